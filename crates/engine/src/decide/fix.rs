@@ -1,0 +1,76 @@
+//! The search for a fix: every candidate is judged afresh, and only a single survivor is offered.
+
+use super::judge::{Findings, Judge};
+use crate::{
+    Call, Fix, Halt, Verdict,
+    history::plan::Need,
+    json::{Json, Path},
+    repair::{MAX_CANDIDATES, Mended, Mender, changes_blocked},
+    schema::Site,
+};
+
+impl<'a> Judge<'a> {
+    /// Chains repairs of all kinds until the call passes. `repaired` gets the call as the schemas
+    /// alone would have it, with what it still lacks.
+    pub(super) fn fix(
+        &self,
+        call: &Call,
+        args: &Json,
+        findings: Findings<'a>,
+        repaired: &mut Option<(Call, Vec<Need>)>,
+    ) -> Result<Option<Fix>, Halt> {
+        if findings.remedies.is_empty() && !findings.schemas_refuse() {
+            return Ok(None);
+        }
+        let (site, mender) = (Site::root(&self.roots), Mender::new(args, self.meter));
+        let mut pending = vec![(Mended { value: args.clone(), lossless: true }, findings)];
+        let (mut tried, mut fix) = (Vec::new(), None::<Fix>);
+        while let Some((current, findings)) = pending.pop() {
+            let is_first_by_schemas = tried.is_empty() && findings.schemas_refuse();
+            let candidates = match findings.schemas_refuse() {
+                true => mender.mend(&site, &self.roots, &current.value, findings.faults)?.into_iter().collect(),
+                false => remedied(&site, &current.value, &findings.remedies),
+            };
+            for Mended { value, lossless } in candidates {
+                if value == *args || tried.contains(&value) {
+                    continue;
+                } else if tried.len() == MAX_CANDIDATES {
+                    return Ok(None);
+                }
+                tried.push(value.clone());
+                let (candidate, lossless) =
+                    (Call { args: Some(value.clone()), ..call.clone() }, lossless && current.lossless);
+                let findings = self.findings(&candidate)?;
+                match findings.decision.verdict() {
+                    verdict if verdict == Verdict::Deny || findings.schemas_refuse() => {
+                        if is_first_by_schemas {
+                            *repaired = Some((candidate, findings.needs.clone()));
+                        }
+                        pending.push((Mended { value, lossless }, findings));
+                    }
+                    _ if fix.is_some() => return Ok(None),
+                    verdict => fix = Some(Fix { args: value, lossless, needs_approval: verdict == Verdict::Ask }),
+                }
+            }
+        }
+        Ok(fix)
+    }
+}
+
+/// The arguments after the first remedy, and after each of its rivals for the same arguments.
+fn remedied(site: &Site, args: &Json, remedies: &[Vec<(Path, Json)>]) -> Vec<Mended> {
+    let apply = |remedy: &Vec<(Path, Json)>| {
+        remedy.iter().try_fold(args.clone(), |args, (path, value)| args.with_at(path, value.clone()))
+    };
+    let permitted = |new: &Json| new != args && !changes_blocked(site, Some(args), Some(new));
+    let usable: Vec<_> =
+        remedies.iter().filter_map(|remedy| Some((remedy, apply(remedy).filter(permitted)?))).collect();
+    let Some((first, _)) = usable.first() else { return Vec::new() };
+    let rivals =
+        |(path, _): &(Path, Json)| first.iter().any(|(other, _)| path.starts_with(other) || other.starts_with(path));
+    usable
+        .iter()
+        .filter(|(remedy, _)| remedy.iter().any(rivals))
+        .map(|(_, value)| Mended { value: value.clone(), lossless: false })
+        .collect()
+}

@@ -1,0 +1,80 @@
+//! The evaluator: judge a call, then look for arguments or earlier calls that would get it allowed.
+
+mod fix;
+mod judge;
+
+use judge::{Judge, Role};
+use smallvec::SmallVec;
+
+use crate::{
+    Call, Cells, Decision, Halt, Meter, Policy, Question, ToolSchema,
+    history::plan::{Need, Planner},
+    json::Json,
+    repair::Mender,
+    schema::{Cursor, Fault, Site},
+};
+
+impl Policy {
+    pub fn decide(&self, call: &Call, question: Question, cells: &dyn Cells, meter: &Meter) -> Result<Decision, Halt> {
+        let concerns = self.concerns(&call.tool);
+        let judge = Judge::new(self, &concerns, question, cells, meter);
+        let mut findings = judge.findings(call)?;
+        let mut decision = std::mem::take(&mut findings.decision);
+        if let Some(args) = call.args.as_ref().filter(|_| !findings.faults.is_empty()) {
+            findings.report_faults(&judge, args, &mut decision);
+        }
+        if question == Question::Args {
+            decision.not_checked = judge.not_checked(call)?;
+        }
+        if decision.violations.is_empty() {
+            return Ok(decision);
+        }
+        let needs = std::mem::take(&mut findings.needs);
+        let mut repaired = None;
+        if let Some(args) = call
+            .args
+            .as_ref()
+            .filter(|_| question.covers_args() && (concerns.barred.is_empty() || !question.covers_name()))
+        {
+            decision.fix = judge.fix(call, args, findings, &mut repaired)?;
+        }
+        // Keys are compared as JSON, so a plan must carry them as they will be sent.
+        let (goal, needs) = repaired.as_ref().map_or((call, &needs), |(goal, needs)| (goal, needs));
+        if decision.fix.is_none() && !needs.is_empty() {
+            let planner = Planner { policy: self, goal, question, cells, meter };
+            decision.next_calls = planner.plan()?;
+            for tool in needs.iter().filter_map(|need| planner.name(need, &decision.next_calls)) {
+                decision.missing.extend((!decision.missing.contains(&tool)).then_some(tool));
+            }
+        }
+        Ok(decision)
+    }
+
+    /// The lossless repair of `args` by a server's own schema, unless the policy blocks it.
+    pub fn repair_by(&self, schema: &ToolSchema, tool: &str, args: &Json, meter: &Meter) -> Result<Option<Json>, Halt> {
+        let concerns = self.concerns(tool);
+        let roots: SmallVec<[_; 3]> =
+            [&schema.0].into_iter().chain(concerns.schemas.iter().map(|it| &**it)).filter_map(Cursor::root).collect();
+        let (site, own) = (Site::root(&roots), roots.get(..1).unwrap_or_default());
+        let faults = site.faults(own, args, meter)?;
+        if !faults.iter().any(Fault::refuses) {
+            return Ok(None);
+        }
+        Ok(Mender::new(args, meter).mend(&site, own, args, faults)?.filter(|it| it.lossless).map(|it| it.value))
+    }
+
+    /// What a call in a plan still lacks, or `None` if no further call can help it.
+    pub(crate) fn needs(
+        &self,
+        call: &Call,
+        question: Question,
+        is_goal: bool,
+        cells: &dyn Cells,
+        meter: &Meter,
+    ) -> Result<Option<Vec<Need>>, Halt> {
+        let concerns = self.concerns(&call.tool);
+        let role = if is_goal { Role::Goal } else { Role::Step };
+        let findings = Judge { role, ..Judge::new(self, &concerns, question, cells, meter) }.findings(call)?;
+        Ok((concerns.barred.is_empty() && !findings.is_barred).then_some(findings.needs))
+    }
+}
