@@ -1,0 +1,68 @@
+//! MCP JSON-RPC logs: bare messages, or requests paired with their responses.
+
+use assay_engine::{
+    Outcome,
+    json::{Json, Text},
+    object,
+};
+
+use super::{Piece, Sink};
+use crate::pairing::Step;
+
+const AWAITING_RETRY: &str = "retry";
+
+fn messages(entry: &Json) -> impl Iterator<Item = &Json> {
+    [Some(entry), entry.get("request"), entry.get("response")]
+        .into_iter()
+        .flatten()
+        .filter(|it| it.get("jsonrpc").is_some())
+}
+
+pub(super) fn recognises(entry: &Json) -> bool {
+    messages(entry).next().is_some() || entry.str("type") == Some("lifecycle")
+}
+
+pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
+    for message in messages(entry) {
+        let id = Text::from(message.get("id").unwrap_or(&Json::Null).to_text());
+        let params = message.get("params").unwrap_or(&Json::Null);
+        match (message.str("method"), message.get("result")) {
+            (Some("initialize"), _) => (sink.emit)(Piece::NewSession),
+            (Some("tools/call"), _) => {
+                let args = params.given("arguments").cloned().unwrap_or(object! {});
+                let recorded = sink.recorded(message, params.get("name"), Some(args))?;
+                sink.step(match params.get("requestState").or(params.get("inputResponses")) {
+                    Some(_) => Step::Retry(under(AWAITING_RETRY, params.get("requestState")), id, recorded),
+                    None => Step::Call(id, recorded),
+                });
+                sink.step(Step::TurnEnd);
+            }
+            (Some("tasks/result"), _) => sink.step(Step::Rename(under("task", params.get("taskId")), id)),
+            (Some(_), _) => {}
+            (None, None) => sink.step(Step::Result(id, Outcome::Failed)),
+            (None, Some(result)) => answer(id, result).into_iter().for_each(|step| sink.step(step)),
+        }
+    }
+    Ok(())
+}
+
+fn under(kind: &str, name: Option<&Json>) -> Text {
+    format!("{kind} {}", name.unwrap_or(&Json::Null)).into()
+}
+
+fn answer(id: Text, result: &Json) -> Option<Step> {
+    let task = under("task", result.get("task").unwrap_or(result).get("taskId"));
+    // The server's own requests have ids too, and a sampling result even has `content`.
+    let is_tool_result = ["content", "structuredContent", "isError"].iter().any(|key| result.get(key).is_some())
+        && result.get("role").is_none()
+        && result.get("action").is_none();
+    Some(match (result.str("resultType"), result.str("status"), result.get("result")) {
+        (Some("input_required"), ..) => Step::Rename(id, under(AWAITING_RETRY, result.get("requestState"))),
+        _ if is_tool_result => Step::Result(id, Outcome::from_mcp(result)),
+        (Some("task"), ..) => Step::Rename(id, task),
+        _ if result.get("task").is_some() => Step::Rename(id, task),
+        (_, Some("completed"), Some(inner)) => Step::Result(task, Outcome::from_mcp(inner)),
+        (_, Some("failed"), _) => Step::Result(task, Outcome::Failed),
+        _ => return None,
+    })
+}

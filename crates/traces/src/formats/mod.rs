@@ -1,0 +1,153 @@
+//! Telling formats apart by content. Each reader says whether a value is its own, and reads it.
+
+mod anthropic;
+mod json_rpc;
+mod langchain;
+pub(crate) mod native;
+mod open_inference;
+mod openai_chat;
+mod openai_responses;
+mod otel_genai;
+pub(crate) mod spans;
+
+use assay_engine::{
+    Call, Outcome,
+    json::{Json, Text},
+};
+
+use crate::{Recorded, pairing::Step};
+
+pub(crate) const KNOWN: &str = "The known formats are Assay's JSON Lines, OpenAI Chat Completions and Responses, Anthropic \
+    Messages, LangChain messages, OpenTelemetry GenAI and OpenInference spans, and MCP JSON-RPC logs";
+
+pub(crate) enum Piece {
+    Step(Step),
+    /// With the name of its conversation.
+    Native(Option<Text>, native::Line),
+    Span(spans::Span),
+    /// What follows belongs to another conversation.
+    NewSession,
+}
+
+/// The line on which each object of a value starts.
+pub(crate) enum Lines {
+    One(usize),
+    Many(foldhash::HashMap<usize, usize>),
+}
+
+impl Lines {
+    pub(crate) fn of(&self, value: &Json) -> usize {
+        match (self, value) {
+            (Lines::One(line), _) => *line,
+            (Lines::Many(lines), Json::Object(object)) => lines.get(&object.address()).copied().unwrap_or(1),
+            (_, other) => other.as_array().and_then(<[_]>::first).map_or(1, |first| self.of(first)),
+        }
+    }
+}
+
+/// The name and the parts of a value that is a whole conversation, or a list of anything.
+pub(crate) fn conversation(value: &Json) -> Option<(Option<Text>, Vec<&Json>)> {
+    if let Some(items) = value.as_array() {
+        return Some((None, items.iter().collect()));
+    }
+    if value.get("tool").is_some()
+        || value.get("role").is_some()
+        || value.str("type").is_some() && value.get("messages").is_none()
+    {
+        return None;
+    }
+    let lists = ["messages", "input", "output", "interactions"].map(|key| value.get(key).and_then(Json::as_array));
+    // Further choices are alternatives, of which an agent acts on the first.
+    let reply = value.items("choices").first().and_then(|choice| choice.get("message"));
+    let is_conversation = lists.iter().any(Option::is_some) || reply.is_some();
+    is_conversation
+        .then(|| (value.given("id").map(Json::to_plain), lists.into_iter().flatten().flatten().chain(reply).collect()))
+}
+
+/// Where a reader puts what it finds.
+struct Sink<'a> {
+    lines: &'a Lines,
+    emit: &'a mut dyn FnMut(Piece),
+    /// The time on the message being read, if it has one.
+    time: Option<jiff::Timestamp>,
+}
+
+type Reader = (fn(&Json) -> bool, fn(&Json, &mut Sink) -> Result<(), String>);
+
+const READERS: [Reader; 7] = [
+    (anthropic::recognises, anthropic::read),
+    (openai_chat::recognises, openai_chat::read),
+    (native::recognises, native::read),
+    (json_rpc::recognises, json_rpc::read),
+    (langchain::recognises, langchain::read),
+    (openai_responses::recognises, openai_responses::read),
+    (spans::recognises, spans::read),
+];
+
+pub(crate) fn read(value: &Json, lines: &Lines, emit: &mut dyn FnMut(Piece)) -> Result<(), String> {
+    let time = ["timestamp", "time"].iter().find_map(|key| value.str(key)?.parse().ok());
+    // Loggers often keep each message in an envelope of their own.
+    let enclosed =
+        ["message", "payload"].into_iter().filter_map(|key| value.get(key).filter(|it| it.as_object().is_some()));
+    let found = [value]
+        .into_iter()
+        .chain(enclosed)
+        .find_map(|it| Some((READERS.iter().find(|(recognises, _)| recognises(it))?.1, it)));
+    let (read, value) = found.ok_or_else(|| format!("not in a known format. {KNOWN}"))?;
+    read(value, &mut Sink { lines, emit, time })
+}
+
+impl Sink<'_> {
+    fn step(&mut self, step: Step) {
+        (self.emit)(Piece::Step(step));
+    }
+
+    fn recorded(&self, origin: &Json, name: Option<&Json>, args: Option<Json>) -> Result<Recorded, String> {
+        let tool = name.and_then(Json::as_text).filter(|it| !it.is_empty()).ok_or("a tool call has no name")?.clone();
+        Ok(Recorded {
+            call: Call { tool, args, time: self.time },
+            line: self.lines.of(origin),
+            refused: false,
+            approved: None,
+            sent_args: None,
+        })
+    }
+
+    fn call(
+        &mut self,
+        origin: &Json,
+        id: Option<&Json>,
+        name: Option<&Json>,
+        args: Option<&Json>,
+    ) -> Result<(), String> {
+        let recorded = self.recorded(origin, name, args.map(arguments))?;
+        self.step(Step::Call(id.map(Json::to_plain).unwrap_or_default(), recorded));
+        Ok(())
+    }
+
+    fn result(&mut self, id: Option<&Json>, content: Option<&Json>, failed: bool) {
+        let is_block = |it: &Json| {
+            it.str("type").is_some_and(|kind| {
+                ["text", "image", "image_url", "file", "document"].iter().any(|known| kind.ends_with(known))
+            })
+        };
+        let outcome = match content {
+            _ if failed => Outcome::Failed,
+            Some(Json::Array(blocks)) if !blocks.is_empty() && blocks.iter().all(is_block) => {
+                Outcome::Returned(Some(Outcome::join_text(blocks)))
+            }
+            _ => Outcome::Returned(content.cloned()),
+        };
+        self.step(Step::Result(id.map(Json::to_plain).unwrap_or_default(), outcome));
+    }
+}
+
+/// Text that is not JSON stays text: it is the agent's mistake, for the policy to judge.
+fn arguments(written: &Json) -> Json {
+    written.as_str().and_then(|text| Json::parse(text.as_bytes()).ok()).unwrap_or_else(|| written.clone())
+}
+
+/// The list under `key`. Anything else there would hide calls, so it is an error.
+fn listed<'a>(message: &'a Json, key: &str) -> Result<&'a [Json], String> {
+    message.given(key).map_or(Some([].as_slice()), Json::as_array).ok_or_else(|| format!("`{key}` must be a list"))
+}

@@ -1,0 +1,92 @@
+//! Matching results to calls, for the formats that record the two apart.
+
+use std::collections::VecDeque;
+
+use assay_engine::{Outcome, json::Text};
+use foldhash::HashMap;
+
+use crate::{Event, Recorded};
+
+pub(crate) enum Step {
+    Call(Text, Recorded),
+    Result(Text, Outcome),
+    /// The calls so far were made together, and any that follow were made later.
+    TurnEnd,
+    /// The call that has the first id goes on under the second.
+    Rename(Text, Text),
+    /// Like `Rename` to the call's id, but a new call if nothing waits under the first id.
+    Retry(Text, Text, Recorded),
+}
+
+#[derive(Default)]
+pub(crate) struct Pairing {
+    calls: usize,
+    /// Providers reuse ids, so a result goes to the earliest unanswered call with its id.
+    unanswered: HashMap<Text, VecDeque<usize>>,
+    /// Steps wait here until a first result shows that the trace records results at all.
+    held: Vec<Step>,
+    has_results: bool,
+}
+
+impl Pairing {
+    pub(crate) fn push(&mut self, step: Step, emit: &mut impl FnMut(Event)) {
+        if !self.has_results {
+            self.has_results = matches!(step, Step::Result(..) | Step::Rename(..));
+            if !self.has_results {
+                return self.held.push(step);
+            }
+            std::mem::take(&mut self.held).into_iter().for_each(|held| self.push(held, emit));
+        }
+        match step {
+            Step::Call(id, recorded) => self.begin(Some(id), recorded, emit),
+            Step::Result(id, outcome) => drop(self.end(&id, outcome, emit)),
+            Step::TurnEnd => {}
+            Step::Rename(from, to) => drop(self.rename(&from, &to)),
+            Step::Retry(from, to, _) if self.rename(&from, &to).is_some() => {}
+            Step::Retry(_, id, recorded) => self.begin(Some(id), recorded, emit),
+        }
+    }
+
+    /// Without any result, every call succeeded at the end of its turn.
+    pub(crate) fn finish(&mut self, emit: &mut impl FnMut(Event)) {
+        let mut ended = self.calls;
+        for step in std::mem::take(&mut self.held).into_iter().chain([Step::TurnEnd]) {
+            match step {
+                Step::Call(_, recorded) | Step::Retry(_, _, recorded) => self.begin(None, recorded, emit),
+                _ => (std::mem::replace(&mut ended, self.calls)..self.calls)
+                    .for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),
+            }
+        }
+    }
+
+    pub(crate) fn begin(&mut self, id: Option<Text>, recorded: Recorded, emit: &mut impl FnMut(Event)) {
+        if let Some(id) = id {
+            self.unanswered.entry(id).or_default().push_back(self.calls);
+        }
+        self.calls += 1;
+        emit(Event::Began(recorded));
+    }
+
+    pub(crate) fn finished(&mut self, recorded: Recorded, outcome: Outcome, emit: &mut impl FnMut(Event)) {
+        self.begin(None, recorded, emit);
+        emit(Event::Ended(self.calls - 1, outcome));
+    }
+
+    /// `None` if no call waits for it.
+    pub(crate) fn end(&mut self, id: &str, outcome: Outcome, emit: &mut impl FnMut(Event)) -> Option<()> {
+        self.take(id).map(|call| emit(Event::Ended(call, outcome)))
+    }
+
+    fn rename(&mut self, from: &str, to: &Text) -> Option<()> {
+        self.take(from).map(|call| self.unanswered.entry(to.clone()).or_default().push_back(call))
+    }
+
+    fn take(&mut self, id: &str) -> Option<usize> {
+        let (id, mut calls) = self.unanswered.remove_entry(id)?;
+        let earliest = calls.pop_front();
+        if !calls.is_empty() {
+            self.unanswered.insert(id, calls);
+        }
+        earliest
+    }
+}

@@ -1,0 +1,77 @@
+//! Appending to a native trace.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+use assay_engine::{
+    Outcome,
+    json::{Json, MAX_DEPTH},
+    object,
+};
+
+use crate::Recorded;
+
+/// Each line is one unbuffered write, so a kill cuts at most the last.
+pub struct Recorder {
+    file: File,
+    /// The file may end in half a line, which the next must not be joined to.
+    is_cut: bool,
+}
+
+impl Recorder {
+    pub fn open(path: &Path) -> io::Result<Recorder> {
+        let mut options = OpenOptions::new();
+        // It holds arguments and results.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.create(true).read(true).append(true).open(path)?;
+        let mut last = [b'\n'];
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
+        Ok(Recorder { file, is_cut: last != [b'\n'] })
+    }
+
+    pub fn began(&mut self, conversation: Option<&str>, id: &str, recorded: &Recorded) -> io::Result<()> {
+        self.append(&object! {
+            "conversation" => conversation,
+            "id" => (!recorded.refused).then_some(id),
+            "time" => recorded.call.time.map(|time| time.to_string()),
+            "tool" => &recorded.call.tool,
+            "args" => recorded.call.args.as_ref(),
+            "sent_args" => recorded.sent_args.as_ref(),
+            "refused" => recorded.refused.then_some(true),
+            "approved" => recorded.approved,
+        })
+    }
+
+    pub fn ended(&mut self, conversation: Option<&str>, id: &str, outcome: &Outcome) -> io::Result<()> {
+        let (key, value) = match outcome {
+            // As text it reads back the same, and keeps the line within the limit on nesting.
+            Outcome::Returned(Some(result)) if depth(result) >= MAX_DEPTH => ("result", result.to_text().into()),
+            Outcome::Returned(Some(result)) => ("result", result.clone()),
+            Outcome::Returned(None) => ("error", false.into()),
+            Outcome::Failed => ("error", true.into()),
+            Outcome::Unknown => ("unknown", true.into()),
+        };
+        self.append(&object! { "conversation" => conversation, "id" => id, key => value })
+    }
+
+    fn append(&mut self, entry: &Json) -> io::Result<()> {
+        let mut line = if self.is_cut { vec![b'\n'] } else { Vec::new() };
+        entry.write(&mut line);
+        line.push(b'\n');
+        let written = self.file.write_all(&line);
+        self.is_cut = written.is_err();
+        written
+    }
+}
+
+fn depth(value: &Json) -> usize {
+    let inside = value.as_array().unwrap_or_default().iter().chain(value.members().iter().map(|(_, member)| member));
+    inside.map(depth).max().map_or(1, |deepest| deepest + 1)
+}
