@@ -1,0 +1,334 @@
+//! Enforcing a policy on live calls: decide, fix, reserve and record as one step, and settle afterwards.
+//! The proxy and the Python guard both stand on this.
+
+use std::{
+    io,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use assay_engine::{
+    Call, CellsMut, Decision, Draft, Meter, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
+    json::{Json, Text},
+};
+use assay_traces::{Recorded, Recorder};
+use parking_lot::Mutex;
+
+use crate::{
+    Failure,
+    failure::inject,
+    guarded, log,
+    store::{Scope, Store},
+};
+
+/// Which fixes are applied. The rest are only suggested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fixing {
+    None,
+    Lossless,
+    All,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub fixing: Fixing,
+    /// Decide and record, but let every call run as it was sent.
+    pub observe: bool,
+    pub timeout: Duration,
+    pub time_to_live: Duration,
+}
+
+pub struct Enforcer {
+    pub(crate) settings: Settings,
+    pub(crate) store: Arc<dyn Store>,
+    /// Held across each transaction, so that the recording has the order in which calls were decided.
+    recorder: Option<Mutex<Recorder>>,
+    /// Outcomes that the store could not take yet. Until it does, their calls count as running.
+    unsettled: Mutex<Vec<(Running, Outcome)>>,
+    id_prefix: String,
+    calls: AtomicU64,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub conversation: Option<Text>,
+    pub tool: Text,
+    pub args: Json,
+    pub approval: Approval,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Approval {
+    NotAsked,
+    /// For exactly these arguments.
+    Granted(Json),
+    Denied,
+}
+
+pub struct Admission {
+    /// On the call as it was sent, or as the server's own schema repaired it.
+    pub decision: Decision,
+    /// On the call with `args`.
+    pub verdict: Verdict,
+    /// The arguments that run, or would.
+    pub args: Json,
+    pub is_fixed: bool,
+    pub next: Next,
+}
+
+#[allow(clippy::large_enum_variant, reason = "most calls run")]
+pub enum Next {
+    Run(Running),
+    Refuse,
+    /// Ask a person, and then admit the call again with their answer.
+    Ask(Text),
+}
+
+#[derive(Clone)]
+pub struct Running {
+    policy: Arc<Policy>,
+    conversation: Option<Text>,
+    id: Text,
+    ticket: Ticket,
+    is_recorded: bool,
+}
+
+impl Running {
+    /// Whether anything will look at the call's result.
+    pub fn needs_result(&self) -> bool {
+        self.is_recorded || self.ticket.is_watched()
+    }
+}
+
+impl Enforcer {
+    pub fn new(settings: Settings, store: Arc<dyn Store>, record: Option<&Path>) -> io::Result<Enforcer> {
+        let open = |path: &Path| {
+            Recorder::open(path).map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot record to `{}`: {error}", path.display()))
+            })
+        };
+        let recorder = record.map(open).transpose()?.map(Mutex::new);
+        let id_prefix = crate::random_id()
+            .map_err(|_| io::Error::other("the system has no source of randomness"))?
+            .chars()
+            .take(12)
+            .collect();
+        Ok(Enforcer { settings, store, recorder, unsettled: Mutex::default(), id_prefix, calls: AtomicU64::new(1) })
+    }
+
+    fn scope<'a>(&self, policy: &Policy, conversation: &'a Option<Text>, deadline: Instant) -> Scope<'a> {
+        let time_to_live = self.settings.time_to_live.max(policy.longest_window().unwrap_or_default());
+        Scope { conversation: conversation.as_deref(), time_to_live, deadline }
+    }
+
+    /// `schema` is the server's own for this tool.
+    pub fn admit(
+        &self,
+        policy: &Arc<Policy>,
+        request: &Request,
+        schema: Option<&ToolSchema>,
+        started: Instant,
+    ) -> Result<Admission, Failure> {
+        let deadline = started + self.settings.timeout;
+        guarded(deadline, |meter| {
+            inject(&request.tool, meter)?;
+            let is_tracked = policy.tracks(&request.tool);
+            if is_tracked {
+                self.retry_settling(deadline);
+            }
+            let schema = schema.filter(|_| self.settings.fixing != Fixing::None && !self.settings.observe);
+            let repaired =
+                schema.map(|it| policy.repair_by(it, &request.tool, &request.args, meter)).transpose()?.flatten();
+            let mut recorder =
+                self.recorder.as_ref().map(|it| it.try_lock_until(deadline).ok_or(Failure::Timeout)).transpose()?;
+            let id = Text::from(format!("{}-{}", self.id_prefix, self.calls.fetch_add(1, Relaxed)));
+            let call = Call {
+                tool: request.tool.clone(),
+                args: repaired.or(Some(request.args.clone())),
+                time: Some(jiff::Timestamp::now()),
+            };
+            let judge = Judge { settings: self.settings, policy, request, call: &call, id: &id, deadline, meter };
+            let mut admission = self.transact(&judge, is_tracked)?;
+            let Some(recorder) = recorder.as_mut().filter(|_| !matches!(admission.next, Next::Ask(_))) else {
+                return Ok(admission);
+            };
+            let refused = matches!(admission.next, Next::Refuse);
+            let approved = (admission.verdict == Verdict::Ask && !self.settings.observe).then_some(!refused);
+            let sent_args = admission.is_fixed.then(|| request.args.clone());
+            let recorded = Recorded {
+                call: Call { args: Some(admission.args.clone()), ..call.clone() },
+                line: 0,
+                refused,
+                approved,
+                sent_args,
+            };
+            match (recorder.began(request.conversation.as_deref(), &id, &recorded), &mut admission.next) {
+                (Ok(()), Next::Run(running)) => running.is_recorded = true,
+                (Ok(()), _) => {}
+                (Err(error), _) => {
+                    log::error(&format!("the recording cannot be written: {error}"));
+                    self.take_back(Some(admission));
+                    return Err(Failure::Internal);
+                }
+            }
+            Ok(admission)
+        })
+    }
+
+    fn transact(&self, judge: &Judge, is_tracked: bool) -> Result<Admission, Failure> {
+        let (conversation, mut admission) = (&judge.request.conversation, None);
+        // For a call that no rule needs, the store only notes the name, and that is worth no refusal.
+        let deadline = if is_tracked { judge.deadline } else { judge.deadline - self.settings.timeout * 3 / 4 };
+        let stored = match is_tracked || conversation.is_some() {
+            true => self.store.transact(&self.scope(judge.policy, conversation, deadline), &mut |cells| {
+                admission = Some(judge.admit(cells, conversation.clone())?);
+                Ok(())
+            }),
+            false => Err(Failure::NO_HISTORY),
+        };
+        match stored {
+            Ok(()) => admission.ok_or(Failure::Internal),
+            Err(failure) if is_tracked => {
+                self.take_back(admission.filter(|_| failure != Failure::NO_HISTORY));
+                Err(failure)
+            }
+            Err(_) => judge.admit(&mut Draft::new(&NoHistory), None),
+        }
+    }
+
+    /// Ends a call that will not run, though the store may have begun it.
+    fn take_back(&self, admission: Option<Admission>) {
+        if let Some(Next::Run(running)) = admission.map(|it| it.next) {
+            self.unsettled.lock().push((running, Outcome::Failed));
+        }
+    }
+
+    pub fn settle(&self, running: Running, outcome: Outcome) {
+        let mut settled = self.try_settle(&running, &outcome, Instant::now() + self.settings.timeout);
+        // A result that is too costly to judge would be so every time.
+        if settled == Err(None) {
+            settled = self.try_settle(&running, &Outcome::Unknown, Instant::now() + self.settings.timeout);
+        }
+        if settled.is_err() {
+            self.unsettled.lock().push((running, outcome));
+        }
+    }
+
+    /// Offers the store the outcomes that it could not take before.
+    pub(crate) fn retry_settling(&self, deadline: Instant) {
+        while let Some((running, outcome)) = { self.unsettled.lock().pop() } {
+            if let Err(cause) = self.try_settle(&running, &outcome, deadline) {
+                return self.unsettled.lock().push((running, if cause.is_some() { outcome } else { Outcome::Unknown }));
+            }
+        }
+    }
+
+    /// The error is the store's, or `None` if the rules could not deal with the outcome.
+    fn try_settle(&self, running: &Running, outcome: &Outcome, deadline: Instant) -> Result<(), Option<Failure>> {
+        let Running { policy, conversation, id, ticket, is_recorded } = running;
+        let mut recorder = self
+            .recorder
+            .as_ref()
+            .filter(|_| *is_recorded)
+            .map(|it| it.try_lock_until(deadline).ok_or(Failure::Timeout))
+            .transpose()?;
+        if ticket.is_watched() || conversation.is_some() {
+            let mut is_ours = false;
+            let stored = self.store.transact(&self.scope(policy, conversation, deadline), &mut |cells| {
+                let mut halt = None;
+                let settled = guarded(Instant::now() + self.settings.timeout, |meter| {
+                    Ok(policy.settle(ticket.clone(), outcome, cells, meter).inspect_err(|it| halt = Some(*it))?)
+                });
+                is_ours = settled.is_err() && halt != Some(assay_engine::Halt::Store) && *outcome != Outcome::Unknown;
+                settled
+            });
+            if let Some(failure) = stored.err().filter(|_| ticket.is_watched()) {
+                return Err(Some(failure).filter(|_| !is_ours));
+            }
+        }
+        if let Some(Err(error)) = recorder.as_mut().map(|it| it.ended(conversation.as_deref(), id, outcome)) {
+            log::error(&format!("the recording cannot be written: {error}"));
+        }
+        Ok(())
+    }
+}
+
+struct Judge<'a> {
+    settings: Settings,
+    policy: &'a Arc<Policy>,
+    request: &'a Request,
+    call: &'a Call,
+    id: &'a Text,
+    deadline: Instant,
+    meter: &'a Meter<'a>,
+}
+
+impl Judge<'_> {
+    fn admit(&self, cells: &mut dyn CellsMut, conversation: Option<Text>) -> Result<Admission, Failure> {
+        let Judge { settings, policy, request, meter, .. } = self;
+        if conversation.is_some() {
+            policy.catch_up(cells, meter)?;
+        }
+        let decision = policy.decide(self.call, Question::Everything, cells, meter)?;
+        let is_applied = |lossless| {
+            !settings.observe && (settings.fixing == Fixing::All || settings.fixing == Fixing::Lossless && lossless)
+        };
+        let (args, verdict) = match decision.fix.as_ref().filter(|fix| is_applied(fix.lossless)) {
+            Some(fix) => (fix.args.clone(), if fix.needs_approval { Verdict::Ask } else { Verdict::Allow }),
+            None => (self.call.args.clone().unwrap_or(Json::Null), decision.verdict()),
+        };
+        let call = Call { args: Some(args.clone()), ..self.call.clone() };
+        let decision = match verdict {
+            // What to ask depends on the arguments that would run.
+            Verdict::Ask if decision.fix.is_some() => policy.decide(&call, Question::Everything, cells, meter)?,
+            _ => decision,
+        };
+        let runs = match (verdict, &request.approval) {
+            _ if settings.observe => true,
+            (Verdict::Deny, _) | (_, Approval::Denied) => false,
+            (_, Approval::Granted(approved)) => *approved == args,
+            (verdict, Approval::NotAsked) => verdict == Verdict::Allow,
+        };
+        let next = if runs {
+            let ticket = policy.begin_live(&call, self.id, conversation.is_some(), cells, meter)?;
+            Next::Run(Running {
+                policy: Arc::clone(policy),
+                conversation,
+                id: self.id.clone(),
+                ticket,
+                is_recorded: false,
+            })
+        } else if verdict == Verdict::Ask && request.approval == Approval::NotAsked {
+            Next::Ask(decision.reason().unwrap_or_default())
+        } else {
+            Next::Refuse
+        };
+        if Instant::now() >= self.deadline {
+            return Err(Failure::Timeout);
+        }
+        Ok(Admission { is_fixed: args != request.args, decision, verdict, args, next })
+    }
+}
+
+/// Says what a fix changed, for the model that made the call.
+pub fn describe_fix(sent: &Json, fixed: &Json) -> String {
+    let shown = |value: &Json| if value.size(200) > 200 { "a long value".to_owned() } else { value.to_text() };
+    let changed = fixed.members().iter().filter_map(|(key, new)| match sent.get(key) {
+        Some(old) => (old != new).then(|| format!("`{key}` was changed from {} to {}", shown(old), shown(new))),
+        None => Some(format!("`{key}` was set to {}", shown(new))),
+    });
+    let dropped = sent
+        .members()
+        .iter()
+        .filter(|(key, _)| fixed.get(key).is_none())
+        .map(|(key, _)| format!("`{key}` was left out"));
+    let parsed = sent.as_str().map(|_| "the text was read as an object".to_owned());
+    format!(
+        "Assay corrected the arguments before the call ran: {}.",
+        parsed.into_iter().chain(changed).chain(dropped).take(20).collect::<Vec<_>>().join("; ")
+    )
+}

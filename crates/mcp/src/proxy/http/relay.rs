@@ -1,0 +1,234 @@
+//! Passing a request to the server, and its answer back as it comes.
+
+use std::{
+    io,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use assay_engine::{Outcome, json::Json};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::{
+    HeaderMap, Method, StatusCode,
+    body::{Body, Frame, Incoming},
+    header::{CONNECTION, CONTENT_ENCODING},
+    http::response::Parts,
+};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::block_in_place,
+};
+
+use super::{Gateway, single};
+use crate::{
+    client::root_cause,
+    frame::{self, Reply},
+    http::{
+        self, Response, headers, sse,
+        upstream::{MAX_ANSWER_BYTES, is_event_stream},
+    },
+    log,
+    proxy::link::Link,
+};
+
+/// A client that takes no event for this long counts as gone.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Exchange {
+    pub(super) method: Method,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Bytes,
+    pub(super) link: Arc<Link>,
+    /// Null where the request has no body.
+    pub(super) message: Json,
+}
+
+struct Events(mpsc::Receiver<Bytes>);
+
+impl Body for Events {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0.poll_recv(context).map(|event| event.map(|data| Ok(Frame::data(data))))
+    }
+}
+
+/// Our side of a client's request.
+pub(super) enum Responder {
+    Unanswered(oneshot::Sender<Response>),
+    Streaming(mpsc::Sender<Bytes>),
+    Done,
+}
+
+impl Responder {
+    pub(super) fn new() -> (Responder, oneshot::Receiver<Response>) {
+        let (sender, response) = oneshot::channel();
+        (Responder::Unanswered(sender), response)
+    }
+
+    pub(super) fn whole(&mut self, response: Response) {
+        if let Responder::Unanswered(sender) = std::mem::replace(self, Responder::Done) {
+            let _ = sender.send(response);
+        }
+    }
+
+    /// Starts an event stream, unless one is open.
+    pub(super) fn stream(&mut self, head: Option<Parts>) {
+        if matches!(self, Responder::Unanswered(_)) {
+            let (events, body) = mpsc::channel(8);
+            let head = head.unwrap_or_else(|| http::respond(200, "text/event-stream", Bytes::new()).into_parts().0);
+            self.whole(Response::from_parts(head, Events(body).boxed_unsync()));
+            *self = Responder::Streaming(events);
+        }
+    }
+
+    pub(super) async fn send(&mut self, event: Bytes) {
+        if let Responder::Streaming(events) = self
+            && events.send_timeout(event, PATIENCE).await.is_err()
+        {
+            *self = Responder::Done;
+        }
+    }
+
+    pub(super) async fn reply(&mut self, reply: Reply) {
+        match self {
+            Responder::Streaming(_) => self.send(sse::message(&reply.line)).await,
+            _ => self.whole(http::json(reply)),
+        }
+    }
+
+    pub(super) async fn gone(&mut self) {
+        match self {
+            Responder::Unanswered(sender) => sender.closed().await,
+            Responder::Streaming(events) => events.closed().await,
+            Responder::Done => {}
+        }
+    }
+}
+
+/// Drops the headers that speak of one connection, or of a body that may change.
+fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    let named: Vec<_> = headers
+        .get_all(CONNECTION)
+        .iter()
+        .filter_map(|it| it.to_str().ok())
+        .flat_map(|it| it.split(','))
+        .map(|it| it.trim().to_lowercase())
+        .collect();
+    let fixed = "accept-encoding connection content-length expect host keep-alive proxy-authorization te trailer transfer-encoding upgrade";
+    for name in fixed.split(' ').chain(named.iter().map(String::as_str).filter(|name| !name.starts_with("mcp-"))) {
+        headers.remove(name);
+    }
+    headers
+}
+
+/// How a request ends if the server's answer does not come.
+type Unanswered = (Outcome, &'static str);
+
+const LOST: Unanswered = (Outcome::Unknown, "the connection to the server ended before its answer");
+
+impl Gateway {
+    pub(super) async fn relay(&self, exchange: Exchange, mut responder: Responder) {
+        let (link, id) = (
+            exchange.link.clone(),
+            exchange.message.given("id").filter(|_| exchange.message.get("method").is_some()).cloned(),
+        );
+        let ended = self.pass(exchange, &mut responder).await;
+        let Some((outcome, why)) = ended else { return };
+        match id.and_then(|id| block_in_place(|| self.proxy.abandon(&link, &id, outcome, why))) {
+            Some(reply) => responder.reply(reply).await,
+            None => responder.whole(http::plain(502, why)),
+        }
+    }
+
+    /// `None` if the answer may yet come on a resumed stream.
+    async fn pass(
+        &self,
+        Exchange { method, headers, body, link, message }: Exchange,
+        responder: &mut Responder,
+    ) -> Option<Unanswered> {
+        // In the modern era a client cancels by going away. Before, a call went on without it.
+        let outlives_client = message.str("method") == Some("tools/call") && !frame::is_modern(&message);
+        let response = tokio::select! {
+            response = self.upstream.send(method.clone(), end_to_end(headers), body) => response,
+            () = responder.gone(), if !outlives_client => return Some(LOST),
+        };
+        let (mut head, body) = match response {
+            Ok(response) => response.into_parts(),
+            Err(error) => {
+                let ended = if error.is_connect() { (Outcome::Failed, "the server cannot be reached") } else { LOST };
+                log::error(&format!("{}: {}", ended.1, root_cause(error)));
+                return Some(ended);
+            }
+        };
+        head.headers = end_to_end(head.headers);
+        if let Some(session) =
+            single(&head.headers, headers::SESSION).filter(|_| message.str("method") == Some("initialize"))
+        {
+            self.link(Some(session)).inherit_capabilities(&link);
+        }
+        if head.status == StatusCode::NOT_FOUND || method == Method::DELETE && head.status.is_success() {
+            self.sessions.lock().retain(|name, (_, it)| *name != link.name || !it.ids().is_empty());
+        }
+        if is_event_stream(&head.headers) && !head.headers.contains_key(CONTENT_ENCODING) {
+            responder.stream(Some(head));
+            let awaited = message.get("id").filter(|_| outlives_client);
+            return self.pass_events(&link, body, awaited, responder).await;
+        }
+        let Ok(text) = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map(|it| it.to_bytes()) else {
+            return Some(LOST);
+        };
+        let read = block_in_place(|| self.proxy.inspect(&link, &text));
+        let is_json = read.is_ok();
+        let text = read.ok().flatten().map_or(text, Bytes::from);
+        let outcome = if head.status.is_client_error() || head.status.is_redirection() {
+            Outcome::Failed
+        } else {
+            Outcome::Unknown
+        };
+        // The call is settled before its client hears, or the client's next call could find it still running.
+        let unanswered = message.given("id").filter(|_| message.get("method").is_some());
+        let own = unanswered.and_then(|id| {
+            block_in_place(|| self.proxy.abandon(&link, id, outcome, "the server did not answer the request"))
+        });
+        match (&responder, own) {
+            (Responder::Streaming(_), Some(reply)) => responder.reply(reply).await,
+            (Responder::Streaming(_), None) if is_json => responder.send(sse::message(&one_line(&text))).await,
+            _ => responder.whole(Response::from_parts(head, http::whole(text))),
+        }
+        None
+    }
+
+    /// `awaited` is a call whose answer is read even if the client goes away.
+    async fn pass_events(
+        &self,
+        link: &Link,
+        mut body: Incoming,
+        awaited: Option<&Json>,
+        responder: &mut Responder,
+    ) -> Option<Unanswered> {
+        let (mut splitter, mut is_resumable) = (sse::Splitter::default(), false);
+        while splitter.unfinished_bytes() <= MAX_ANSWER_BYTES {
+            let frame = tokio::select! {
+                frame = body.frame() => frame,
+                () = responder.gone(), if !awaited.is_some_and(|id| link.awaits(id)) => break,
+            };
+            let Some(Ok(frame)) = frame else { break };
+            for event in splitter.feed(&frame.into_data().unwrap_or_default()) {
+                is_resumable |= event.has_id() && !link.name.is_empty();
+                let rewritten = block_in_place(|| self.proxy.inspect(link, &event.data())).ok().flatten();
+                responder.send(rewritten.map(|line| event.with_data(&line)).unwrap_or_else(|| event.0.into())).await;
+            }
+        }
+        Some(LOST).filter(|_| !is_resumable)
+    }
+}
+
+/// In JSON a line break is only ever space.
+fn one_line(json: &[u8]) -> Vec<u8> {
+    json.iter().copied().filter(|byte| !matches!(byte, b'\r' | b'\n')).chain(*b"\n").collect()
+}

@@ -1,0 +1,69 @@
+//! Calls that the server has answered without an outcome: it wants input first, or has made a task.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use assay_engine::{json::Json, object};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::calls::Forwarded;
+use crate::enforcer::Request;
+
+const MAX_PARKED: usize = 10_000;
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+/// A call may wait under two keys, and whichever is used first takes it.
+type Slot = Arc<Mutex<Option<Forwarded>>>;
+
+#[derive(Default)]
+pub(super) struct Parked(Mutex<HashMap<Vec<u8>, (Instant, Slot)>>);
+
+fn canonical(key: Json) -> Vec<u8> {
+    let mut text = Vec::new();
+    key.write_canonical(&mut text);
+    text
+}
+
+pub(super) fn retry_key(request: &Request, state: Option<&Json>) -> Vec<u8> {
+    canonical(
+        object! { "conversation" => request.conversation.as_ref(), "tool" => &request.tool, "args" => &request.args, "state" => state },
+    )
+}
+
+pub(super) fn task_key(session: &str, task: &str) -> Vec<u8> {
+    canonical(Json::list([session, task]))
+}
+
+impl Parked {
+    /// Gives back the calls for which there is no longer a place.
+    pub(super) fn park(&self, keys: Vec<Vec<u8>>, call: Forwarded) -> Vec<Forwarded> {
+        let mut parked = self.0.lock();
+        if parked.len() >= MAX_PARKED {
+            return vec![call];
+        }
+        let slot = Arc::new(Mutex::new(Some(call)));
+        keys.into_iter().filter_map(|key| parked.insert(key, (Instant::now(), slot.clone()))?.1.lock().take()).collect()
+    }
+
+    pub(super) fn take(&self, key: &[u8]) -> Option<Forwarded> {
+        self.0.lock().remove(key)?.1.lock().take()
+    }
+
+    /// A task that is still asked about is still waited for.
+    pub(super) fn renew(&self, key: &[u8]) {
+        if let Some((since, _)) = self.0.lock().get_mut(key) {
+            *since = Instant::now();
+        }
+    }
+
+    pub(super) fn expired(&self, all: bool) -> Vec<Forwarded> {
+        self.0
+            .lock()
+            .extract_if(|_, (since, _)| all || since.elapsed() > LONGEST_WAIT)
+            .filter_map(|(_, (_, slot))| slot.lock().take())
+            .collect()
+    }
+}
