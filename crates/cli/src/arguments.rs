@@ -1,0 +1,211 @@
+//! The command line.
+
+use std::{ffi::OsString, net::IpAddr, path::PathBuf, time::Duration};
+
+use assay_mcp::proxy::ConversationSource;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// A policy engine for the tool calls of AI agents that also says what would work.
+#[derive(Parser)]
+#[command(name = "assay", version, propagate_version = true)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Serve the policy as MCP tools that an agent asks before it acts
+    #[command(display_name = "assay")]
+    McpServer(Server),
+    /// Enforce the policy in front of an MCP server
+    Proxy(Proxy),
+    /// Decide one call. Exit status: 0 allowed, 1 not allowed, 2 error
+    Check(Check),
+    /// Load a policy and report its mistakes. Exit status: 0 sound, 2 not
+    Validate(Validate),
+    /// Check recorded traces. Exit status: 0 passed, 1 failed, 2 unusable suite
+    Run(Run),
+    /// Write a starter policy from a live server's tools
+    Init(Init),
+    /// Print the JSON Schema of a policy file, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(crate) struct Serving {
+    /// Serve HTTP on this port in place of stdio; 0 takes a free one
+    #[arg(long, value_name = "N")]
+    pub(crate) port: Option<u16>,
+    /// The address to listen on. Any but loopback needs a token in ASSAY_TOKEN
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1", requires = "port", value_parser = host)]
+    pub(crate) host: IpAddr,
+    /// What goes to stderr. Audit lines are `info`
+    #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    pub(crate) log_level: LogLevel,
+    /// The deadline for one decision
+    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) timeout_ms: u32,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum LogLevel {
+    Off,
+    #[value(alias = "warn")]
+    Error,
+    Info,
+    #[value(alias = "trace")]
+    Debug,
+}
+
+#[derive(Args)]
+pub(crate) struct Server {
+    /// A policy file, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: PathBuf,
+    #[command(flatten)]
+    pub(crate) serving: Serving,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Target {
+    /// The server's Streamable HTTP endpoint. ASSAY_UPSTREAM_TOKEN is sent to it as a bearer token
+    #[arg(long, value_name = "URL")]
+    pub(crate) upstream: Option<String>,
+    /// The command that starts the server on stdio
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Proxy {
+    /// A policy file, or a folder of them. Without one, calls are only repaired
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: Option<PathBuf>,
+    /// Which fixes are applied; the rest are only suggested
+    #[arg(long, default_value = "lossless")]
+    pub(crate) fix: Fix,
+    /// Decide, log and record, but forward every call as it was sent
+    #[arg(long)]
+    pub(crate) observe: bool,
+    /// Append every call and its outcome to a trace
+    #[arg(long, value_name = "FILE")]
+    pub(crate) record: Option<PathBuf>,
+    /// What tells conversations apart
+    #[arg(long, value_name = "header:NAME|meta:KEY", value_parser = conversation)]
+    pub(crate) conversation: Option<ConversationSource>,
+    /// Forget a conversation that is idle this long; never less than the longest window
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration)]
+    pub(crate) conversation_ttl: Duration,
+    /// Keep history in SQLite or Redis, in place of memory
+    #[arg(long, value_name = "FILE|redis://…")]
+    pub(crate) state: Option<String>,
+    /// How long a person has to answer a request for approval
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
+    pub(crate) approval_timeout: Duration,
+    #[command(flatten)]
+    pub(crate) serving: Serving,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Fix {
+    Lossless,
+    All,
+    None,
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// A policy file, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: PathBuf,
+    /// The tool's name
+    pub(crate) tool: String,
+    /// The call's arguments, as a JSON object
+    pub(crate) args_json: String,
+    /// The calls made so far: a list like `previous_calls`, or one trace in any known format
+    #[arg(long, value_name = "FILE")]
+    pub(crate) history: Option<PathBuf>,
+    /// Print the answer of `assay_policy_decide`
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Validate {
+    /// A policy file, or a folder of them
+    pub(crate) path: PathBuf,
+    /// A `tools/list` result, which must have every tool and argument that the policy names
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tools: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// The suite [default: assay.yaml, unless --policy is given]
+    #[arg(long, value_name = "SUITE")]
+    pub(crate) config: Option<PathBuf>,
+    /// The policy. Without --config it is one test, with the id `policy`
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: Option<PathBuf>,
+    /// Files, folders, globs or `-`, in place of the suite's traces
+    #[arg(value_name = "TRACE")]
+    pub(crate) traces: Vec<String>,
+    /// Run only the tests that have one of these tags
+    #[arg(long = "tag", value_name = "TAG")]
+    pub(crate) tags: Vec<String>,
+    /// Also fail on a warning, or on a rule that had no call to judge
+    #[arg(long)]
+    pub(crate) strict: bool,
+    /// The time of calls that have none recorded, in RFC 3339
+    #[arg(long, value_name = "TIME")]
+    pub(crate) now: Option<jiff::Timestamp>,
+    /// What goes to stdout
+    #[arg(long, default_value = "text")]
+    pub(crate) format: Format,
+    /// Also write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Also write a SARIF 2.1.0 report
+    #[arg(long, value_name = "FILE")]
+    pub(crate) sarif: Option<PathBuf>,
+    /// Also write a self-contained HTML report
+    #[arg(long, value_name = "FILE")]
+    pub(crate) html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub(crate) struct Init {
+    /// Write to this new file in place of stdout
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+fn host(text: &str) -> Result<IpAddr, &'static str> {
+    if text == "localhost" { "127.0.0.1" } else { text }.parse().map_err(|_| "expected an IP address")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    assay_engine::parse_duration(text).ok_or("expected a duration, such as 90s, 15m or 24h")
+}
+
+fn conversation(text: &str) -> Result<ConversationSource, &'static str> {
+    match text.split_once(':').filter(|(_, name)| !name.is_empty()) {
+        Some(("header", name)) => Ok(ConversationSource::Header(name.to_ascii_lowercase())),
+        Some(("meta", key)) => Ok(ConversationSource::Meta(key.to_owned())),
+        _ => Err("expected header:NAME or meta:KEY"),
+    }
+}
