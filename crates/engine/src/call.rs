@@ -24,6 +24,16 @@ pub enum Outcome {
 impl Outcome {
     /// Takes the flag and the value from an MCP tool result.
     pub fn from_mcp(result: &Json) -> Outcome {
+        match Outcome::inside(result) {
+            // It will be opened again when it is settled, and must come out the same.
+            Outcome::Returned(Some(value)) if is_mcp_result(&value) || are_text_blocks(&value) => {
+                Outcome::Returned(Some(crate::object! { "structuredContent" => value }))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn inside(result: &Json) -> Outcome {
         if !matches!(result.given("isError"), None | Some(Json::Bool(false))) {
             return Outcome::Failed;
         }
@@ -40,7 +50,10 @@ impl Outcome {
     /// The outcome as rules see it: an MCP result is opened, and text that is JSON is parsed.
     pub(crate) fn opened(&self) -> Outcome {
         let outcome = match self {
-            Outcome::Returned(Some(result)) if is_mcp_result(result) => Outcome::from_mcp(result),
+            Outcome::Returned(Some(result)) if is_mcp_result(result) => Outcome::inside(result),
+            Outcome::Returned(Some(blocks)) if are_text_blocks(blocks) => {
+                Outcome::Returned(Some(Outcome::join_text(blocks.as_array().unwrap_or_default())))
+            }
             _ => self.clone(),
         };
         match &outcome {
@@ -53,12 +66,20 @@ impl Outcome {
 }
 
 fn is_mcp_result(result: &Json) -> bool {
-    let is_ours = |key: &str| matches!(key, "content" | "structuredContent" | "isError" | "resultType" | "_meta");
+    let is_ours =
+        |key: &str| matches!(key, "content" | "structuredContent" | "isError" | "resultType" | "_meta" | "meta");
     let blocks = result.get("content").and_then(Json::as_array);
-    result.get("structuredContent").is_some()
-        || result.is_true("isError")
-        || blocks.is_some_and(|blocks| blocks.iter().all(|block| block.str("type").is_some()))
-            && result.members().iter().all(|(key, _)| is_ours(key))
+    let has_blocks = blocks.is_some_and(|blocks| blocks.iter().all(|block| block.str("type").is_some()));
+    let has_own_key = result.get("structuredContent").or(result.get("isError")).is_some();
+    let has_no_other = || result.members().iter().all(|(key, _)| is_ours(key));
+    result.is_true("isError")
+        || has_blocks && has_own_key
+        || (has_blocks || result.get("structuredContent").is_some()) && has_no_other()
+}
+
+fn are_text_blocks(result: &Json) -> bool {
+    let is_block = |it: &Json| it.str("type") == Some("text") && it.str("text").is_some() && it.members().len() == 2;
+    result.as_array().is_some_and(|blocks| !blocks.is_empty() && blocks.iter().all(is_block))
 }
 
 pub const ENTRY_KEYS: [&str; 5] = ["tool", "args", "result", "error", "time"];

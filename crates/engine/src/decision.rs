@@ -22,11 +22,13 @@ pub enum Question {
     ArgsAlone,
     /// History rules, as a suite's `sequence_valid` asks.
     SequenceAlone,
+    /// The tool's name, as a suite's `tool_blocklist` asks.
+    NameAlone,
 }
 
 impl Question {
     pub(crate) fn covers_name(self) -> bool {
-        matches!(self, Question::Everything | Question::Args | Question::Sequence)
+        matches!(self, Question::Everything | Question::Args | Question::Sequence | Question::NameAlone)
     }
 
     pub(crate) fn covers_args(self) -> bool {

@@ -157,7 +157,7 @@ impl Policy {
         let covers = move |narrowest| match narrowest {
             Question::ArgsAlone => question.covers_args(),
             Question::SequenceAlone => question.covers_history(),
-            _ => question == Question::Everything,
+            _ => question == Question::Everything || question == narrowest,
         };
         (0..).zip(&self.ids).filter(move |(_, (_, narrowest))| covers(*narrowest)).map(|(position, _)| position)
     }

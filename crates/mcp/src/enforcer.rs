@@ -12,7 +12,7 @@ use std::{
 };
 
 use assay_engine::{
-    Call, CellsMut, Decision, Draft, Meter, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
+    Call, CellsMut, Decision, Draft, Fix, Meter, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Recorded, Recorder};
@@ -59,6 +59,8 @@ pub struct Request {
     pub tool: Text,
     pub args: Json,
     pub approval: Approval,
+    /// What the tool takes for an argument that a fix leaves out, where that is known.
+    pub defaults: Json,
 }
 
 #[derive(Clone, PartialEq)]
@@ -80,6 +82,18 @@ pub struct Admission {
     pub next: Next,
 }
 
+impl Admission {
+    /// The decision as a caller who `sent` these arguments is told it.
+    pub fn payload(&self, sent: &Json) -> Json {
+        let payload = self.decision.payload(Question::Everything, Some(sent));
+        match (&self.next, self.decision.verdict()) {
+            // The person said no, or said yes to other arguments.
+            (Next::Refuse, Verdict::Allow) => payload.with("allowed", false.into()).with("decision", "deny".into()),
+            _ => payload,
+        }
+    }
+}
+
 #[allow(clippy::large_enum_variant, reason = "most calls run")]
 pub enum Next {
     Run(Running),
@@ -98,6 +112,10 @@ pub struct Running {
 }
 
 impl Running {
+    pub(crate) fn is_watched(&self) -> bool {
+        self.ticket.is_watched()
+    }
+
     /// Whether anything will look at the call's result.
     pub fn needs_result(&self) -> bool {
         self.is_recorded || self.ticket.is_watched()
@@ -202,7 +220,8 @@ impl Enforcer {
 
     /// Ends a call that will not run, though the store may have begun it.
     fn take_back(&self, admission: Option<Admission>) {
-        if let Some(Next::Run(running)) = admission.map(|it| it.next) {
+        if let Some(Next::Run(mut running)) = admission.map(|it| it.next) {
+            running.ticket.withdraw();
             self.unsettled.lock().push((running, Outcome::Failed));
         }
     }
@@ -278,14 +297,19 @@ impl Judge<'_> {
             !settings.observe && (settings.fixing == Fixing::All || settings.fixing == Fixing::Lossless && lossless)
         };
         let (args, verdict) = match decision.fix.as_ref().filter(|fix| is_applied(fix.lossless)) {
-            Some(fix) => (fix.args.clone(), if fix.needs_approval { Verdict::Ask } else { Verdict::Allow }),
+            Some(fix) => {
+                let left_out = request.defaults.members().iter().filter(|(key, _)| fix.args.get(key).is_none());
+                let args = left_out.fold(fix.args.clone(), |args, (key, default)| args.with(key, default.clone()));
+                (args, if fix.needs_approval { Verdict::Ask } else { Verdict::Allow })
+            }
             None => (self.call.args.clone().unwrap_or(Json::Null), decision.verdict()),
         };
         let call = Call { args: Some(args.clone()), ..self.call.clone() };
-        let decision = match verdict {
-            // What to ask depends on the arguments that would run.
-            Verdict::Ask if decision.fix.is_some() => policy.decide(&call, Question::Everything, cells, meter)?,
-            _ => decision,
+        // What to ask depends on the arguments that would run, and a default is not part of the checked fix.
+        let is_unjudged = |fix: &Fix| verdict == Verdict::Ask || verdict == Verdict::Allow && fix.args != args;
+        let (verdict, decision) = match decision.fix.as_ref().is_some_and(is_unjudged) {
+            true => policy.decide(&call, Question::Everything, cells, meter).map(|it| (it.verdict(), it))?,
+            false => (verdict, decision),
         };
         let runs = match (verdict, &request.approval) {
             _ if settings.observe => true,

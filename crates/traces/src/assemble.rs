@@ -25,6 +25,9 @@ pub(crate) enum Item<R> {
 pub(crate) fn digest<C: Checker>(value: &Json, lines: &Lines, checker: &C) -> Vec<Item<C::Report>> {
     let line = lines.of(value);
     let Some((name, parts)) = formats::conversation(value) else { return pieces(value, lines) };
+    if formats::is_batch(value) {
+        return parts.into_iter().flat_map(|part| pieces(part, lines)).collect();
+    }
     let mut assembler = Assembler::new(checker);
     assembler.own = Some((name, line));
     match value.as_array() {

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use assay_engine::{Outcome, json::Text};
-use foldhash::HashMap;
+use assay_engine::{Call, Outcome, json::Text};
+use foldhash::{HashMap, HashSet};
 
 use crate::{Event, Recorded};
 
@@ -14,15 +14,22 @@ pub(crate) enum Step {
     TurnEnd,
     /// The call that has the first id goes on under the second.
     Rename(Text, Text),
-    /// Like `Rename` to the call's id, but a new call if nothing waits under the first id.
+    /// Like `Rename` to the call's id, but a new call unless the very same one waits under the first id.
     Retry(Text, Text, Recorded),
+    /// A call that the provider ran itself. It says nothing of whether the trace records results.
+    Hosted(Recorded, Outcome),
+    /// A request that is no tool call has been made under this id, or has been answered.
+    Aside(Text, bool),
+    /// A JSON-RPC error, for a tool call unless another request waits under the id.
+    Error(Text),
 }
 
 #[derive(Default)]
 pub(crate) struct Pairing {
     calls: usize,
     /// Providers reuse ids, so a result goes to the earliest unanswered call with its id.
-    unanswered: HashMap<Text, VecDeque<usize>>,
+    unanswered: HashMap<Text, VecDeque<(usize, Call)>>,
+    asides: HashSet<Text>,
     /// Steps wait here until a first result shows that the trace records results at all.
     held: Vec<Step>,
     has_results: bool,
@@ -30,6 +37,13 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     pub(crate) fn push(&mut self, step: Step, emit: &mut impl FnMut(Event)) {
+        let step = match step {
+            Step::Aside(id, true) => return self.asides.extend([id]),
+            Step::Aside(id, false) | Step::Error(id) if self.asides.remove(&id) => return,
+            Step::Aside(..) => return,
+            Step::Error(id) => Step::Result(id, Outcome::Failed),
+            other => other,
+        };
         if !self.has_results {
             self.has_results = matches!(step, Step::Result(..) | Step::Rename(..));
             if !self.has_results {
@@ -40,28 +54,32 @@ impl Pairing {
         match step {
             Step::Call(id, recorded) => self.begin(Some(id), recorded, emit),
             Step::Result(id, outcome) => drop(self.end(&id, outcome, emit)),
-            Step::TurnEnd => {}
+            Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
+            Step::TurnEnd | Step::Aside(..) | Step::Error(_) => {}
             Step::Rename(from, to) => drop(self.rename(&from, &to)),
-            Step::Retry(from, to, _) if self.rename(&from, &to).is_some() => {}
+            Step::Retry(from, to, recorded) if self.resume(&from, &to, &recorded.call).is_some() => {}
             Step::Retry(_, id, recorded) => self.begin(Some(id), recorded, emit),
         }
     }
 
     /// Without any result, every call succeeded at the end of its turn.
     pub(crate) fn finish(&mut self, emit: &mut impl FnMut(Event)) {
-        let mut ended = self.calls;
+        let mut turn = Vec::new();
         for step in std::mem::take(&mut self.held).into_iter().chain([Step::TurnEnd]) {
             match step {
-                Step::Call(_, recorded) | Step::Retry(_, _, recorded) => self.begin(None, recorded, emit),
-                _ => (std::mem::replace(&mut ended, self.calls)..self.calls)
-                    .for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),
+                Step::Call(_, recorded) | Step::Retry(_, _, recorded) => {
+                    turn.push(self.calls);
+                    self.begin(None, recorded, emit);
+                }
+                Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
+                _ => turn.drain(..).for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),
             }
         }
     }
 
     pub(crate) fn begin(&mut self, id: Option<Text>, recorded: Recorded, emit: &mut impl FnMut(Event)) {
         if let Some(id) = id {
-            self.unanswered.entry(id).or_default().push_back(self.calls);
+            self.unanswered.entry(id).or_default().push_back((self.calls, recorded.call.clone()));
         }
         self.calls += 1;
         emit(Event::Began(recorded));
@@ -74,14 +92,21 @@ impl Pairing {
 
     /// `None` if no call waits for it.
     pub(crate) fn end(&mut self, id: &str, outcome: Outcome, emit: &mut impl FnMut(Event)) -> Option<()> {
-        self.take(id).map(|call| emit(Event::Ended(call, outcome)))
+        self.take(id).map(|(call, _)| emit(Event::Ended(call, outcome)))
     }
 
     fn rename(&mut self, from: &str, to: &Text) -> Option<()> {
         self.take(from).map(|call| self.unanswered.entry(to.clone()).or_default().push_back(call))
     }
 
-    fn take(&mut self, id: &str) -> Option<usize> {
+    fn resume(&mut self, from: &str, to: &Text, retry: &Call) -> Option<()> {
+        let waiting = self.unanswered.get_mut(from)?;
+        let same = waiting.iter().position(|(_, call)| call.tool == retry.tool && call.args == retry.args)?;
+        waiting.swap(0, same);
+        self.rename(from, to)
+    }
+
+    fn take(&mut self, id: &str) -> Option<(usize, Call)> {
         let (id, mut calls) = self.unanswered.remove_entry(id)?;
         let earliest = calls.pop_front();
         if !calls.is_empty() {

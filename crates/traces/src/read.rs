@@ -83,12 +83,13 @@ fn is_value(line: &[u8]) -> bool {
     Json::parse(line).is_ok()
 }
 
-/// For a file whose first line is damaged. In one document, a whole object on a line of its own is
+/// For a file whose first line is damaged. In one document, a whole value on a line of its own is
 /// followed by a comma or by the end of its container.
 fn looks_like_json_lines(text: &[u8]) -> bool {
     let mut rest = lines(text).filter(|line| !line.is_empty()).skip(1).peekable();
     while let Some(line) = rest.next() {
-        if line.starts_with(b"{") && rest.peek().is_none_or(|next| next.starts_with(b"{")) && is_value(line) {
+        let is_enclosed = rest.peek().is_some_and(|next| matches!(next.first(), Some(b',' | b']' | b'}')));
+        if matches!(line.first(), Some(b'{' | b'[')) && !is_enclosed && is_value(line) {
             return true;
         }
     }

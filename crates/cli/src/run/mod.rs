@@ -170,6 +170,13 @@ impl<'a> Plan<'a> {
         if shared.is_empty() && traces().all(|(_, trace)| trace.calls == 0) {
             shared.push(CheckError { code: Code::Trace, message: "the test's traces hold no call at all".into() });
         }
+        let is_void = |file: &&&File| planned.test.expects_failure && file.traces.is_empty() && file.errors.is_empty();
+        shared.extend(
+            files.iter().filter(is_void).map(|file| CheckError {
+                code: Code::Trace,
+                message: format!("`{}` holds no trace to catch", file.name),
+            }),
+        );
         let assertions =
             || planned.assertions.clone().filter_map(|number| Some((number, self.assertions.get(number)?)));
         let (mut errors, mut seen) = (Vec::new(), HashSet::new());

@@ -61,7 +61,8 @@ impl<'a> Preparer<'a> {
         let question = match assertion.kind {
             Kind::ArgsValid => Question::ArgsAlone,
             Kind::SequenceValid => Question::SequenceAlone,
-            Kind::ToolBlocklist | Kind::Policy => Question::Everything,
+            Kind::ToolBlocklist => Question::NameAlone,
+            Kind::Policy => Question::Everything,
         };
         let whole = |policy| Probe { policy, question, only: None, name: None, uncompiled: Vec::new() };
         let tools: Vec<_> =

@@ -10,8 +10,8 @@ use crate::{
 };
 
 impl<'a> Judge<'a> {
-    /// Chains repairs of all kinds until the call passes. `repaired` gets the call as the schemas
-    /// alone would have it, with what it still lacks.
+    /// Chains repairs of all kinds until the call passes. `repaired` gets the call as far as it
+    /// could be repaired, with what it still lacks.
     pub(super) fn fix(
         &self,
         call: &Call,
@@ -43,7 +43,7 @@ impl<'a> Judge<'a> {
                 let findings = self.findings(&candidate)?;
                 match findings.decision.verdict() {
                     verdict if verdict == Verdict::Deny || findings.schemas_refuse() => {
-                        if is_first_by_schemas {
+                        if is_first_by_schemas || findings.remedies.is_empty() && !findings.schemas_refuse() {
                             *repaired = Some((candidate, findings.needs.clone()));
                         }
                         pending.push((Mended { value, lossless }, findings));
@@ -57,7 +57,8 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// The arguments after the first remedy, and after each of its rivals for the same arguments.
+/// The arguments after each remedy, since any could be the one that suffices. Of many, trying every order
+/// would use up the candidates, so only the first and its rivals for the same arguments are tried.
 fn remedied(site: &Site, args: &Json, remedies: &[Vec<(Path, Json)>]) -> Vec<Mended> {
     let apply = |remedy: &Vec<(Path, Json)>| {
         remedy.iter().try_fold(args.clone(), |args, (path, value)| args.with_at(path, value.clone()))
@@ -70,7 +71,7 @@ fn remedied(site: &Site, args: &Json, remedies: &[Vec<(Path, Json)>]) -> Vec<Men
         |(path, _): &(Path, Json)| first.iter().any(|(other, _)| path.starts_with(other) || other.starts_with(path));
     usable
         .iter()
-        .filter(|(remedy, _)| remedy.iter().any(rivals))
+        .filter(|(remedy, _)| usable.len() <= 4 || remedy.iter().any(rivals))
         .map(|(_, value)| Mended { value: value.clone(), lossless: false })
         .collect()
 }

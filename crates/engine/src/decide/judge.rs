@@ -8,8 +8,9 @@ use crate::{
     decision::{MAX_LISTED, Outlook},
     expr::{Evaluator, Stop},
     history::{Breach, Kind, Memory, Pick, Rule, plan::Need},
-    json::{Json, Path, display_path},
+    json::{Json, Path, Step, display_path},
     policy::{Concerns, RuleId},
+    repair::round_down,
     schema::{Cursor, Fault, Problem, Site},
 };
 
@@ -42,6 +43,8 @@ pub(super) struct Findings<'a> {
     pub(super) remedies: Vec<Vec<(Path, Json)>>,
     /// No plan can be offered for it.
     pub(super) is_barred: bool,
+    /// A check with no fix fails on what is already known.
+    pub(super) defies_history: bool,
 }
 
 impl<'a> Findings<'a> {
@@ -96,6 +99,11 @@ impl<'a> Judge<'a> {
         evaluator.recall = Some(&memory as _).filter(|_| self.question == Question::Everything);
         if self.question.covers_args() {
             self.judge_args(call, &mut evaluator, &mut found)?;
+        }
+        if let Some(args) =
+            call.args.as_ref().filter(|_| self.question.covers_history() && !self.question.covers_args())
+        {
+            found.faults = self.escapes_from_history(args)?;
         }
         if self.question.covers_history() {
             for (position, rule) in
@@ -157,10 +165,14 @@ impl<'a> Judge<'a> {
                 Ok(Finding::Fails(violation)) => {
                     found.is_barred |=
                         self.role == Role::Step && check.deciding().all(|expr| expr.uses.finds_all_in(call));
+                    found.defies_history |= check.needs_history() && check.fix.is_empty();
                     found.refuse(violation, Outlook::Correctable);
                     match check.remedy(evaluator) {
                         Ok(remedy) => found.remedies.extend(Some(remedy).filter(|it| !it.is_empty())),
                         Err(Stop::Halt(halt)) => return Err(halt),
+                        Err(Stop::Unknown(position, key)) if self.question.covers_history() => {
+                            found.needs.push(Need::Fact(position, key))
+                        }
                         Err(_) => {}
                     }
                 }
@@ -168,6 +180,19 @@ impl<'a> Judge<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Second spellings and wrappers of the arguments that history rules read, for a question that covers no schema.
+    fn escapes_from_history(&self, args: &Json) -> Result<Vec<Fault<'a>>, Halt> {
+        let guards = || self.concerns.guards.iter().filter_map(|it| self.policy.rules.get(*it));
+        let is_guard = |root: &&Cursor| guards().any(|rule| rule.id.name == root.document.rule);
+        let roots: Vec<_> = self.roots.iter().filter(is_guard).copied().collect();
+        let mut faults = Site::root(&roots).faults(&roots, args, self.meter)?;
+        let all = Site::root(&self.roots);
+        faults.retain(
+            |it| !matches!(it.path.split_last(), Some((Step::Key(key), parent)) if all.at(parent).declares(key)),
+        );
+        Ok(faults)
     }
 
     /// Refuses the call under a rule whose expression gave no answer.
@@ -224,7 +249,10 @@ impl<'a> Judge<'a> {
             }
             (Some(Breach::Refused { message, outlook, clamp }), _) => {
                 found.is_barred |= outlook != Outlook::Correctable || self.role == Role::Step;
-                found.remedies.extend(clamp.map(|change| vec![change]));
+                let left = clamp.map(|(path, left)| (round_down(&Site::root(&self.roots).at(&path), left), path));
+                found
+                    .remedies
+                    .extend(left.filter(|(left, _)| !left.is_zero()).map(|(left, path)| vec![(path, left.into())]));
                 (rule.violation(call, self.meter, &message)?, outlook)
             }
         };

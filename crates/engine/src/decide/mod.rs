@@ -10,13 +10,21 @@ use crate::{
     Call, Cells, Decision, Halt, Meter, Policy, Question, ToolSchema,
     history::plan::{Need, Planner},
     json::Json,
+    names::brief,
     repair::Mender,
-    schema::{Cursor, Fault, Site},
+    schema::{Cursor, Document, Fault, Site},
 };
 
 impl Policy {
     pub fn decide(&self, call: &Call, question: Question, cells: &dyn Cells, meter: &Meter) -> Result<Decision, Halt> {
-        let concerns = self.concerns(&call.tool);
+        let mut concerns = self.concerns(&call.tool);
+        if concerns.schemas.is_empty()
+            && !self.ids.is_empty()
+            && question.covers_approval()
+            && call.args.as_ref().is_some_and(|it| it.as_object().is_none())
+        {
+            concerns.to_mut().schemas.push(Document::bare(format!("{}.arguments", brief(&call.tool)).into()).into());
+        }
         let judge = Judge::new(self, &concerns, question, cells, meter);
         let mut findings = judge.findings(call)?;
         let mut decision = std::mem::take(&mut findings.decision);
@@ -75,6 +83,8 @@ impl Policy {
         let concerns = self.concerns(&call.tool);
         let role = if is_goal { Role::Goal } else { Role::Step };
         let findings = Judge { role, ..Judge::new(self, &concerns, question, cells, meter) }.findings(call)?;
-        Ok((concerns.barred.is_empty() && !findings.is_barred).then_some(findings.needs))
+        // While something is still lacking, supplying it may change what the checks see.
+        let is_barred = findings.is_barred || findings.defies_history && findings.needs.is_empty();
+        Ok((concerns.barred.is_empty() && !is_barred).then_some(findings.needs))
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Expr {
     pub(crate) uses: Uses,
     /// The argument that it is, if it is a plain `args.…` path.
     pub(crate) path: Option<Path>,
+    /// The argument that its value comes from, however it is picked.
+    pub(crate) origin: Option<Path>,
 }
 
 #[derive(Clone, Default)]

@@ -1,10 +1,6 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
-use super::{
-    Breach, Cells, CellsMut, Context, End, Pick, Same, Selector, Validity, Watcher,
-    key::EVERY_KEY,
-    proof::{self, change_guard},
-};
+use super::{Breach, Cells, CellsMut, Context, End, Pick, Same, Selector, Validity, Watcher, proof};
 use crate::{Halt, NextCall, expr::Expr, json::Json, tools::is_pattern};
 
 pub(crate) struct Before {
@@ -49,6 +45,7 @@ impl Before {
     fn satisfied_by(&self, context: Context, end: &End) -> Result<bool, Halt> {
         Ok(match (end, &self.returned) {
             (End::Failed | End::Unknown, _) => false,
+            (End::Succeeded(_), _) if self.validity.window.is_some() && context.call.time.is_none() => false,
             (End::Assumed, _) | (_, None) => true,
             (End::Succeeded(result), Some(returned)) => context.test(returned, result.as_ref())? == Ok(true),
         })
@@ -69,10 +66,7 @@ impl Before {
             _ if !latest_decides => {}
             Ok(key) => proof::forget(context, &key, cells),
             // It may be the latest answer for any key.
-            Err(_) => {
-                let now = proof::tick(context, cells)?;
-                change_guard(context, &EVERY_KEY, cells, |guard| guard.changed_at = now)?;
-            }
+            Err(_) => proof::doubt_every_key(context, cells)?,
         }
         Ok(())
     }

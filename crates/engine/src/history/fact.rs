@@ -72,6 +72,10 @@ impl Watcher for Fact {
                 })?;
             }
         }
+        // A look-up of who knows which record may be the latest for any.
+        if key.is_none() && self.from.contains(&context.call.tool) && matches!(end, End::Succeeded(_) | End::Unknown) {
+            proof::doubt_every_key(context, cells)?;
+        }
         if let (Some(key), Some(guard)) = (key, guard) {
             // Of two calls on one record that overlap, nobody knows which the server took last.
             let overlapped = match is_update {
@@ -81,7 +85,7 @@ impl Watcher for Fact {
             if (is_update || self.from.contains(&context.call.tool)) && !overlapped && !guard.voids(began) {
                 match result {
                     Some(result) => proof::learn(context, &key, result.clone(), began, cells)?,
-                    None if matches!(end, End::Succeeded(_)) => proof::forget(context, &key, cells),
+                    None if !matches!(end, End::Failed) => proof::forget(context, &key, cells),
                     None => {}
                 }
             }

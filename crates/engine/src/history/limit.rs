@@ -51,15 +51,17 @@ pub(super) struct Charge {
     amount: Option<Decimal>,
 }
 
-/// `None` where the sum would have to be rounded, which could hide an excess.
-fn add_exactly(a: Decimal, b: Decimal) -> Option<Decimal> {
-    a.checked_add(b).filter(|sum| sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a))
+/// A sum with too many digits is rounded up, since rounding down could hide an excess.
+fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
+    let sum = a.checked_add(b)?;
+    let is_exact = sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a);
+    if is_exact { Some(sum) } else { sum.checked_add(Decimal::new(1, sum.scale().saturating_sub(1))) }
 }
 
 impl Total {
     /// Gives the amount as it was charged.
     fn charge(&mut self, amount: Option<Decimal>) -> Option<Decimal> {
-        let spent = amount.and_then(|amount| add_exactly(self.spent, amount));
+        let spent = amount.and_then(|amount| add(self.spent, amount));
         self.spent = spent.unwrap_or(self.spent);
         self.unknown += u64::from(spent.is_none());
         spent.and(amount)
@@ -132,12 +134,9 @@ impl Limit {
             (Ok(key), Ok(amount)) => (key, amount),
         };
         let doubted = self.current(context, &EVERY_KEY, cells, |_| false)?;
-        let left = |own: &Total| {
-            add_exactly(add_exactly(self.max, -doubted.spent)?, -own.spent)
-                .filter(|_| own.unknown + doubted.unknown == 0)
-        };
-        let fits =
-            |own: &Total| left(own).is_some_and(|left| amount <= left && add_exactly(own.spent, amount).is_some());
+        let used = |own: &Total| add(doubted.spent, own.spent).filter(|_| own.unknown + doubted.unknown == 0);
+        let left = |own: &Total| Some(-add(used(own)?, -self.max)?);
+        let fits = |own: &Total| used(own).and_then(|used| add(used, amount)).is_some_and(|total| total <= self.max);
         let own = self.current(context, &key, cells, fits)?;
         if fits(&own) {
             return Ok(None);
@@ -158,7 +157,7 @@ impl Limit {
                 None,
             ),
             (Some(sum), Some(left)) => {
-                let clamp = sum.path.clone().filter(|_| self.clamps && !left.is_zero()).map(|path| (path, left.into()));
+                let clamp = sum.path.clone().filter(|_| self.clamps && !left.is_zero()).map(|path| (path, left));
                 let message = format!("allows {} to add up to {max}{scope}, and {left} is left", sum.source);
                 refused(message, if left.is_zero() { spent } else { Outlook::Correctable }, clamp)
             }
@@ -211,7 +210,7 @@ impl Watcher for Limit {
     }
 
     fn settle(&self, context: Context, stamp: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
-        if !self.release_on_failure || !matches!(end, End::Failed) {
+        if !(context.is_withdrawn || self.release_on_failure && matches!(end, End::Failed)) {
             return Ok(());
         }
         let Some((key, amount)) = self.charge(context)? else { return Ok(()) };

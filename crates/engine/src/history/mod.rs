@@ -64,6 +64,8 @@ pub(crate) struct Context<'a> {
     pub(crate) meter: &'a Meter<'a>,
     /// The call is a step of a plan. Arguments that it lacks are the agent's to choose well.
     pub(crate) planned: bool,
+    /// The call began, but was stopped before it could run.
+    pub(crate) is_withdrawn: bool,
 }
 
 impl<'a> Context<'a> {
@@ -107,7 +109,7 @@ pub(crate) enum Breach {
     Missing,
     LacksArgument(Path),
     Evaluation(Box<str>),
-    Refused { message: String, outlook: Outlook, clamp: Option<(Path, Json)> },
+    Refused { message: String, outlook: Outlook, clamp: Option<(Path, rust_decimal::Decimal)> },
 }
 
 impl Rule {
@@ -134,7 +136,7 @@ impl Rule {
     }
 
     pub(crate) fn context<'a>(&self, call: &'a Call, meter: &'a Meter<'a>, planned: bool) -> Context<'a> {
-        Context { call, meaning: self.meaning, meter, planned }
+        Context { call, meaning: self.meaning, meter, planned, is_withdrawn: false }
     }
 
     /// Judges a call that `guarded` picks.
@@ -163,9 +165,15 @@ pub struct Ticket {
     /// The rules that watch the call, each with its stamp.
     stamps: SmallVec<[(usize, u64); 4]>,
     live: Option<live::Registration>,
+    is_withdrawn: bool,
 }
 
 impl Ticket {
+    /// Says that the call never ran after all, so that settling it gives back its charges.
+    pub fn withdraw(&mut self) {
+        self.is_withdrawn = true;
+    }
+
     /// Whether any rule cares how the call ends.
     pub fn is_watched(&self) -> bool {
         !self.stamps.is_empty()
@@ -191,7 +199,7 @@ impl Policy {
         for (position, rule) in watchers.iter().filter_map(|position| Some((*position, self.rules.get(*position)?))) {
             stamps.push((position, rule.watcher().begin(rule.context(call, meter, planned), cells)?));
         }
-        Ok(Ticket { call: call.clone(), stamps, live: None })
+        Ok(Ticket { call: call.clone(), stamps, live: None, is_withdrawn: false })
     }
 
     pub fn settle(
@@ -217,7 +225,8 @@ impl Policy {
         for (rule, stamp) in
             ticket.stamps.iter().filter_map(|(position, stamp)| Some((self.rules.get(*position)?, *stamp)))
         {
-            rule.watcher().settle(rule.context(&ticket.call, meter, matches!(end, End::Assumed)), stamp, end, cells)?;
+            let context = rule.context(&ticket.call, meter, matches!(end, End::Assumed));
+            rule.watcher().settle(Context { is_withdrawn: ticket.is_withdrawn, ..context }, stamp, end, cells)?;
         }
         Ok(())
     }
@@ -229,7 +238,7 @@ impl Policy {
             Outcome::Failed => return Ok(End::Failed),
             Outcome::Unknown => return Ok(End::Unknown),
         };
-        let (context, mut doubted) = (Context { call, meaning: 0, meter, planned: false }, false);
+        let (context, mut doubted) = (Context { call, meaning: 0, meter, planned: false, is_withdrawn: false }, false);
         for failed_when in &self.concerns(&call.tool).failed_when {
             match context.test(failed_when, Some(&result))? {
                 Ok(true) => return Ok(End::Failed),

@@ -77,6 +77,11 @@ pub(super) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Ha
     })
 }
 
+pub(super) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    let now = tick(context, cells)?;
+    change_guard(context, &EVERY_KEY, cells, |guard| guard.changed_at = now)
+}
+
 /// The two guards over a key, as one. `keyed` is false where no guard of a single key can exist.
 pub(super) fn guards(context: Context, key: &[&Json], keyed: bool, cells: &dyn Cells) -> Result<Guard, Halt> {
     let every = guard(context, &EVERY_KEY, cells)?;

@@ -69,6 +69,11 @@ impl Loader {
         for Pair { key, key_span, .. } in fields.iter().chain(properties) {
             self.mention_argument(tools, vec![crate::json::Step::Key(key.clone())], key_span);
         }
+        for Pair { key, key_span, .. } in fields.iter().filter(|it| it.key.contains('.')) {
+            self.problems
+                .warning(key_span, format!("`{key}` is one argument with a dot in its name"))
+                .help("nest with `properties`");
+        }
         let mut documents = Vec::new();
         if let Some(span) = fields.first().map(|it| &it.key_span).or(denies.map(|it| &it.span)) {
             let node = |value: Json| Node::from_json(span, &value);
@@ -86,6 +91,7 @@ impl Loader {
         }
         match full {
             Some(full) if full.is_null() => drop(self.problems.error(&full.span, "expected a schema")),
+            Some(full) if full.scalar() == Some(&Json::Bool(true)) || full.is_map() && full.pairs().is_empty() => {}
             _ => documents.extend(full.map(|it| (it.clone(), Dialect::Schema))),
         }
         for (root, dialect) in documents {

@@ -96,7 +96,8 @@ pub(super) fn compile(loader: &mut Loader, span: &Span, text: &str, part: Range<
     let (tree, path) = lowering.lower(&ast);
     lowering.uses.args.sort();
     lowering.uses.args.dedup();
-    let path = path.filter(|path| !path.is_empty() && path.iter().all(|step| matches!(step, Step::Key(_))));
+    let origin = path.clone();
+    let path = path.filter(|path| !path.is_empty() && is_plain_path(&tree));
     let meaning = (!lowering.failed).then(|| lowering.meaning())?;
     Some(Expr {
         tree,
@@ -104,7 +105,20 @@ pub(super) fn compile(loader: &mut Loader, span: &Span, text: &str, part: Range<
         meaning,
         uses: lowering.uses,
         path,
+        origin,
     })
+}
+
+fn is_plain_path(tree: &Tree) -> bool {
+    match tree {
+        Tree::Args => true,
+        Tree::Let(expr) => is_plain_path(&expr.tree),
+        Tree::Field(parent, _) => is_plain_path(parent),
+        Tree::Binary(Operator::Index, sides) => {
+            matches!(sides.1, Tree::Const(Value::String(_))) && is_plain_path(&sides.0)
+        }
+        _ => false,
+    }
 }
 
 fn call_parts<'a>(ast: &'a IdedExpr, name: &str) -> Option<&'a [IdedExpr]> {
@@ -272,7 +286,7 @@ impl<'a> Lowering<'a> {
                 &[],
             );
         }
-        let path = if matches!(expr.tree, Tree::Args) { Some(Path::new()) } else { expr.path.clone() };
+        let path = expr.origin.clone();
         (Tree::Let(expr), path)
     }
 
@@ -285,7 +299,10 @@ impl<'a> Lowering<'a> {
             (op::LOGICAL_NOT, [inner]) => Tree::Not(Box::new(self.tree(inner))),
             (op::LOGICAL_AND, [a, b]) => Tree::And(Box::new((self.tree(a), self.tree(b)))),
             (op::LOGICAL_OR, [a, b]) => Tree::Or(Box::new((self.tree(a), self.tree(b)))),
-            (op::CONDITIONAL, [test, a, b]) => Tree::If(Box::new((self.tree(test), self.tree(a), self.tree(b)))),
+            (op::CONDITIONAL, [test, a, b]) => {
+                let (test, (a, a_path), (b, b_path)) = (self.tree(test), self.lower(a), self.lower(b));
+                return (Tree::If(Box::new((test, a, b))), a_path.or(b_path));
+            }
             (_, [a, b]) if let Some((_, operator)) = OPERATORS.iter().find(|(it, _)| *it == name) => {
                 return self.binary(*operator, a, b);
             }
@@ -311,7 +328,7 @@ impl<'a> Lowering<'a> {
         let ((a, a_path), (b, b_path)) = (self.lower(left), self.lower(right));
         let under = |path: Option<Path>, step: Option<Step>| Some([path?, vec![step?]].concat());
         let key = |ast| literal_text(ast).map(|key| Step::Key(key.into()));
-        let position = matches!(right.expr, Ast::Literal(LiteralValue::Int(_))).then_some(Step::Index(0));
+        let position = a_path.as_ref().is_some_and(|path| !path.is_empty()).then_some(Step::Index(0));
         self.uses.args.extend(under(b_path, key(left)).filter(|_| operator == Operator::In));
         (
             Tree::Binary(operator, Box::new((a, b))),
@@ -390,9 +407,10 @@ impl<'a> Lowering<'a> {
             }
         };
         let (over, path) = self.lower(each.iter_var2.is_none().then_some(&each.iter_range)?);
-        self.locals.push((&each.iter_var, path.map(|path| [path, vec![Step::Index(0)]].concat())));
+        self.locals.push((&each.iter_var, path.clone().map(|path| [path, vec![Step::Index(0)]].concat())));
         let (test, yields) = (test.map(|it| self.tree(it)), yields.map(|it| self.tree(it)));
         self.locals.pop();
-        Some((Tree::Loop(Box::new(Loop { kind, over, test, yields })), None))
+        let is_filter = matches!(yields, Some(Tree::Local(0)));
+        Some((Tree::Loop(Box::new(Loop { kind, over, test, yields })), path.filter(|_| is_filter)))
     }
 }

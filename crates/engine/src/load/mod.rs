@@ -110,7 +110,10 @@ impl Loader {
             let mentioned = self.policy.mentions.len();
             let tools = self.tools(item);
             self.policy.mentions.iter_mut().skip(mentioned).for_each(|mention| mention.is_blocked = true);
-            let id = self.rule_id(None, "blocklist".into(), Question::Everything);
+            if tools.0.is_empty() {
+                continue;
+            }
+            let id = self.rule_id(None, "blocklist".into(), Question::NameAlone);
             let (_, blocked) = self.policy.blocklist.get_or_insert((id, ToolSet::default()));
             blocked.0.extend(tools.0.iter().map(|tool| Text::from(tool.to_lowercase())));
         }

@@ -33,10 +33,12 @@ struct Body {
 
 impl Loader {
     pub(super) fn read_rule(&mut self, node: &Node, default_id: String) -> Option<()> {
-        let Some(written_type) = node.get("type") else {
-            return self.problems.fail(&node.span, "a rule is a map with a `type`");
+        let Some(rule_type) = node.get("type").and_then(|it| self.problems.choice(it, &keys::RULE_TYPES)) else {
+            let any_keys = keys::RULE_TYPES.iter().flat_map(|(_, kind)| kind.keys().0).chain(keys::ANY_RULE);
+            self.problems.fields(node, any_keys).require("type", &mut self.problems);
+            self.rule_id(Some(node), default_id, Question::SequenceAlone);
+            return None;
         };
-        let rule_type = self.problems.choice(written_type, &keys::RULE_TYPES)?;
         let (own_keys, required) = rule_type.keys();
         let fields = self.problems.fields(node, own_keys.iter().chain(keys::ANY_RULE));
         for key in own_keys.iter().take(required) {
@@ -197,6 +199,9 @@ impl Loader {
         for Pair { key, key_span, value } in self.section(file, "facts") {
             let key_length = value.get("key").map_or(0, |it| it.one_or_many().len());
             self.check_new_name(key, key_span);
+            if crate::expr::FUNCTIONS.iter().any(|(name, ..)| key == name) {
+                self.problems.error(key_span, format!("`{key}` is the name of a built-in function"));
+            }
             self.facts.insert(key.clone(), (self.facts.len(), key_length));
         }
     }

@@ -31,6 +31,11 @@ pub(super) fn nearest<'p>(site: &Site<'p>, objector: Cursor<'p>, value: &Number)
     }
 }
 
+/// The greatest number up to `amount` that is whole, or a multiple, where the schemas want one.
+pub(crate) fn round_down(site: &Site, amount: Decimal) -> Decimal {
+    step(site).flatten().and_then(|step| amount.checked_sub(amount.checked_rem(step)?)).unwrap_or(amount)
+}
+
 /// What every allowed value is a multiple of, if anything. The outer `None` is an overflow.
 fn step(site: &Site) -> Option<Option<Decimal>> {
     let mut common: Option<Decimal> = None;

@@ -18,12 +18,14 @@ pub(super) enum Action {
 }
 
 impl Edit {
-    pub(super) fn is_permitted(&self, root: &Site) -> bool {
+    pub(super) fn is_permitted(&self, root: &Site, whole: &Json) -> bool {
         let blocks_new_name = match (&self.action, self.path.split_last()) {
             (Action::Rename(name), Some((_, parent))) => root.at(parent).member(name).0.is_blocked(),
             _ => false,
         };
-        !blocks_new_name && !root.blocks(&self.path)
+        let new = if let Action::Set(new) = &self.action { Some(new) } else { None };
+        let loses_blocked = !self.lossless && super::changes_blocked(&root.at(&self.path), whole.at(&self.path), new);
+        !blocks_new_name && !loses_blocked && !root.blocks(&self.path)
     }
 }
 

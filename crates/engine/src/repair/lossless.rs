@@ -13,7 +13,11 @@ pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
     let is_one_value = match value {
         Json::Null | Json::Array(_) => false,
         Json::String(text) => {
-            !text.trim().is_empty() && !text.trim_start().starts_with('[') && !text.contains([',', '\n', '\r'])
+            let is_cut_off = text.trim_start().starts_with("{\"") && reread(value, depth).is_none();
+            !matches!(text.trim(), "" | "null")
+                && !is_cut_off
+                && !text.trim_start().starts_with('[')
+                && !text.contains([',', '\n', '\r'])
         }
         _ => true,
     };
@@ -35,7 +39,7 @@ pub(super) fn may_be_object(value: &Json) -> bool {
 }
 
 /// Text as the value that it spells, and an integer as text.
-fn reread(value: &Json, depth: usize) -> Option<Json> {
+pub(super) fn reread(value: &Json, depth: usize) -> Option<Json> {
     let text = match value {
         Json::Number(number) if number.is_written_as_integer() => return Some(number.as_str().into()),
         Json::String(text) => text.trim(),

@@ -9,12 +9,13 @@ mod lossless;
 
 use std::cell::Cell;
 
+pub(crate) use clamp::round_down;
 use edit::{Action, Edit};
 
 use crate::{
     Halt, Meter,
     json::{Json, Step},
-    schema::{Cursor, Fault, Mode, Problem, Site, wrapped},
+    schema::{Cursor, Fault, Mode, Problem, Site, Types, wrapped},
 };
 
 pub(crate) const MAX_CANDIDATES: usize = 64;
@@ -57,7 +58,9 @@ impl<'a> Mender<'a> {
             let mut edits = Vec::new();
             for fault in &faults {
                 self.meter.spend(16)?;
-                edits.extend(self.propose(site, &current.value, fault)?.filter(|edit| edit.is_permitted(site)));
+                edits.extend(
+                    self.propose(site, &current.value, fault)?.filter(|edit| edit.is_permitted(site, &current.value)),
+                );
             }
             if let Some(inner) =
                 wrapped(site, &current.value).filter(|it| !site.is_blocked() && lossless::may_be_object(it))
@@ -97,7 +100,7 @@ impl<'a> Mender<'a> {
                 .collect(),
             Problem::Union(keyword, branches) => {
                 // A number that breaks a bound must not get past it as text.
-                let stays = value.as_number().is_some() && branches.iter().any(|faults| fault.fits(faults));
+                let stays = value.as_number().is_some() && fault.takes().0;
                 let all = fault.cursor.branches(keyword, depth).zip(branches);
                 all.filter(|(_, faults)| !stays || fault.fits(faults))
                     .map(|(branch, _)| (branch, value.clone()))
@@ -110,7 +113,13 @@ impl<'a> Mender<'a> {
         {
             return edit(Action::Set(only.clone()), true);
         }
-        if let Some(mended) = self.only_passing(site, options)? {
+        let (fits, wanted) = fault.takes();
+        let spelt = lossless::reread(value, depth).map(|it| Types::of(&it));
+        // A value that breaks the rules for its own type must not get past them inside a list.
+        let is_wrap = |it: &Json| it.as_array().is_some() && value.as_array().is_none() && spelt != Some(Types::ARRAY);
+        let is_quoted = value.as_str().is_some() && spelt.is_some_and(|it| wanted.includes(it));
+        let only = self.only_passing(site, options, |it| !(fits && is_wrap(it)))?;
+        if let Some(mended) = only.filter(|it| !(is_quoted && is_wrap(&it.value))) {
             return edit(Action::Set(mended.value), mended.lossless);
         }
         let changed = match (fault.cursor.mode, &fault.problem, value) {
@@ -132,6 +141,7 @@ impl<'a> Mender<'a> {
         &self,
         site: impl Fn() -> Site<'p>,
         options: Vec<(Cursor<'p>, Json)>,
+        is_fair: impl Fn(&Json) -> bool,
     ) -> Result<Option<Mended>, Halt> {
         let mut passing = Vec::new();
         for (cursor, value) in options {
@@ -146,6 +156,7 @@ impl<'a> Mender<'a> {
             passing.extend(self.mend(&site, &[cursor], &value, site.faults(&[cursor], &value, self.meter)?)?);
             self.nesting.update(|nesting| nesting - 1);
         }
+        passing.retain(|it| is_fair(&it.value));
         let lossless = passing.iter().any(|it| it.lossless);
         passing.retain(|it| it.lossless == lossless);
         Ok(passing.pop().filter(|last| passing.iter().all(|other| other.value == last.value)))

@@ -182,6 +182,10 @@ impl Compiler<'_> {
         if let Some(schema) = self.standard.pointer_mut(pointer).filter(|schema| schema.is_null()) {
             *schema = Value::Bool(true);
         }
+        if let Some(name) = node.scalar().and_then(Json::as_str).filter(|_| ours) {
+            self.problems.error(&node.span, "expected a schema").help(format!("for a type, write `{{type: {name}}}`"));
+            self.standard.pointer_mut(pointer).into_iter().for_each(|schema| *schema = Value::Bool(true));
+        }
         for Pair { key, key_span, value } in node.pairs() {
             if holder_of(key).is_none() {
                 shape.written.push((key.clone(), value.to_json()));
@@ -267,6 +271,11 @@ impl Compiler<'_> {
         if self.implies_types {
             shape.implied.extend((!extras.bounds.is_empty() || extras.multiple_of.is_some()).then_some(Types::NUMBER));
             shape.implied.extend(node.get("pattern").map(|_| Types::STRING));
+            let has = |keywords: &[&str]| keywords.iter().any(|keyword| node.get(keyword).is_some());
+            if !has(&["pattern", "minLength", "maxLength", "format"]) {
+                let container = [(has(&["items", "maxItems"]), Types::ARRAY), (has(&["properties"]), Types::OBJECT)];
+                shape.implied.extend(container.iter().find(|(is_meant, _)| *is_meant).map(|(_, types)| *types));
+            }
         }
         shape.extras = (!taken.is_empty()).then(|| Arc::new(extras));
     }

@@ -97,10 +97,7 @@ impl<'p> Fault<'p> {
             Problem::Unexpected => said("Field is not allowed", Some("additionalProperties: false".into())),
             Problem::Misspelt(_) => said("Key is another spelling of a declared one", None),
             Problem::Wrapped => said("Arguments are wrapped in an extra object", None),
-            Problem::Union(_, branches) if !branches.iter().any(|faults| self.fits(faults)) => {
-                let wanted = |fault: &Fault| if let Problem::Type(types) = fault.problem { Some(types) } else { None };
-                wrong_type(branches.iter().flatten().filter_map(wanted).fold(Types::default(), Types::union))
-            }
+            Problem::Union(..) if let (false, wanted) = self.takes() => wrong_type(wanted),
             Problem::Union(keyword, _) => said("Value matches none of the allowed forms", spelt(keyword)),
             Problem::TooMany => said("Arguments break the schema in too many ways to list", None),
         };

@@ -82,7 +82,9 @@ impl Extras {
             }
         }
         if additions {
-            extras.under = each(take("under"), problems, "an absolute path", components);
+            extras.under = each(take("under"), problems, "an absolute path, with no `*`", |folder| {
+                components(folder).filter(|_| !folder.contains('*'))
+            });
             extras.hosts =
                 each(take("hosts"), problems, "a host name, such as `example.com` or `*.example.com`", host_pattern);
         }
@@ -177,8 +179,10 @@ fn host_of(text: &str) -> Option<String> {
         return None;
     }
     let url = url::Url::parse(text).ok()?;
-    let host = url.host_str()?;
-    Some(host.strip_suffix('.').unwrap_or(host).to_owned())
+    let host = url.host_str().map(|host| host.strip_suffix('.').unwrap_or(host))?;
+    let is_label =
+        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    Some(host.to_owned()).filter(|host| host.starts_with('[') || host.split('.').all(is_label))
 }
 
 fn host_matches(pattern: &str, host: &str) -> bool {

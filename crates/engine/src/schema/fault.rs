@@ -50,6 +50,21 @@ impl<'p> Fault<'p> {
         !branch.iter().any(|inner| matches!(inner.problem, Problem::Type(_)) && inner.path == self.path)
     }
 
+    /// Whether some branch takes the value's type, and the types that are wanted in its place.
+    pub(crate) fn takes(&self) -> (bool, Types) {
+        match &self.problem {
+            Problem::Type(types) => (false, *types),
+            Problem::Union(_, branches) => {
+                let here = branches.iter().flatten().filter(|inner| inner.path == self.path);
+                (
+                    branches.iter().any(|faults| self.fits(faults)),
+                    here.map(|inner| inner.takes().1).fold(Types::default(), Types::union),
+                )
+            }
+            _ => (false, Types::default()),
+        }
+    }
+
     pub(crate) fn refuses(&self) -> bool {
         match self.meant_branch() {
             Some(faults) => faults.iter().any(Fault::refuses),
@@ -123,8 +138,15 @@ impl<'p> Site<'p> {
     ) -> Result<(), Halt> {
         meter.spend(self.cursors.len())?;
         for cursor in self.cursors.iter().filter(|it| !it.shape.implied.is_empty() && it.unbranched && self.depth > 0) {
-            if !self.cursors.iter().any(|other| other.shape.typed && other.unbranched && other.shares_entry(cursor)) {
-                let unmet = cursor.shape.implied.iter().filter(|types| !types.includes(Types::of(value)));
+            // A type that is only warned of stops nothing.
+            let is_binding =
+                |other: &Cursor| other.unbranched && (other.mode != Mode::Warn || cursor.mode == Mode::Warn);
+            if !self.cursors.iter().any(|other| other.shape.typed && is_binding(other) && other.shares_entry(cursor)) {
+                // Only as text can a list or an object get past its rules and still be read as one.
+                let is_escape =
+                    |types: Types| value.as_str().is_some() || !matches!(types, Types::ARRAY | Types::OBJECT);
+                let unmet =
+                    cursor.shape.implied.iter().filter(|types| !types.includes(Types::of(value)) && is_escape(**types));
                 faults.extend(unmet.map(|types| Fault {
                     path: trail.path(),
                     problem: Problem::Type(*types),

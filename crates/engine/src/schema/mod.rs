@@ -52,6 +52,11 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    /// Demands only what all arguments must be: an object.
+    pub(crate) fn bare(rule: Text) -> Document {
+        Document { rule, entry: 0, shapes: vec![Shape::default()], validators: None }
+    }
+
     pub(crate) fn validates(&self) -> bool {
         self.validators.is_some()
     }

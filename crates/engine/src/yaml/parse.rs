@@ -44,7 +44,11 @@ impl Node {
                     let at =
                         source.text.char_indices().nth(error.marker().index()).map_or(source.text.len(), |it| it.0);
                     let span = Span { source: source.clone(), range: at..at };
-                    return problems.fail(&span, format!("not valid YAML: {}", error.info()));
+                    let problem = problems.error(&span, format!("not valid YAML: {}", error.info()));
+                    if source.text.get(at..).is_some_and(|rest| rest.starts_with(['@', '*', ':', '!', '&'])) {
+                        problem.help("a value that starts with `@`, `*` or `!`, or that holds `: `, needs quotes");
+                    }
+                    return None;
                 }
             };
             let span = Span { source: source.clone(), range: place.byte_range().unwrap_or_default() };

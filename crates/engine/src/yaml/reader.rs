@@ -92,5 +92,6 @@ impl Diagnostics {
 }
 
 fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+    let mut seen = foldhash::HashSet::default();
+    names.filter(|name| seen.insert(*name)).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }

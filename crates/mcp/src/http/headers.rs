@@ -87,11 +87,35 @@ impl Mirrored {
         Mirrored(found)
     }
 
+    /// For a tool whose schema has not been seen: each header mirrors the argument that has its value,
+    /// by preference one of a like name. One that mirrors none fails the check.
+    pub(crate) fn guess(headers: &HeaderMap, message: &Json) -> Mirrored {
+        fn find(value: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>> {
+            let inside = |(key, member): &(Text, Json)| match member {
+                Json::Object(_) => Some([vec![key.clone()], find(member, name, header)?].concat()),
+                _ => (says(header, member) || key.eq_ignore_ascii_case(name)).then(|| vec![key.clone()]),
+            };
+            value
+                .members()
+                .iter()
+                .filter_map(inside)
+                .min_by_key(|path| !path.last().is_some_and(|key| key.eq_ignore_ascii_case(name)))
+        }
+        let args = frame::params(message).get("arguments").unwrap_or(&Json::Null);
+        let path = |(name, header): (&HeaderName, _)| {
+            Some((name.clone(), find(args, name.as_str().strip_prefix(PARAMETER)?, header).unwrap_or_default()))
+        };
+        Mirrored(headers.iter().filter_map(path).collect())
+    }
+
     fn values<'a>(&'a self, message: &'a Json) -> impl Iterator<Item = (&'a HeaderName, Option<&'a Json>)> {
         let args = frame::params(message).get("arguments");
-        self.0
-            .iter()
-            .map(move |(name, path)| (name, args.and_then(|args| path.iter().try_fold(args, |it, key| it.given(key)))))
+        self.0.iter().map(move |(name, path)| {
+            (
+                name,
+                args.filter(|_| !path.is_empty()).and_then(|args| path.iter().try_fold(args, |it, key| it.given(key))),
+            )
+        })
     }
 
     pub(crate) fn check(&self, headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
@@ -108,20 +132,5 @@ impl Mirrored {
                     .and_then(|it| Some((name.clone(), encode(&it.to_plain())?))),
             );
         }
-    }
-}
-
-/// For a tool whose schema has not been seen: each mirrored value must at least be among the arguments.
-pub(crate) fn check_unmapped(headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
-    fn holds(value: &Json, header: &HeaderValue) -> bool {
-        value
-            .members()
-            .iter()
-            .any(|(_, member)| if member.as_object().is_some() { holds(member, header) } else { says(header, member) })
-    }
-    let args = frame::params(message).get("arguments").unwrap_or(&Json::Null);
-    match headers.iter().find(|(name, header)| name.as_str().starts_with(PARAMETER) && !holds(args, header)) {
-        Some((name, _)) => mirror(headers, name.as_str(), None, true, message),
-        None => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use assay_engine::{
-    Outcome, Question, Verdict,
+    Outcome, Verdict,
     json::{Json, Text},
     object,
 };
@@ -11,7 +11,7 @@ use assay_engine::{
 use super::{
     Proxy, Route, approval,
     link::{Link, Pending},
-    parked::{retry_key, task_key},
+    parked::{LONGEST_WAIT, retry_key, task_key},
 };
 use crate::{
     Failure,
@@ -66,7 +66,8 @@ impl Proxy {
             return Route::Answer(Reply::error(Some(id), INVALID_PARAMS, "`name` must be the name of a tool"));
         };
         let args = params.given("arguments").cloned().unwrap_or(object! {});
-        let mut request = Request { conversation, tool: tool.clone(), args, approval: Approval::NotAsked };
+        let mut request =
+            Request { conversation, tool: tool.clone(), args, approval: Approval::NotAsked, defaults: Json::Null };
         let is_retry = params.get("requestState").or(params.get("inputResponses")).is_some();
         if let Some(call) =
             is_retry.then(|| self.parked.take(&retry_key(&request, params.get("requestState")))).flatten()
@@ -125,7 +126,9 @@ impl Proxy {
             admitted = admit(&request);
         }
         let name = request.tool.clone();
-        let route = admitted.and_then(|Admission { decision, verdict, args, is_fixed, next }| {
+        let route = admitted.and_then(|admission| {
+            let payload = matches!(admission.next, Next::Refuse).then(|| admission.payload(&request.args));
+            let Admission { decision, verdict, args, is_fixed, next } = admission;
             let verdict = match next {
                 Next::Run(_) if !self.enforcer.settings.observe => Verdict::Allow,
                 Next::Refuse if verdict == Verdict::Allow => Verdict::Deny,
@@ -139,14 +142,7 @@ impl Proxy {
                     forward(link, id, message, call, is_rewritten)
                 }
                 Next::Refuse => {
-                    let payload =
-                        decision.payload(Question::Everything, Some(&request.args)).with("allowed", false.into());
-                    Route::Answer(refusal(
-                        id,
-                        decision.advice(&name),
-                        payload.with("decision", verdict.as_str().into()),
-                        is_modern,
-                    ))
+                    Route::Answer(refusal(id, decision.advice(&name), payload.unwrap_or(Json::Null), is_modern))
                 }
                 Next::Ask(reason) if is_modern => Route::Answer(Reply::result(
                     id,
@@ -206,7 +202,10 @@ impl Proxy {
         if kind == Some("input_required") || task.is_some() {
             let retry = (task.is_none() || state.is_some()).then(|| retry_key(&call.request, state));
             let keys = retry.into_iter().chain(task.map(|task| task_key(&link.name, task))).collect();
-            self.parked.park(keys, call).into_iter().for_each(|homeless| self.settle(homeless, Outcome::Unknown));
+            self.parked
+                .park(keys, call, LONGEST_WAIT)
+                .into_iter()
+                .for_each(|homeless| self.settle(homeless, Outcome::Unknown));
             return None;
         }
         let note = call.fixed.as_ref().map(|fixed| frame::text_block(describe_fix(&call.request.args, fixed)));
@@ -217,9 +216,11 @@ impl Proxy {
 
     /// Deals with the answer to a question about a task, whose final result is its call's outcome.
     pub(super) fn task_news(&self, link: &Link, task: &str, wants_result: bool, answer: Option<&Json>) -> Option<Json> {
-        let (key, answer) = (task_key(&link.name, task), answer?);
+        let key = task_key(&link.name, task);
         self.parked.renew(&key);
+        let (has_failed, answer) = (answer.is_none(), answer.unwrap_or(&Json::Null));
         let outcome = match (answer.str("status"), answer.get("result")) {
+            _ if wants_result && has_failed => Outcome::Failed,
             _ if wants_result => return self.returned(link, self.parked.take(&key)?, answer),
             (Some("completed"), Some(result)) => {
                 return Some(answer.with("result", self.returned(link, self.parked.take(&key)?, result)?));

@@ -1,6 +1,6 @@
 //! One client's requests in flight: those of a stdio process, an HTTP session or a lone HTTP request.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
@@ -18,6 +18,8 @@ pub(super) enum Pending {
         id: Text,
         wants_result: bool,
     },
+    /// Open for as long as the client listens, so no answer is owed.
+    Subscription,
     Other,
     /// Its id stays taken, so that a late answer is not mistaken for another call's.
     Cancelled,
@@ -29,8 +31,9 @@ struct InFlight {
     cancelled: std::collections::VecDeque<Vec<u8>>,
 }
 
-#[derive(Default)]
 pub(super) struct Link {
+    /// No other link has it.
+    pub(super) serial: usize,
     /// The session's id, within which task ids are unique.
     pub(super) name: Text,
     in_flight: Mutex<InFlight>,
@@ -46,7 +49,13 @@ fn key(id: &Json) -> Vec<u8> {
 
 impl Link {
     pub(super) fn named(name: &str) -> Link {
-        Link { name: name.into(), ..Link::default() }
+        static LINKS: AtomicUsize = AtomicUsize::new(0);
+        Link {
+            serial: LINKS.fetch_add(1, Relaxed),
+            name: name.into(),
+            in_flight: Mutex::default(),
+            can_elicit: false.into(),
+        }
     }
 
     /// False if the id is taken.
@@ -91,6 +100,10 @@ impl Link {
             .filter(|(_, it)| !matches!(it, Pending::Cancelled))
             .map(|(id, _)| id.clone())
             .collect()
+    }
+
+    pub(super) fn owes_answers(&self) -> bool {
+        self.in_flight.lock().requests.values().any(|(_, it)| !matches!(it, Pending::Cancelled | Pending::Subscription))
     }
 
     pub(super) fn note_capabilities(&self, capabilities: Option<&Json>) {

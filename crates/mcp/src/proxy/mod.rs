@@ -5,6 +5,7 @@ mod ambiguity;
 mod approval;
 mod calls;
 mod http;
+mod inlet;
 mod link;
 mod parked;
 mod stdio;
@@ -109,8 +110,8 @@ impl Proxy {
         let Some(id) = message.given("id").filter(|_| method.is_some()) else {
             match method {
                 Some("tools/call") => return Route::Drop,
-                Some("notifications/cancelled") => {
-                    self.end(params.get("requestId").and_then(|id| link.cancel(id)), Outcome::Unknown)
+                Some("notifications/cancelled") if let Some(id) = params.get("requestId") => {
+                    self.lose(link, id, link.cancel(id))
                 }
                 _ => {}
             }
@@ -118,6 +119,7 @@ impl Proxy {
         };
         let pending = match method {
             Some("tools/list") => Pending::List,
+            Some("subscriptions/listen") => Pending::Subscription,
             Some(method @ ("tasks/get" | "tasks/result" | "tasks/cancel")) => Pending::Task {
                 id: params.text("taskId").cloned().unwrap_or_default(),
                 wants_result: method == "tasks/result",
@@ -165,7 +167,14 @@ impl Proxy {
     }
 
     fn response(&self, link: &Link, message: &Json) -> Option<Json> {
-        let pending = link.close(message.get("id").filter(|_| message.get("method").is_none())?)?;
+        let id = message.get("id").filter(|_| message.get("method").is_none())?;
+        let pending = match link.close(id)? {
+            Pending::Cancelled => self
+                .parked
+                .take(&parked::cancelled_key(link, id))
+                .map_or(Pending::List, |call| Pending::Call(call.into())),
+            pending => pending,
+        };
         let result = message.get("result").filter(|_| message.given("error").is_none());
         let rewritten = match (pending, result) {
             (Pending::List, Some(result)) => {
@@ -184,6 +193,17 @@ impl Proxy {
         }
     }
 
+    /// A server may ignore a cancellation or a lost connection, so for a while the call still counts as running.
+    fn lose(&self, link: &Link, id: &Json, pending: Option<Pending>) {
+        match pending {
+            Some(Pending::Call(call)) if call.running.as_ref().is_some_and(|it| it.is_watched()) => {
+                let homeless = self.parked.park(vec![parked::cancelled_key(link, id)], *call, parked::WIND_DOWN);
+                homeless.into_iter().for_each(|call| self.settle(call, Outcome::Unknown));
+            }
+            other => self.end(other, Outcome::Unknown),
+        }
+    }
+
     fn settle(&self, call: Forwarded, outcome: Outcome) {
         call.running.into_iter().for_each(|running| self.enforcer.settle(running, outcome.clone()));
     }
@@ -192,7 +212,10 @@ impl Proxy {
     fn abandon(&self, link: &Link, id: &Json, outcome: Outcome, why: &str) -> Option<Reply> {
         let pending = link.close(id)?;
         let is_awaited = !matches!(pending, Pending::Cancelled);
-        self.end(Some(pending), outcome);
+        match outcome {
+            Outcome::Unknown => self.lose(link, id, Some(pending)),
+            known => self.end(Some(pending), known),
+        }
         is_awaited.then(|| Reply { status: 502, ..Reply::error(Some(id), INTERNAL_ERROR, why) })
     }
 
@@ -215,5 +238,6 @@ impl Proxy {
             link.ids().iter().for_each(|id| self.end(link.close(id), Outcome::Unknown));
         }
         self.parked.expired(true).into_iter().for_each(|call| self.settle(call, Outcome::Unknown));
+        self.enforcer.retry_settling(Instant::now() + self.enforcer.settings.timeout);
     }
 }

@@ -1,4 +1,5 @@
-//! Calls that the server has answered without an outcome: it wants input first, or has made a task.
+//! Calls whose outcome is still to come, with no request in flight for it: the server wants input
+//! first, or has made a task, or the call was cancelled and the server may be at it still.
 
 use std::{
     sync::Arc,
@@ -13,7 +14,9 @@ use super::calls::Forwarded;
 use crate::enforcer::Request;
 
 const MAX_PARKED: usize = 10_000;
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// How long a server is taken to go on with a call that nobody waits for.
+pub(super) const WIND_DOWN: Duration = Duration::from_secs(30);
 
 /// A call may wait under two keys, and whichever is used first takes it.
 type Slot = Arc<Mutex<Option<Forwarded>>>;
@@ -37,15 +40,21 @@ pub(super) fn task_key(session: &str, task: &str) -> Vec<u8> {
     canonical(Json::list([session, task]))
 }
 
+pub(super) fn cancelled_key(link: &super::Link, id: &Json) -> Vec<u8> {
+    canonical(Json::list([link.serial.into(), id.clone()]))
+}
+
 impl Parked {
     /// Gives back the calls for which there is no longer a place.
-    pub(super) fn park(&self, keys: Vec<Vec<u8>>, call: Forwarded) -> Vec<Forwarded> {
+    pub(super) fn park(&self, keys: Vec<Vec<u8>>, call: Forwarded, wait: Duration) -> Vec<Forwarded> {
         let mut parked = self.0.lock();
         if parked.len() >= MAX_PARKED {
             return vec![call];
         }
         let slot = Arc::new(Mutex::new(Some(call)));
-        keys.into_iter().filter_map(|key| parked.insert(key, (Instant::now(), slot.clone()))?.1.lock().take()).collect()
+        keys.into_iter()
+            .filter_map(|key| parked.insert(key, (Instant::now() + wait, slot.clone()))?.1.lock().take())
+            .collect()
     }
 
     pub(super) fn take(&self, key: &[u8]) -> Option<Forwarded> {
@@ -54,15 +63,16 @@ impl Parked {
 
     /// A task that is still asked about is still waited for.
     pub(super) fn renew(&self, key: &[u8]) {
-        if let Some((since, _)) = self.0.lock().get_mut(key) {
-            *since = Instant::now();
+        if let Some((until, _)) = self.0.lock().get_mut(key) {
+            *until = Instant::now() + LONGEST_WAIT;
         }
     }
 
     pub(super) fn expired(&self, all: bool) -> Vec<Forwarded> {
+        let now = Instant::now();
         self.0
             .lock()
-            .extract_if(|_, (since, _)| all || since.elapsed() > LONGEST_WAIT)
+            .extract_if(|_, (until, _)| all || *until <= now)
             .filter_map(|(_, (_, slot))| slot.lock().take())
             .collect()
     }

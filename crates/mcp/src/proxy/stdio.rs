@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     io::{self, BufRead, BufReader, Read, Write},
-    process::{Child, ChildStdin, ChildStdout, Stdio},
+    process::{Child, ChildStdout, Stdio},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -16,7 +16,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Proxy, Route, approval, calls::Held, link::Link};
+use super::{Proxy, Route, approval, calls::Held, inlet::Inlet, link::Link};
 use crate::{
     client::launch,
     frame::{self, INVALID_REQUEST, Line, MAX_MESSAGE_BYTES, Reply},
@@ -33,7 +33,7 @@ struct Relay {
     link: Arc<Link>,
     /// The process is the conversation, unless `--conversation` says otherwise.
     conversation: String,
-    to_server: Mutex<Option<ChildStdin>>,
+    to_server: Arc<Inlet>,
     /// By the id of the question, with when it was asked.
     held: Mutex<HashMap<Text, (Instant, Held)>>,
     client_closed: Notify,
@@ -50,12 +50,14 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         let conversation = crate::random_id().map_err(|_| io::ErrorKind::Unsupported)?;
         let mut child = launch(command, Stdio::piped())?;
         let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let (link, held, client_closed, server_closed) = Default::default();
+        let (link, to_server) =
+            (Arc::new(Link::named("")), Inlet::open(child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
+        let (held, client_closed, server_closed) = Default::default();
         let relay = Arc::new(Relay {
             proxy: Arc::new(proxy),
             link,
             conversation,
-            to_server: Mutex::new(child.stdin.take()),
+            to_server,
             held,
             client_closed,
             server_closed,
@@ -69,7 +71,7 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
             relay.client_closed.notified().await;
             relay.refuse_unanswered(Duration::ZERO);
             let deadline = Instant::now() + DRAIN;
-            while !relay.link.ids().is_empty() && Instant::now() < deadline {
+            while (relay.link.owes_answers() || !relay.to_server.is_drained()) && Instant::now() < deadline {
                 tokio::time::sleep(TICK).await;
             }
         };
@@ -86,7 +88,7 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
             () = relay.server_closed.notified() => true,
             () = exited => true,
         };
-        child.stdin = relay.to_server.try_lock_for(20 * TICK).and_then(|mut input| input.take());
+        relay.to_server.close();
         let status = stop(&mut child);
         if !has_died {
             let _ = tokio::time::timeout(20 * TICK, relay.server_closed.notified()).await;
@@ -164,12 +166,7 @@ impl Relay {
         match route {
             Route::Forward(rewritten) => {
                 let rewritten = rewritten.as_ref().map(frame::line);
-                // If the server has gone, its pending requests are answered when that is noticed.
-                let _ = self
-                    .to_server
-                    .lock()
-                    .as_mut()
-                    .map(|input| input.write_all(rewritten.as_deref().unwrap_or(original)));
+                self.to_server.send(rewritten.as_deref().unwrap_or(original));
                 Ok(())
             }
             Route::Answer(reply) => to_client(&reply.line),

@@ -122,7 +122,10 @@ fn decide(policy: Arc<Policy>, question: Question, arguments: &Json, meter: &Met
     if let Some(previous) = arguments.given("previous_calls") {
         let state = state.insert(State::default());
         for entry in entries(Some(previous), "`previous_calls` must be a list")? {
-            policy.remember(&entry?, state, meter)?;
+            let mut entry = entry?;
+            // A time in the future would push the real calls out of a window.
+            entry.call.time = entry.call.time.min(call.time);
+            policy.remember(&entry, state, meter)?;
         }
     }
     let decision =

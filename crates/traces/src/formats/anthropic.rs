@@ -24,6 +24,10 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
             sink.result(block.given("tool_use_id"), block.given("content"), failed);
         }
     }
+    let is_new = |call: &&Json| message.items("content").iter().all(|block| block.get("id") != call.get("id"));
+    for call in message.items("tool_calls").iter().filter(is_new) {
+        read = read.and(super::openai_chat::read_call(call, sink));
+    }
     sink.step(Step::TurnEnd);
     read
 }

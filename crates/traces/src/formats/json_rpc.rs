@@ -38,9 +38,9 @@ pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
                 sink.step(Step::TurnEnd);
             }
             (Some("tasks/result"), _) => sink.step(Step::Rename(under("task", params.get("taskId")), id)),
-            (Some(_), _) => {}
-            (None, None) => sink.step(Step::Result(id, Outcome::Failed)),
-            (None, Some(result)) => answer(id, result).into_iter().for_each(|step| sink.step(step)),
+            (Some(_), _) => sink.step(Step::Aside(id, true)),
+            (None, None) => sink.step(Step::Error(id)),
+            (None, Some(result)) => sink.step(answer(id, result)),
         }
     }
     Ok(())
@@ -50,19 +50,19 @@ fn under(kind: &str, name: Option<&Json>) -> Text {
     format!("{kind} {}", name.unwrap_or(&Json::Null)).into()
 }
 
-fn answer(id: Text, result: &Json) -> Option<Step> {
+fn answer(id: Text, result: &Json) -> Step {
     let task = under("task", result.get("task").unwrap_or(result).get("taskId"));
     // The server's own requests have ids too, and a sampling result even has `content`.
     let is_tool_result = ["content", "structuredContent", "isError"].iter().any(|key| result.get(key).is_some())
         && result.get("role").is_none()
         && result.get("action").is_none();
-    Some(match (result.str("resultType"), result.str("status"), result.get("result")) {
+    match (result.str("resultType"), result.str("status"), result.get("result")) {
         (Some("input_required"), ..) => Step::Rename(id, under(AWAITING_RETRY, result.get("requestState"))),
         _ if is_tool_result => Step::Result(id, Outcome::from_mcp(result)),
         (Some("task"), ..) => Step::Rename(id, task),
         _ if result.get("task").is_some() => Step::Rename(id, task),
         (_, Some("completed"), Some(inner)) => Step::Result(task, Outcome::from_mcp(inner)),
         (_, Some("failed"), _) => Step::Result(task, Outcome::Failed),
-        _ => return None,
-    })
+        _ => Step::Aside(id, false),
+    }
 }

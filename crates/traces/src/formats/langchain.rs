@@ -31,6 +31,11 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     if let Some(raw) = fields.get("additional_kwargs").filter(|_| calls.is_empty()) {
         calls.extend(listed(raw, "tool_calls")?.iter().chain(raw.given("function_call")));
     }
+    if calls.is_empty() {
+        calls.extend(
+            fields.items("content").iter().filter(|block| matches!(block.str("type"), Some("tool_use" | "tool_call"))),
+        );
+    }
     let read = calls.into_iter().map(|call| openai_chat::read_call(call, sink)).fold(Ok(()), Result::and);
     sink.step(Step::TurnEnd);
     read

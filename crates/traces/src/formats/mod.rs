@@ -56,12 +56,26 @@ pub(crate) fn conversation(value: &Json) -> Option<(Option<Text>, Vec<&Json>)> {
     {
         return None;
     }
-    let lists = ["messages", "input", "output", "interactions"].map(|key| value.get(key).and_then(Json::as_array));
+    let mut parts = None::<Vec<_>>;
+    for key in ["request", "messages", "input", "interactions", "output", "response"] {
+        match value.get(key) {
+            Some(message) if message.get("role").is_some() => parts.get_or_insert_default().push(message),
+            inner => inner
+                .and_then(conversation)
+                .into_iter()
+                .for_each(|(_, inner)| parts.get_or_insert_default().extend(inner)),
+        }
+    }
     // Further choices are alternatives, of which an agent acts on the first.
-    let reply = value.items("choices").first().and_then(|choice| choice.get("message"));
-    let is_conversation = lists.iter().any(Option::is_some) || reply.is_some();
-    is_conversation
-        .then(|| (value.given("id").map(Json::to_plain), lists.into_iter().flatten().flatten().chain(reply).collect()))
+    if let Some(reply) = value.items("choices").first().and_then(|choice| choice.get("message")) {
+        parts.get_or_insert_default().push(reply);
+    }
+    Some((value.given("id").map(Json::to_plain), parts?))
+}
+
+/// Whether the value is a list of spans or JSON-RPC messages, which may go on in other lines.
+pub(crate) fn is_batch(value: &Json) -> bool {
+    value.as_array().and_then(<[_]>::first).is_some_and(|first| json_rpc::recognises(first) || spans::recognises(first))
 }
 
 /// Where a reader puts what it finds.
@@ -145,6 +159,11 @@ impl Sink<'_> {
 /// Text that is not JSON stays text: it is the agent's mistake, for the policy to judge.
 fn arguments(written: &Json) -> Json {
     written.as_str().and_then(|text| Json::parse(text.as_bytes()).ok()).unwrap_or_else(|| written.clone())
+}
+
+/// A custom tool takes text and not JSON, so its text is taken for one argument.
+fn free_text(input: Option<&Json>) -> Option<Json> {
+    Some(assay_engine::object! { "input" => input?.as_text()? })
 }
 
 /// The list under `key`. Anything else there would hide calls, so it is an error.

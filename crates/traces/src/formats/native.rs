@@ -66,6 +66,9 @@ pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
         }
     };
     (sink.emit)(Piece::Native(conversation, parsed));
+    if matches!(line.str("status"), Some("error" | "failed")) && line.get("error").is_none() {
+        return Err("`status` is not read; mark a failed call with `error`".into());
+    }
     // Other keys are the user's own, unless they look like one of ours that would then go unread.
     for (key, _) in line.members().iter().filter(|(key, _)| keys().all(|it| it != key)) {
         let alias = ALIASES.iter().find(|(alias, _)| alias == key).map(|(_, meant)| *meant);

@@ -11,20 +11,20 @@ pub(super) fn recognises(message: &Json) -> bool {
         part.as_str().is_some()
             || part.str("type").is_some_and(|kind| !kind.contains("tool") && !kind.contains("function"))
     };
+    let parts = || message.items("content").iter().chain(message.get("content").filter(|it| it.as_object().is_some()));
     let has_body = || {
         ["content", "tool_calls", "function_call", "tool_call_id", "refusal"]
             .iter()
             .any(|key| message.get(key).is_some())
     };
     let is_foreign = || ["toolCalls", "toolInvocations", "tool"].iter().any(|key| message.given(key).is_some());
-    message.str("role").is_some_and(|role| {
-        has_body() && !is_foreign() && (role == "tool" || message.items("content").iter().all(is_plain))
-    })
+    message.str("role").is_some_and(|role| has_body() && !is_foreign() && (role == "tool" || parts().all(is_plain)))
 }
 
 pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     if let Some("tool" | "function") = message.str("role") {
-        let failed = message.is_true("is_error") || message.str("status") == Some("error");
+        let has_error = message.given("error").is_some_and(|error| *error != Json::Bool(false));
+        let failed = has_error || message.is_true("is_error") || message.str("status") == Some("error");
         sink.result(message.given("tool_call_id"), message.given("content"), failed);
         return Ok(());
     }
@@ -38,5 +38,6 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
 pub(super) fn read_call(call: &Json, sink: &mut Sink) -> Result<(), String> {
     let function = call.given("function").or(call.given("custom")).unwrap_or(call);
     let args = ["arguments", "args", "input"].iter().find_map(|key| function.given(key));
-    sink.call(call, call.given("id"), function.get("name"), args)
+    let free_text = super::free_text(args).filter(|_| call.get("custom").is_some());
+    sink.call(call, call.given("id"), function.get("name"), free_text.as_ref().or(args))
 }

@@ -1,8 +1,9 @@
 //! OpenAI Responses items. Its plain messages read the same as those of Chat Completions.
 
-use assay_engine::json::Json;
+use assay_engine::{Outcome, json::Json};
 
-use super::Sink;
+use super::{Sink, arguments, free_text};
+use crate::pairing::Step;
 
 pub(super) fn recognises(item: &Json) -> bool {
     item.str("type").is_some_and(|kind| {
@@ -21,11 +22,13 @@ pub(super) fn read(item: &Json, sink: &mut Sink) -> Result<(), String> {
         // A built-in tool, such as `shell` or `web_search`, is named by its item's type.
         let built_in = Some(Json::from(kind)).filter(|_| !matches!(kind, "function" | "custom_tool" | "mcp" | "tool"));
         let args = ["arguments", "input", "action", "operation"].iter().find_map(|key| item.given(key));
-        sink.call(item, id, item.get("name").or(built_in.as_ref()), args)?;
-        // The provider ran it, so no later item brings its outcome.
-        if item.get("call_id").is_none() && (kind == "mcp" || built_in.is_some()) {
-            sink.result(id, item.given("output"), failed);
+        let (name, free_text) =
+            (item.get("name").or(built_in.as_ref()), free_text(args).filter(|_| kind == "custom_tool"));
+        if item.get("call_id").is_some() || kind != "mcp" && built_in.is_none() {
+            return sink.call(item, id, name, free_text.as_ref().or(args));
         }
+        let outcome = if failed { Outcome::Failed } else { Outcome::Returned(item.given("output").cloned()) };
+        sink.step(Step::Hosted(sink.recorded(item, name, args.map(arguments))?, outcome));
     } else if kind.ends_with("_call_output") {
         sink.result(id, item.given("output"), failed);
     }

@@ -14,6 +14,8 @@ pub(crate) struct Span {
     trace: Text,
     conversation: Option<Text>,
     line: usize,
+    /// It shows a model at work, so its trace is a conversation even if no tool is called.
+    is_agent: bool,
     /// With its end, unless the span was still open.
     call: Option<(Recorded, Option<(Timestamp, Outcome)>)>,
 }
@@ -73,7 +75,10 @@ pub(super) fn read(span: &Json, sink: &mut Sink) -> Result<(), String> {
         (None, None) => {}
         (trace, call) => {
             let trace = trace.map(Json::to_plain).unwrap_or_default();
-            (sink.emit)(Piece::Span(Span { trace, conversation, line: sink.lines.of(span), call }));
+            let kind = attribute(span, "gen_ai.operation.name").or_else(|| attribute(span, "openinference.span.kind"));
+            let is_agent =
+                matches!(kind.as_ref().and_then(Json::as_str), Some("invoke_agent" | "chat" | "AGENT" | "LLM"));
+            (sink.emit)(Piece::Span(Span { trace, conversation, line: sink.lines.of(span), is_agent, call }));
         }
     }
     Ok(())
@@ -115,21 +120,21 @@ fn any_value(value: &Json) -> Json {
     }
 }
 
-/// Each conversation that has calls: its name, its first line and its events. A conversation's id may
+/// Each conversation: its name, its first line and its events. A conversation's id may
 /// stand on any span of a trace, and joins several traces into one.
 pub(crate) fn traces(spans: Vec<Span>) -> Vec<(Text, usize, Vec<Event>)> {
     let named: HashMap<_, _> =
         spans.iter().rev().filter_map(|it| Some((it.trace.clone(), it.conversation.clone()?))).collect();
     let (mut groups, mut positions) = (Vec::new(), HashMap::default());
-    for Span { trace, conversation, line, call } in spans {
-        let Some(call) = call else { continue };
+    for Span { trace, conversation, line, call, .. } in spans.into_iter().filter(|it| it.is_agent || it.call.is_some())
+    {
         let name = conversation.or_else(|| named.get(&trace).cloned()).unwrap_or(trace);
         let position = *positions.entry(name.clone()).or_insert(groups.len());
         if position == groups.len() {
             groups.push((name, line, Vec::new()));
         }
         if let Some((.., calls)) = groups.get_mut(position) {
-            calls.push(call);
+            calls.extend(call);
         }
     }
     groups.into_iter().map(|(name, line, calls)| (name, line, in_order(calls))).collect()

@@ -9,10 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::{
-    Outcome,
-    json::{Json, Text},
-};
+use assay_engine::json::{Json, Text};
 use bytes::Bytes;
 use foldhash::HashMap;
 use hyper::{
@@ -27,7 +24,12 @@ use tokio::{sync::oneshot, task::block_in_place};
 use super::{ConversationSource, Proxy, Route, approval, calls::Held, link::Link};
 use crate::{
     frame::{self, Reply},
-    http::{self, Response, TOKEN_VARIABLE, headers, sse, upstream::Upstream},
+    http::{
+        self, Response, TOKEN_VARIABLE,
+        headers::{self, Mirrored},
+        sse,
+        upstream::Upstream,
+    },
 };
 
 const MAX_SESSIONS: usize = 100_000;
@@ -41,6 +43,8 @@ struct Gateway {
     has_token: bool,
     /// The sessions of the older era, with when each was last used.
     sessions: Mutex<HashMap<Text, (Instant, Arc<Link>)>>,
+    /// The links of requests that have no session, for their calls to be settled if we must stop.
+    lone_links: Mutex<Vec<Arc<Link>>>,
     /// By the id of the question that awaits its answer.
     questions: Mutex<HashMap<Text, oneshot::Sender<Json>>>,
 }
@@ -52,12 +56,14 @@ pub(super) fn serve(proxy: Proxy, address: SocketAddr, url: &str, token: Option<
         upstream,
         has_token,
         sessions: Mutex::default(),
+        lone_links: Mutex::default(),
         questions: Mutex::default(),
     });
     let (serving, keeper) = (gateway.clone(), gateway.clone());
     gateway.proxy.keep_house(move || keeper.end_sessions(keeper.proxy.enforcer.settings.time_to_live))?;
     crate::lifecycle::on_all_cores(http::serve(address, GRACE, move |request| serving.clone().respond(request)))?;
-    let links: Vec<_> = gateway.sessions.lock().drain().map(|(_, (_, link))| link).collect();
+    let links: Vec<_> =
+        gateway.sessions.lock().drain().map(|(_, (_, link))| link).chain(gateway.lone_links.lock().drain(..)).collect();
     gateway.proxy.shut_down(&links);
     Ok(())
 }
@@ -116,17 +122,19 @@ impl Gateway {
             .filter(|it| it.str("method") == Some("tools/call"))
             .and_then(|it| frame::params(it).str("name"));
         let known = tool.and_then(|name| self.proxy.tools.get(name));
+        let guessed = message
+            .as_ref()
+            .ok()
+            .filter(|_| tool.is_some() && known.is_none())
+            .map(|it| Mirrored::guess(&head.headers, it));
+        let mirrored = known.as_ref().map(|tool| &tool.mirrored).or(guessed.as_ref());
         if let Ok(message) = &message {
             if let Some(id) = approval::answered(message) {
                 let _ = self.questions.lock().remove(id).map(|waiting| waiting.send(message.clone()));
                 return responder.whole(http::plain(202, ""));
             }
-            let mirrored = || match (&known, tool) {
-                (Some(tool), _) => tool.mirrored.check(&head.headers, message),
-                (None, Some(_)) => headers::check_unmapped(&head.headers, message),
-                (None, None) => Ok(()),
-            };
-            if let Err(reply) = headers::check(&head.headers, message, tool.is_some()).and_then(|()| mirrored()) {
+            let parameters = || mirrored.map_or(Ok(()), |it| it.check(&head.headers, message));
+            if let Err(reply) = headers::check(&head.headers, message, tool.is_some()).and_then(|()| parameters()) {
                 return responder.reply(reply).await;
             }
         }
@@ -143,8 +151,8 @@ impl Gateway {
         }
         match (route, message) {
             (Route::Forward(rewritten), Ok(message)) => {
-                if let Some((tool, rewritten)) = known.zip(rewritten.as_ref()) {
-                    tool.mirrored.rewrite(&mut head.headers, rewritten);
+                if let Some((mirrored, rewritten)) = mirrored.zip(rewritten.as_ref()) {
+                    mirrored.rewrite(&mut head.headers, rewritten);
                 }
                 let body = rewritten.map_or(body, |it| frame::line(&it).into());
                 self.relay(Exchange { method: Method::POST, headers: head.headers, body, link, message }, responder)
@@ -171,17 +179,22 @@ impl Gateway {
 
     /// Without a session, ids mean nothing beyond their own request.
     fn link(&self, session: Option<&str>) -> Arc<Link> {
-        let Some(name) = session else { return Arc::default() };
+        let Some(name) = session else { return self.lone_link("") };
         let mut sessions = self.sessions.lock();
         if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(name) {
-            return Arc::new(Link::named(name));
+            return self.lone_link(name);
         }
         let (used, link) = sessions.entry(name.into()).or_insert_with(|| (Instant::now(), Arc::new(Link::named(name))));
         *used = Instant::now();
         link.clone()
     }
 
+    fn lone_link(&self, name: &str) -> Arc<Link> {
+        self.lone_links.lock().push_mut(Arc::new(Link::named(name))).clone()
+    }
+
     fn end_sessions(&self, idle: Duration) {
+        self.lone_links.lock().retain(|link| Arc::strong_count(link) > 1);
         let ended: Vec<_> = self
             .sessions
             .lock()
@@ -192,6 +205,6 @@ impl Gateway {
 
     fn end_session(&self, link: &Link) {
         self.sessions.lock().remove(&link.name);
-        link.ids().iter().for_each(|id| self.proxy.end(link.close(id), Outcome::Unknown));
+        link.ids().iter().for_each(|id| self.proxy.lose(link, id, link.cancel(id)));
     }
 }

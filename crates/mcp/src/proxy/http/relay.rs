@@ -171,9 +171,7 @@ impl Gateway {
         {
             self.link(Some(session)).inherit_capabilities(&link);
         }
-        if head.status == StatusCode::NOT_FOUND || method == Method::DELETE && head.status.is_success() {
-            self.sessions.lock().retain(|name, (_, it)| *name != link.name || !it.ids().is_empty());
-        }
+        let ends_session = head.status == StatusCode::NOT_FOUND || method == Method::DELETE && head.status.is_success();
         if is_event_stream(&head.headers) && !head.headers.contains_key(CONTENT_ENCODING) {
             responder.stream(Some(head));
             let awaited = message.get("id").filter(|_| outlives_client);
@@ -195,6 +193,9 @@ impl Gateway {
         let own = unanswered.and_then(|id| {
             block_in_place(|| self.proxy.abandon(&link, id, outcome, "the server did not answer the request"))
         });
+        if ends_session {
+            block_in_place(|| self.end_session(&link));
+        }
         match (&responder, own) {
             (Responder::Streaming(_), Some(reply)) => responder.reply(reply).await,
             (Responder::Streaming(_), None) if is_json => responder.send(sse::message(&one_line(&text))).await,
