@@ -30,7 +30,8 @@ pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         (edits <= (name.len() / 3).clamp(1, 3) && edits < shorter || contained).then_some(edits)
     };
     let close = known.into_iter().filter(|it| it.len() <= LONGEST).filter_map(|it| Some((distance(it)?, it)));
-    close.min().map(|(_, it)| it)
+    // A letter is more often dropped than added.
+    close.min_by_key(|(edits, it)| (*edits, std::cmp::Reverse(it.len()), *it)).map(|(_, it)| it)
 }
 
 /// Text cut to a length that fits in a message.

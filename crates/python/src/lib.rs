@@ -1,1 +1,137 @@
+//! `assay_guard._native`: the engine and the enforcer, for the pure-Python package around them.
 
+mod convert;
+mod guard;
+
+use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Instant};
+
+use assay_engine::{
+    json::{Json, Text},
+    yaml::Source,
+};
+use assay_mcp::{DEFAULT_TIMEOUT, Failure, guarded, policy_files, server::tools::Tool, store::Memory};
+use convert::{Reading, to_json, to_python};
+use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
+
+create_exception!(assay_guard, PolicyError, PyValueError, "The policy does not load. The message says where and why.");
+
+#[pyclass(frozen, subclass, module = "assay_guard._native")]
+struct Engine {
+    policy: Arc<assay_engine::Policy>,
+    /// All guards of one policy share it, and so share its global limits.
+    store: Arc<Memory>,
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    #[pyo3(signature = (*, path = None, text = None))]
+    fn new(py: Python, path: Option<PathBuf>, text: Option<&str>) -> PyResult<Engine> {
+        let loaded = py.detach(|| match path {
+            Some(path) => policy_files::load(&path).map_err(|error| error.to_string()),
+            None => {
+                let source = Source::new("policy.yaml", "policy.yaml", text.unwrap_or_default());
+                assay_engine::Policy::load(&[source]).map_err(|problems| problems.to_string())
+            }
+        });
+        Ok(Engine { policy: Arc::new(loaded.map_err(PolicyError::new_err)?), store: Arc::default() })
+    }
+
+    /// Judges the tool's name and arguments, and gives the payload of `assay_check_args`.
+    fn check_args<'py>(
+        &self,
+        target_tool: &Bound<'py, PyAny>,
+        args: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.answer(target_tool.py(), Tool::CheckArgs, [("target_tool", Some(target_tool)), ("args", Some(args))])
+    }
+
+    /// Judges the call's place in history, and gives the payload of `assay_check_sequence`.
+    #[pyo3(signature = (candidate_tool, previous_calls, args = None))]
+    fn check_sequence<'py>(
+        &self,
+        candidate_tool: &Bound<'py, PyAny>,
+        previous_calls: &Bound<'py, PyAny>,
+        args: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let parameters =
+            [("candidate_tool", Some(candidate_tool)), ("previous_calls", Some(previous_calls)), ("args", args)];
+        self.answer(candidate_tool.py(), Tool::CheckSequence, parameters)
+    }
+
+    /// Judges everything, and gives the payload of `assay_policy_decide`.
+    #[pyo3(signature = (target_tool, args, previous_calls = None))]
+    fn decide<'py>(
+        &self,
+        target_tool: &Bound<'py, PyAny>,
+        args: &Bound<'py, PyAny>,
+        previous_calls: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let parameters = [("target_tool", Some(target_tool)), ("args", Some(args)), ("previous_calls", previous_calls)];
+        self.answer(target_tool.py(), Tool::PolicyDecide, parameters)
+    }
+}
+
+impl Engine {
+    fn answer<'py, const N: usize>(
+        &self,
+        py: Python<'py>,
+        tool: Tool,
+        parameters: [(&'static str, Option<&Bound<'py, PyAny>>); N],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        /// Below this size a decision takes less time than getting the interpreter back can.
+        const SMALL_BYTES: usize = 4096;
+        let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let arguments = match given
+            .map(|(name, value)| Ok((Text::new_static(name), to_json(value, Reading::Strict)?)))
+            .collect::<Result<Json, convert::Unreadable>>()
+        {
+            Ok(arguments) => arguments,
+            Err(unreadable) => return to_python(py, &unreadable.failure(py)?.payload()),
+        };
+        let answer = || {
+            let answer =
+                guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| tool.answer(self.policy.clone(), &arguments, meter));
+            answer.map_or_else(Failure::payload, |answer| answer.payload)
+        };
+        to_python(py, &if arguments.size(SMALL_BYTES) > SMALL_BYTES { py.detach(answer) } else { answer() })
+    }
+}
+
+#[pyfunction]
+fn dumps(value: &Bound<PyAny>) -> PyResult<String> {
+    to_json(value, Reading::Strict)
+        .map(|json| json.to_text())
+        .map_err(|unreadable| PyValueError::new_err(unreadable.describe()))
+}
+
+#[pyfunction]
+fn loads<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    let json = Json::parse_within(text, 2 * assay_engine::json::MAX_DEPTH);
+    to_python(py, &json.map_err(|error| PyValueError::new_err(error.to_string()))?)
+}
+
+#[pyfunction]
+fn failure<'py>(py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyAny>> {
+    let failure = match kind {
+        "timeout" => Failure::Timeout,
+        "not_json" => convert::NOT_JSON,
+        _ => Failure::Internal,
+    };
+    to_python(py, &failure.payload())
+}
+
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| assay_guard::main(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        Engine, PolicyError, dumps, failure,
+        guard::{Enforcer, Step},
+        loads, main,
+    };
+}

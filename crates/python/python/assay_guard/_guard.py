@@ -1,0 +1,100 @@
+"""A policy, and the guard that enforces it on one conversation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import uuid
+import weakref
+from collections.abc import Awaitable, Callable
+from os import PathLike
+from typing import Any, ParamSpec, TypeVar, cast, overload
+
+from . import _native
+from ._conversation import Admitted, Approve, Args, Conversation, Fix
+from ._signature import Binding
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Policy(_native.Engine):
+    """A loaded policy. It never changes, and may be shared between threads."""
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Policy:
+        """From a file or a folder of them. Raises `PolicyError`."""
+        return cls(path=path)
+
+    @classmethod
+    def from_yaml(cls, text: str) -> Policy:
+        """From the text of one file. Raises `PolicyError`."""
+        return cls(text=text)
+
+    def guard(
+        self, *, fix: Fix = "lossless", record: str | PathLike[str] | None = None, approve: Approve | None = None
+    ) -> Guard:
+        """A guard for one new conversation.
+
+        `fix` says which fixes are applied, and `record` names a trace to append to.
+        `approve(tool, args, reason)` asks a person, and only `True` is a yes.
+        """
+        enforcer, name = _native.Enforcer(self, fix, record, None), uuid.uuid4().hex
+        guard = Guard(Conversation(enforcer, name, approve))
+        weakref.finalize(guard, enforcer.forget, name)
+        return guard
+
+
+class Guard:
+    """Enforces a policy on one conversation, from any number of threads and tasks. See `Policy.guard`."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+
+    def call(self, tool: str, args: Args, fn: Callable[..., T]) -> T:
+        """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`."""
+        if inspect.iscoroutinefunction(fn):
+            raise TypeError(f"{tool} is async: use `await guard.acall(...)`")
+        return _run(self._conversation.admit(tool, args), lambda fixed: fn(**fixed))
+
+    @overload
+    async def acall(self, tool: str, args: Args, fn: Callable[..., Awaitable[T]]) -> T: ...
+    @overload
+    async def acall(self, tool: str, args: Args, fn: Callable[..., T]) -> T: ...
+    async def acall(self, tool: str, args: Args, fn: Callable[..., Any]) -> Any:
+        """Like `call`, and awaits what `fn` and `approve` return if that can be awaited."""
+        return await _arun(await self._conversation.aadmit(tool, args), lambda fixed: fn(**fixed))
+
+    def tool(self, fn: Callable[P, T]) -> Callable[P, T]:
+        """Guards every call of a plain or async function under its own name, with its defaults applied."""
+        name, signature = fn.__name__, inspect.signature(fn)
+
+        @functools.wraps(fn)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+            bound = Binding(fn, signature.bind(*args, **kwargs))
+            return _run(self._conversation.admit(name, bound.arguments, bound.defaults), bound.call)
+
+        @functools.wraps(fn)
+        async def guarded_async(*args: P.args, **kwargs: P.kwargs) -> Any:
+            bound = Binding(fn, signature.bind(*args, **kwargs))
+            return await _arun(await self._conversation.aadmit(name, bound.arguments, bound.defaults), bound.call)
+
+        return cast(Callable[P, T], guarded_async) if inspect.iscoroutinefunction(fn) else guarded
+
+
+def _run(admitted: Admitted, invoke: Callable[[dict[str, Any]], T]) -> T:
+    with admitted:
+        result = invoke(admitted.args)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError("the tool gave a coroutine, which has not run: use `await guard.acall(...)`")
+    admitted.end(result)
+    return result
+
+
+async def _arun(admitted: Admitted, invoke: Callable[[dict[str, Any]], Any]) -> Any:
+    with admitted:
+        result = invoke(admitted.args)
+        result = await result if inspect.isawaitable(result) else result
+    admitted.end(result)
+    return result

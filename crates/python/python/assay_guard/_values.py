@@ -1,0 +1,82 @@
+"""Reading the caller's own types as JSON, and putting a fix back into them."""
+
+import copy
+import dataclasses
+import datetime
+import enum
+import pathlib
+import uuid
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+
+def _is_model(value: object) -> bool:
+    return hasattr(type(value), "model_fields") and hasattr(value, "model_dump")
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """The members as the tool will see them, which a model's own serializers might hide or change."""
+    if isinstance(value, Mapping) or _is_model(value):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def unpack(value: Any, lenient: bool) -> tuple[object, bool] | None:
+    """A simpler value that stands for `value`, and whether dates and the like may be read as text inside it."""
+    if isinstance(value, enum.Enum):
+        return value.value, lenient
+    if _is_model(value) and type(value).__name__ == "CallToolResult":
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True), True
+    if _is_model(value) and getattr(value, "__pydantic_root_model__", False):
+        return value.root, True
+    if (fields := _fields(value)) is not None:
+        return fields, _is_model(value)
+    if lenient and isinstance(value, datetime.date | datetime.time):
+        return value.isoformat(), True
+    if lenient and (isinstance(value, uuid.UUID | pathlib.PurePath) or hasattr(value, "unicode_string")):
+        return str(value), True
+    if lenient and isinstance(value, set | frozenset):
+        return list(value), True
+    return None
+
+
+def _same(a: object, b: object) -> bool:
+    """JSON's equality, in which `True` is not 1."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return a == b and isinstance(a, bool) == isinstance(b, bool)
+
+
+def refit(original: Any, sent: Any, fixed: Any) -> Any:
+    """`fixed`, made of the caller's own objects as far as it can be. `sent` is how `original` was read."""
+    if _same(sent, fixed):
+        return original
+    if isinstance(original, Decimal) and isinstance(fixed, int | float) and not isinstance(fixed, bool):
+        return Decimal(str(fixed))
+    if isinstance(fixed, list) and isinstance(original, list | tuple):
+        items = [refit(*parts) for parts in zip(original, sent, fixed, strict=False)] + fixed[len(sent) :]
+        return tuple(items) if isinstance(original, tuple) else items
+    if isinstance(fixed, list) and len(fixed) == 1 and not isinstance(sent, list):
+        return [refit(original, sent, fixed[0])]
+    fields = _fields(original)
+    if fields is None or not isinstance(fixed, dict) or fields.keys() != sent.keys():
+        return fixed
+    moved = [key for key in sent if key not in fixed]
+    members = {}
+    for key, value in fixed.items():
+        source = key if key in sent else next((old for old in moved if _same(sent[old], value)), None)
+        members[key] = value if source is None else refit(fields[source], sent[source], value)
+    # An object cannot lose a field, and a null that a fix leaves out says the same as its absence.
+    if isinstance(original, Mapping) or any(sent[key] is not None for key in moved) or members.keys() - sent.keys():
+        return members
+    if _is_model(original):
+        return original.model_copy(update=members)
+    rebuilt = copy.copy(original)
+    for key, value in members.items():
+        object.__setattr__(rebuilt, key, value)
+    return rebuilt

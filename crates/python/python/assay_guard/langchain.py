@@ -1,0 +1,106 @@
+"""A guard on every tool of a LangChain 1.x agent. Needs `assay-guard[langchain]`."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+from os import PathLike
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+from . import _native
+from ._conversation import Admitted, Approve, Conversation, Fix, Refused
+from ._guard import Policy
+
+__all__ = ["AssayMiddleware"]
+
+_Reply = ToolMessage | Command[Any]
+_IDLE_SECONDS = 24 * 3600
+_MARK = "assay_conversation"
+
+
+class AssayMiddleware(AgentMiddleware):
+    """Each `thread_id` is one conversation. A refusal goes back to the model as the tool's error message.
+
+    Put it last among the middleware, so that it judges the arguments that run. The options are those of
+    `Policy.guard`.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        *,
+        fix: Fix = "lossless",
+        record: str | PathLike[str] | None = None,
+        approve: Approve | None = None,
+    ) -> None:
+        super().__init__()
+        self._enforcer = _native.Enforcer(policy, fix, record, _IDLE_SECONDS)
+        self._approve, self._prefix = approve, uuid.uuid4().hex[:8]
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
+        name, call = self._conversation_name(request), request.tool_call
+        try:
+            admitted = Conversation(self._enforcer, name, self._approve).admit(call["name"], call["args"])
+        except Refused as refused:
+            return _refusal(request, refused, name)
+        with admitted:
+            reply = handler(request.override(tool_call={**call, "args": admitted.args}))
+        return _settled(admitted, request, reply, name)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
+    ) -> _Reply:
+        name, call = self._conversation_name(request), request.tool_call
+        try:
+            admitted = await Conversation(self._enforcer, name, self._approve).aadmit(call["name"], call["args"])
+        except Refused as refused:
+            return _refusal(request, refused, name)
+        with admitted:
+            reply = await handler(request.override(tool_call={**call, "args": admitted.args}))
+        return _settled(admitted, request, reply, name)
+
+    def _conversation_name(self, request: ToolCallRequest) -> str | None:
+        """Without a thread id it is the run's messages, as long as all of their calls went through here."""
+        thread = request.runtime.config.get("configurable", {}).get("thread_id")
+        if thread is not None:
+            return f"{self._prefix}:{thread}"
+        messages = request.state["messages"]
+        marks = {it.response_metadata.get(_MARK, "") for it in messages if isinstance(it, ToolMessage)}
+        if not marks:
+            first_caller = next((it.id for it in reversed(messages) if isinstance(it, AIMessage)), None)
+            return f"{self._prefix}/{first_caller}" if first_caller else None
+        mark: str = marks.pop()
+        return mark if not marks and mark.startswith(f"{self._prefix}/") else None
+
+
+def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | None) -> ToolMessage:
+    call, mark = request.tool_call, {_MARK: conversation or ""}
+    return ToolMessage(
+        str(refused),
+        tool_call_id=call["id"],
+        name=call["name"],
+        status="error",
+        artifact=refused.decision,
+        response_metadata=mark,
+    )
+
+
+def _settled(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
+    update = reply.update if isinstance(reply, Command) else {"messages": [reply]}
+    messages = update.get("messages", []) if isinstance(update, dict) else []
+    own = (it for it in messages if isinstance(it, ToolMessage) and it.tool_call_id == request.tool_call["id"])
+    message = next(own, None)
+    if message is None:
+        admitted.end(None)
+        return reply
+    admitted.end(str(message.text), failed=message.status == "error")
+    message.response_metadata[_MARK] = conversation or ""
+    # The model must not go on believing that it got what it asked for.
+    if note := admitted.lossy_fix:
+        content = message.content
+        message.content = (
+            f"{content}\n\n{note}" if isinstance(content, str) else [*content, {"type": "text", "text": note}]
+        )
+    return reply
