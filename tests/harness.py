@@ -1,0 +1,213 @@
+"""Running the real binary, and real servers around it, on loopback."""
+
+import http.client
+import json
+import os
+import queue
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+ASSAY = str(ROOT / "target/debug/assay")
+SUPPORT = ROOT / "examples/support/policies"
+NODE_MODULES = ROOT / ".tools/node_modules"
+SCRIPTED = [sys.executable, str(ROOT / "tests/servers/scripted.py")]
+OFFICIAL = [sys.executable, str(ROOT / "tests/servers/official.py")]
+FAULTS = {"ASSAY_TEST_FAULTS": "1"}
+MODERN = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+}
+PATIENCE = 20
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+def assay(*arguments, env=None, **options):
+    command = [ASSAY, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=os.environ | (env or {}), **options)
+
+
+def report(*arguments, **options):
+    return json.loads(assay("run", *arguments, "--format", "json", **options).stdout)
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()] if Path(path).exists() else []
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def tool_call(id, name, arguments, **params):
+    return {
+        "jsonrpc": "2.0",
+        "id": id,
+        "method": "tools/call",
+        "params": {"name": name, "arguments": arguments, **params},
+    }
+
+
+class Process:
+    def __init__(self, command, log, env=None):
+        self.log = log
+        with log.open("ab") as errors:
+            self.process = subprocess.Popen(
+                list(map(str, command)),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=os.environ | (env or {}),
+            )
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def audit(self, count):
+        def lines():
+            whole = self.log.read_text().split("\n")[:-1]
+            found = [json.loads(line) for line in whole if '"outcome"' in line]
+            return len(found) >= count and found
+
+        return until(lines)
+
+
+class Stdio(Process):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.lines, self.next_id = queue.Queue(), 1000
+        threading.Thread(target=lambda: [self.lines.put(line) for line in self.process.stdout], daemon=True).start()
+
+    def send(self, message):
+        self.process.stdin.write((message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n")
+        self.process.stdin.flush()
+
+    def receive(self):
+        return json.loads(self.lines.get(timeout=PATIENCE))
+
+    def exchange(self, message):
+        self.send(message)
+        return self.receive()
+
+    def request(self, method, params=None):
+        self.next_id += 1
+        answer = self.exchange({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params or {}})
+        assert answer["id"] == self.next_id
+        return answer["result"]
+
+    def call(self, name, arguments=None, **params):
+        return self.request("tools/call", {"name": name, "arguments": {} if arguments is None else arguments, **params})
+
+    def runs(self, name, arguments=None, **params):
+        return "assay/decision" not in self.call(name, arguments, **params).get("_meta", {})
+
+
+class Http(Process):
+    def __init__(self, command, port, **options):
+        super().__init__(command, **options)
+        self.port, self.url = port, f"http://127.0.0.1:{port}/mcp"
+        until(lambda: is_open(port) or self.process.poll() is not None)
+
+    def open(self, path, body=None, headers=None, method=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        text = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        connection.request(
+            method or ("GET" if body is None else "POST"), path, text, {"Connection": "close"} | (headers or {})
+        )
+        return connection.getresponse()
+
+    def post(self, path, body, headers=None):
+        response = self.open(path, body, headers)
+        return response.status, json.loads(response.read())
+
+    def call(self, name, arguments=None, headers=None, **params):
+        mirrored = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": name}
+        answer = self.post(
+            "/mcp", tool_call(1, name, arguments or {}, _meta=MODERN, **params), mirrored | (headers or {})
+        )[1]
+        return answer.get("result", answer)
+
+    runs = Stdio.runs
+
+
+class Lab:
+    """A scratch folder, and the processes that a test starts in it."""
+
+    def __init__(self, folder):
+        self.folder, self.started, self.arrivals = folder, [], folder / "arrivals.jsonl"
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, list):
+            content = "".join((line if isinstance(line, str) else json.dumps(line)) + "\n" for line in content)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def start(self, kind, command, *arguments, **options):
+        self.started.append(kind(command, *arguments, log=self.folder / f"stderr{len(self.started)}.log", **options))
+        return self.started[-1]
+
+    def policy(self, policy):
+        return (
+            []
+            if policy is None
+            else ["--policy", policy if isinstance(policy, Path) else self.write("policy.yaml", policy)]
+        )
+
+    def server(self, policy, *flags, **options):
+        return self.start(Stdio, [ASSAY, "mcp-server", *self.policy(policy), *flags], **options)
+
+    def listen(self, command, *, port=None, **options):
+        port = port or free_port()
+        return self.start(Http, [*command, "--port", port], port, **options)
+
+    def http_server(self, policy, *flags, **options):
+        return self.listen([ASSAY, "mcp-server", *self.policy(policy), *flags], **options)
+
+    def proxy(self, policy, *flags, **options):
+        return self.start(
+            Stdio, [ASSAY, "proxy", *self.policy(policy), *flags, "--", *SCRIPTED, self.arrivals], **options
+        )
+
+    def upstream(self):
+        return self.listen([*SCRIPTED, self.arrivals])
+
+    def http_proxy(self, policy, upstream, *flags, **options):
+        return self.listen([ASSAY, "proxy", *self.policy(policy), "--upstream", upstream.url, *flags], **options)
+
+    def redis(self, port=None):
+        program = need(shutil.which("redis-server"), "redis-server")
+        return self.listen([program, "--bind", "127.0.0.1", "--dir", self.folder, "--appendonly", "yes"], port=port)
+
+    def arrived(self):
+        """The parameters of each tool call that the scripted server has seen."""
+        messages = [json.loads(it["text"]) for it in read_lines(self.arrivals)]
+        return [it["params"] for it in messages if it.get("method") == "tools/call"]

@@ -1,0 +1,221 @@
+"""The proxy over HTTP, its approvals in both eras, and its shared stores."""
+
+import asyncio
+import json
+import signal
+import sqlite3
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.types import ElicitResult
+
+from harness import ASSAY, MODERN, OFFICIAL, ROOT, assay, read_lines, tool_call, until
+
+APPROVAL = "tools: {refund: {approval: {when: args.amount > 100, message: 'Refund {{ args.amount }}?'}}}"
+GLOBAL = "rules: [{type: max_calls, tool: pay, max: 100, scope: global}]"
+BY_HEADER = ["--conversation", "header:X-Chat"]
+YES = {"assay_approval": {"action": "accept"}}
+
+
+def test_events_pass_as_they_come_and_our_token_does_not(lab):
+    proxy, gate = lab.http_proxy(None, lab.upstream(), env={"ASSAY_TOKEN": "ours"}), lab.folder / "gate"
+    call = tool_call(1, "stream", {"wait_for": str(gate)})
+    assert proxy.open("/mcp", call).status == 401
+    stream = proxy.open("/mcp", call, {"Authorization": "Bearer ours", "X-Trace": "t"})
+    assert b"notifications/progress" in stream.readline()
+    gate.touch()
+    assert b'"result"' in stream.read()
+    ((headers,),) = [[it["headers"]] for it in read_lines(lab.arrivals)]
+    assert "ours" not in json.dumps(headers) and headers["x-trace"] == "t"
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_mirrored_headers_are_checked_and_rewritten(lab, listed):
+    proxy = lab.http_proxy(
+        "tools: {count: {arguments: {n: {max: 30, on_violation: suggest_clamp}}}}", lab.upstream(), "--fix", "all"
+    )
+    if listed:
+        proxy.post("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"cursor": "2"}})
+    for headers in ({"Mcp-Param-N": "5000"}, {"Mcp-Param-N": "1", "Mcp-Name": "other"}):
+        assert proxy.call("count", {"n": 1, "note": 5000}, headers)["error"]["code"] == -32020
+    proxy.call("count", {"n": 5000}, {"Mcp-Param-N": "5000"})
+    assert [it["arguments"] for it in lab.arrived()] == [{"n": 30}]
+    assert read_lines(lab.arrivals)[-1]["headers"]["mcp-param-n"] == "30"
+
+
+def test_a_session_is_a_conversation(lab):
+    proxy = lab.http_proxy("rules: [{type: max_calls, tool: pay, max: 1}]", lab.upstream())
+    hello = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {}}
+    a, b = ({"Mcp-Session-Id": proxy.open("/mcp", hello).getheader("Mcp-Session-Id")} for _ in range(2))
+    assert [proxy.post("/mcp", tool_call(1, "pay", {}), it)[1]["result"]["isError"] for it in (a, a, b, {})] == [
+        False,
+        True,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_approval_by_the_official_client(lab, transport, mode):
+    stdio = StdioServerParameters(command=ASSAY, args=["proxy", *map(str, lab.policy(APPROVAL)), "--", *OFFICIAL])
+    server, questions = stdio if transport == "stdio" else lab.http_proxy(APPROVAL, lab.listen(OFFICIAL)).url, []
+
+    async def person(context, params):
+        questions.append(params.message)
+        return ElicitResult(action="accept" if "500" in params.message else "decline")
+
+    async def work():
+        async with Client(server, mode=mode, elicitation_callback=person) as client:
+            await client.list_tools()
+            results = [await client.call_tool("refund", {"amount": amount}) for amount in (5, 900, "500")]
+            assert [it.is_error for it in results] == [False, True, False]
+            assert results[2].content[0].text == "refunded [5, 500]"
+        async with Client(server, mode=mode) as client:
+            assert (await client.call_tool("refund", {"amount": 500})).is_error, "a client that cannot ask"
+
+    asyncio.run(work())
+    assert len(questions) == 2 and questions[1].startswith("Refund 500?") and '{"amount":500}' in questions[1]
+
+
+def test_an_approval_works_once_for_its_own_call_on_any_replica(lab):
+    upstream, state = lab.upstream(), ["--state", lab.folder / "state.db", *BY_HEADER]
+    first, second = (lab.http_proxy(APPROVAL, upstream, *state) for _ in range(2))
+
+    def ask():
+        return first.call("refund", {"amount": 500}, {"X-Chat": "a"})["requestState"]
+
+    def retry(state, amount=500, chat="a"):
+        return second.runs(
+            "refund", {"amount": amount}, headers={"X-Chat": chat}, requestState=state, inputResponses=YES
+        )
+
+    granted = ask()
+    assert [
+        retry(ask(), amount=501),
+        retry(ask(), chat="b"),
+        retry(granted[:-1] + "x"),
+        retry(granted),
+        retry(granted),
+    ] == [False, False, False, True, False]
+    assert lab.arrived() == [{"name": "refund", "arguments": {"amount": 500}, "_meta": MODERN}]
+
+
+def test_a_held_call_reserves_nothing_and_is_decided_again(lab):
+    proxy = lab.proxy(APPROVAL + "\nrules: [{type: max_calls, tool: refund, max: 1}]", "--approval-timeout", "1s")
+    proxy.request("initialize", {"capabilities": {"elicitation": {}}})
+    late = proxy.exchange(tool_call(1, "refund", {"amount": 400}))
+    assert proxy.receive()["result"]["isError"], "nobody answered"
+    proxy.send({"jsonrpc": "2.0", "id": late["id"], "result": {"action": "accept"}})
+    question = proxy.exchange(tool_call(2, "refund", {"amount": 500}))
+    assert proxy.runs("refund", {"amount": 5})
+    assert proxy.exchange({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}})["result"]["isError"]
+    assert [it["arguments"] for it in lab.arrived()] == [{"amount": 5}]
+
+
+def state_flags(lab, store):
+    return [
+        "--state",
+        f"redis://127.0.0.1:{lab.redis().port}" if store == "redis" else lab.folder / "state.db",
+        *BY_HEADER,
+    ]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_replicas_share_a_limit_and_a_kill_keeps_it(lab, store):
+    upstream, flags, start = (
+        lab.upstream(),
+        [*state_flags(lab, store), "--timeout-ms", "15000"],
+        threading.Barrier(1000),
+    )
+    replicas = [lab.http_proxy(GLOBAL, upstream, *flags) for _ in range(2)]
+
+    def pay(number):
+        start.wait()
+        return (
+            replicas[number % 2]
+            .call("pay", headers={"X-Chat": str(number % 7)})
+            .get("_meta", {})
+            .get("assay/decision", {})
+            .get("decision")
+        )
+
+    with ThreadPoolExecutor(1000) as pool:
+        assert list(pool.map(pay, range(1000))).count("deny") == 900
+    assert len(lab.arrived()) == 100
+    for replica in replicas:
+        replica.stop()
+    assert "at most 100" in lab.http_proxy(GLOBAL, upstream, *flags).call("pay")["content"][0]["text"]
+
+
+def test_service_returns_with_redis(lab):
+    redis = lab.redis()
+    proxy = lab.http_proxy(
+        GLOBAL, lab.upstream(), "--state", f"redis://127.0.0.1:{redis.port}", "--timeout-ms", "400", *BY_HEADER
+    )
+
+    def code(tool):
+        return json.loads(proxy.call(tool, headers={"X-Chat": "a"})["content"][0]["text"]).get("error", {}).get("code")
+
+    assert code("pay") is None
+    redis.process.send_signal(signal.SIGSTOP)
+    assert (code("pay"), code("other")) == ("E_TIMEOUT", None)
+    redis.stop()
+    until(lambda: code("pay") == "E_INTERNAL")
+    assert [it["name"] for it in lab.arrived()] == ["pay", "other"]
+    lab.redis(redis.port)
+    until(lambda: code("pay") is None)
+
+
+def test_a_stop_leaves_no_call_running(lab):
+    policy, upstream = "tools: {push: {requires_before: [{tool: test, reset_by: edit}]}}", lab.upstream()
+    proxy, chat = lab.http_proxy(policy, upstream, *state_flags(lab, "sqlite")), {"X-Chat": "a"}
+    stream = proxy.open("/mcp", tool_call(1, "stream", {"sleep": 60}), chat)
+    editing = threading.Thread(target=lambda: pytest.raises(OSError, proxy.call, "edit", {"sleep": 60}, chat))
+    editing.start()
+    until(lambda: len(lab.arrived()) == 2)
+    proxy.process.terminate()
+    assert proxy.process.wait(20) == 0 and stream.status == 200
+    editing.join()
+    proxy = lab.http_proxy(policy, upstream, *state_flags(lab, "sqlite"))
+    assert proxy.runs("test", headers=chat) and proxy.runs("push", headers=chat)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_state_of_format_1_opens_whole(lab, store):
+    """`stored/format-1.sql` is what a release left behind. It is never regenerated."""
+    flags = state_flags(lab, store)
+    with sqlite3.connect(lab.folder / "state.db") as database:
+        database.executescript((ROOT / "tests/stored/format-1.sql").read_text())
+        cells = database.execute("SELECT * FROM cells").fetchall()
+    if store == "redis":
+        for owner, key, value in cells:
+            hash = f"assay:conversation:{owner}" if owner else "assay:global"
+            subprocess.run(["redis-cli", "-u", flags[1], "HSET", hash, key, value], check=True, capture_output=True)
+    proxy = lab.http_proxy(ROOT / "tests/stored/format-1.yaml", lab.upstream(), *flags)
+    calls = [
+        ("pay", {"n": 2.51}),
+        ("pay", {"n": 2.5}),
+        ("post", {"id": "a"}),
+        ("post", {"id": "b"}),
+        ("ship", {"id": "A"}),
+        ("ship", {"id": "B"}),
+    ]
+    assert [proxy.runs(tool, args, headers={"X-Chat": "c"}) for tool, args in calls] == [
+        False,
+        True,
+        False,
+        True,
+        True,
+        False,
+    ]
+
+
+def test_state_of_a_later_format_is_refused(lab):
+    with sqlite3.connect(lab.folder / "state.db") as database:
+        database.executescript("PRAGMA application_id = 1095975257; PRAGMA user_version = 2;")
+    done = assay("proxy", "--state", lab.folder / "state.db", "--", "true")
+    assert done.returncode == 2 and "format 2" in done.stderr

@@ -1,0 +1,226 @@
+import asyncio
+import dataclasses
+import datetime
+import inspect
+import logging
+import pickle
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pydantic
+import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
+
+from assay_guard import MCPSession, Policy, Refused
+from assay_guard.langchain import AssayMiddleware
+from harness import ROOT, SUPPORT, free_port, report
+
+LIMITS = """
+tools:
+  pay:
+    arguments:
+      n: {type: number, max: 30, on_violation: suggest_clamp}
+      item: {type: object, properties: {qty: {max: 9, on_violation: suggest_clamp}}}
+  ship: {requires_before: [{tool: pay, returned: result.ok}]}
+  refund: {approval: {message: "Refund {{ args.n }}?"}}
+rules:
+  - {type: max_calls, tool: send, max: 10, release_on_failure: true}
+  - {type: max_calls, tool: rare, max: 1, scope: global}
+"""
+POLICY = Policy.from_yaml(LIMITS)
+
+
+def echo(**args):
+    return args
+
+
+def runs(guard, name, args=None, fn=echo):
+    try:
+        guard.call(name, args or {}, fn)
+    except Refused:
+        return False
+    return True
+
+
+def test_fix_modes_and_logging(caplog):
+    caplog.set_level(logging.INFO, "assay_guard")
+    assert POLICY.guard().call("pay", {"n": "5"}, echo) == {"n": 5} and "`n` was changed" in caplog.text
+    assert POLICY.guard(fix="all").call("pay", '{"n": 50}', echo) == {"n": 30}
+    assert not runs(POLICY.guard(fix="none"), "pay", {"n": "5"})
+    with pytest.raises(Refused, match='{"n":30}') as refused:
+        POLICY.guard().call("pay", {"n": 50}, echo)
+    assert pickle.loads(pickle.dumps(refused.value)).decision["fixed_args"] == {"n": 30}
+
+
+def test_values_keep_their_kind_and_digits():
+    class Model(pydantic.BaseModel):
+        qty: int
+        day: datetime.date
+
+    @dataclasses.dataclass(frozen=True)
+    class Record:
+        qty: int
+
+    guard, day, price = POLICY.guard(fix="all"), datetime.date(2026, 1, 1), Decimal("1.10")
+    assert [
+        runs(POLICY.guard(), "pay", {"n": n}) for n in (True, Decimal("30.000000000000000000001"), Decimal(30))
+    ] == [False, False, True]
+    got = guard.call("pay", {"n": Decimal(50), "id": 10**40 + 1, "price": price, "item": Model(qty=20, day=day)}, echo)
+    assert got == {"n": 30, "id": 10**40 + 1, "price": price, "item": Model(qty=9, day=day)}
+    assert got["price"] is price and isinstance(got["n"], Decimal)
+    assert guard.call("pay", {"item": Record(20)}, echo) == {"item": Record(9)}
+    exact = {"id": 10**40 + 1, "rate": Decimal("0.12345678901234567890123")}
+    assert POLICY.check_args("pay", {"n": 50, **exact})["fixed_args"] == {"n": 30, **exact}
+
+
+LOOP = []
+LOOP.append(LOOP)
+
+
+@pytest.mark.parametrize(
+    "value", [float("nan"), Decimal("Infinity"), b"x", {1}, object(), {1: 2}, "\ud800", LOOP], ids=type
+)
+def test_a_value_that_json_cannot_hold_refuses_the_call(value):
+    with pytest.raises(Refused, match=r"`note\.text"):
+        POLICY.guard().call("pay", {"note": {"text": value}}, pytest.fail)
+    assert POLICY.check_args("pay", {"note": value})["error"]["code"] == "E_INTERNAL"
+
+
+def test_decorator_keeps_the_signature_and_judges_defaults():
+    guard = POLICY.guard()
+
+    def pay(to, /, n=50, *rest, item=None, **more):
+        return to, n, rest, item, more
+
+    guarded = guard.tool(pay)
+    assert inspect.signature(guarded) == inspect.signature(pay)
+    assert guarded("a", "5", 1, k=2) == ("a", 5, (1,), None, {"k": 2})
+    for arguments in (["a"], ["a", None]):
+        with pytest.raises(Refused, match="maximum"):
+            guarded(*arguments)
+
+
+def test_outcomes_and_recording(lab):
+    guard, error = POLICY.guard(record=lab.folder / "run.jsonl"), KeyError("mine")
+
+    def broken():
+        raise error
+
+    assert runs(guard, "pay", fn=lambda: {"ok": True}) and runs(guard, "ship")
+    with pytest.raises(KeyError) as raised:
+        guard.call("pay", {}, broken)
+    assert raised.value is error and not runs(guard, "ship")
+    (test,) = report(*lab.policy(LIMITS), lab.folder / "run.jsonl")["tests"]
+    assert (test["status"], [it["call"] for it in test["stopped"]]) == ("pass", [3])
+
+
+def test_approval():
+    asked = []
+
+    async def later(*question):
+        asked.append(question)
+        return True
+
+    approvers = [None, lambda *_: "no", lambda *_: 1 / 0, later, lambda *_: True]
+    assert [runs(POLICY.guard(approve=it), "refund", {"n": 1}) for it in approvers] == [
+        False,
+        False,
+        False,
+        False,
+        True,
+    ]
+    assert asyncio.run(POLICY.guard(approve=later).acall("refund", {"n": 2}, echo)) == {"n": 2}
+    assert asked == [("refund", {"n": 2}, "Refund 2?")]
+
+
+def test_limits_hold_under_threads_and_tasks():
+    guard = POLICY.guard()
+    with ThreadPoolExecutor(16) as pool:
+        assert sum(pool.map(lambda _: runs(guard, "send"), range(500))) == 10
+
+    @POLICY.guard().tool
+    async def send():
+        await asyncio.sleep(0.01)
+
+    async def many():
+        return await asyncio.gather(*(send() for _ in range(100)), return_exceptions=True)
+
+    assert inspect.iscoroutinefunction(send) and asyncio.run(many()).count(None) == 10
+    shared = Policy.from_yaml(LIMITS)
+    assert [runs(shared.guard(), "rare") for _ in range(2)] == [True, False]
+
+
+def test_session_fails_closed(lab):
+    def ask(port, **options):
+        session = MCPSession(f"127.0.0.1:{port}", **options)
+        return asyncio.run(session.call_tool("assay_check_args", {"target_tool": "t", "args": {}}))
+
+    port = lab.http_server(SUPPORT, env={"ASSAY_TOKEN": "k"}).port
+    assert ask(port, token="k") == {"allowed": True, "violations": []}
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        answers = [ask(port), ask(free_port()), ask(silent.getsockname()[1], timeout=0.2)]
+    assert [(it["allowed"], it["error"]["code"]) for it in answers] == [(False, "E_INTERNAL")] * 2 + [
+        (False, "E_TIMEOUT")
+    ]
+
+
+class Scripted(FakeMessagesListChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_langchain_agent(is_async):
+    middleware, ran = AssayMiddleware(Policy.load(SUPPORT)), []
+
+    def make(name):
+        return tool(name, description=name, args_schema={"type": "object", "properties": {}})(
+            lambda **args: ran.append((name, args)) or "done"
+        )
+
+    def run(thread, *calls, earlier=()):
+        replies = [
+            AIMessage("", tool_calls=[{"id": str(n), "name": name, "args": args}])
+            for n, (name, args) in enumerate(calls)
+        ]
+        tools = [make(name) for name in ("apply_discount", "verify_identity", "delete_customer", "drop_table")]
+        agent = create_agent(Scripted(responses=[*replies, AIMessage("bye")]), tools, middleware=[middleware])
+        arguments = {"messages": [*earlier, ("user", "hi")]}, {"configurable": {"thread_id": thread} if thread else {}}
+        state = asyncio.run(agent.ainvoke(*arguments)) if is_async else agent.invoke(*arguments)
+        return [
+            it.status if it.status == "success" else it.content
+            for it in state["messages"][len(earlier) :]
+            if isinstance(it, ToolMessage)
+        ]
+
+    delete, verify = ("delete_customer", {}), ("verify_identity", {})
+    discount, dropped, early, *recovered = run(
+        "a", ("apply_discount", {"percent": "10"}), ("drop_table", {}), delete, verify, delete
+    )
+    assert [discount, *recovered] == ["success"] * 3 and "blocked" in dropped and "First call verify_identity" in early
+    assert ran == [("apply_discount", {"percent": 10}), verify, delete]
+    assert run("a", delete) == ["success"] and run("b", delete) == [early]
+    assert run(None, verify, delete) == ["success"] * 2 and run(None, delete) == [early]
+    assert "thread_id" in run(None, verify, earlier=[ToolMessage("unseen", tool_call_id="x")])[0]
+
+
+@pytest.mark.parametrize(
+    ("example", "said"),
+    [
+        ("retry_loop", "allowed: {'percent': 30"),
+        ("anthropic_loop", "Applied 30% off."),
+        ("langchain_agent", "c_42 is deleted"),
+    ],
+)
+def test_example(lab, example, said):
+    address = f"127.0.0.1:{lab.http_server(SUPPORT).port}"
+    done = subprocess.run(
+        [sys.executable, ROOT / f"examples/python/{example}.py", address], capture_output=True, text=True, env={}
+    )
+    assert done.returncode == 0 and said in done.stdout, done.stderr
