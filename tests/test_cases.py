@@ -53,20 +53,20 @@ def verdict_on(expression):
     return answer["allowed"] or answer["violations"][0].get("code", False)
 
 
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "0.1 + 0.2 == 0.3 && 7 / 2 == 3.5 && args.n * 1.5 == 15 && 7 % 4 == 3 && -args.n < 0",
-        "2 / 3 == 0.6666666666666666666666666667 && 10 / 3 == 3.333333333333333333333333333",
-        "[1, 2].exists_one(x, x > 1) && [1, 2].map(x, x > 1, x * 2) == [4] && {'a': 1}.all(k, k == 'a')",
-        "' A,b '.trim().lowerAscii().split(',').join('-').upperAscii() == 'A-B' && 'héllo'.substring(1, 3) == 'él'",
-        "[[1], [2, [3]]].flatten(2) == [1, 2, 3] && sum(lists.range(4)) == 6 && min([3, 1]) == 1 && max(1, 5, 2) == 5",
-        "int('12') == 12 && int(-2.7) == -2 && double('1.5') == 1.5 && string(1.50) == '1.5' && type(1.5) == int",
-        "timestamp('2026-01-02T00:00:00+01:00') - timestamp('2026-01-01T00:00:00Z') == duration('23h')",
-        "now > timestamp('2020-01-01T00:00:00Z') && tool.matches('^t$') && size('é') == 1 && 'ab'.endsWith('b')",
-        "args.n != null && !has(args.x) && 'n' in args && (true || args.x) && (false ? args.x : true)",
-    ],
-)
+HOLDING = [
+    "0.1 + 0.2 == 0.3 && 7 / 2 == 3.5 && args.n * 1.5 == 15 && 7 % 4 == 3 && -args.n < 0",
+    "2 / 3 == 0.6666666666666666666666666667 && 10 / 3 == 3.333333333333333333333333333",
+    "[1, 2].exists_one(x, x > 1) && [1, 2].map(x, x > 1, x * 2) == [4] && {'a': 1}.all(k, k == 'a')",
+    "' A,b '.trim().lowerAscii().split(',').join('-').upperAscii() == 'A-B' && 'héllo'.substring(1, 3) == 'él'",
+    "[[1], [2, [3]]].flatten(2) == [1, 2, 3] && sum(lists.range(4)) == 6 && min([3, 1]) == 1 && max(1, 5, 2) == 5",
+    "int('12') == 12 && int(-2.7) == -2 && double('1.5') == 1.5 && string(1.50) == '1.5' && type(1.5) == int",
+    "timestamp('2026-01-02T00:00:00+01:00') - timestamp('2026-01-01T00:00:00Z') == duration('23h')",
+    "now > timestamp('2020-01-01T00:00:00Z') && tool.matches('^t$') && size('é') == 1 && 'ab'.endsWith('b')",
+    "args.n != null && !has(args.x) && 'n' in args && (true || args.x) && (false ? args.x : true)",
+]
+
+
+@pytest.mark.parametrize("expression", HOLDING)
 def test_expression_holds(expression):
     assert verdict_on(expression) is True
     assert verdict_on(f"!({expression})") is False
