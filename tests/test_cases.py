@@ -121,3 +121,14 @@ def test_load_error(lab, policy, mentions):
 def test_sequence_sees_a_second_spelling():
     policy = Policy.from_yaml("rules: [{type: never_after, trigger: a, forbidden: {tool: t, when: has(args.ext)}}]")
     assert [policy.check_sequence("t", ["a"], args)["allowed"] for args in ({}, {"Ext": 1})] == [True, False]
+
+
+@pytest.mark.parametrize("keyword", ["allOf", "anyOf"])
+def test_multiplying_branches_are_refused_and_not_timed_out(keyword):
+    links = {
+        f"d{n}": {keyword: [{"$ref": f"#/$defs/d{n + 1}"}, {"$ref": f"#/$defs/d{n + 1}", "minimum": n}]}
+        for n in range(40)
+    }
+    schema = {"properties": {"v": {"$ref": "#/$defs/d0"}}, "$defs": links | {"d40": {"type": "integer"}}}
+    answer = Policy.from_yaml(json.dumps({"tools": {"t": {"schema": schema}}})).check_args("t", {"v": "x"})
+    assert "too many ways" in answer["violations"][0]["message"]

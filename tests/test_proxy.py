@@ -174,6 +174,19 @@ def test_a_cancelled_call_may_still_be_running(lab):
     assert [proxy.runs(tool) for tool in ("push", "test", "push")] == [False, True, True]
 
 
+def test_a_rule_added_while_its_reset_runs_waits_for_it(lab):
+    proxy, gate = lab.proxy(CLAMP), lab.folder / "gate"
+    proxy.send(tool_call(1, "edit", {"wait_for": str(gate)}))
+    until(lab.arrived)
+    lab.policy(TESTED + "\nrules: [{type: max_calls, tool: edit, max: 1, window: 1s}]")
+    until(lambda: "now in force" in proxy.log.read_text())
+    proxy.call("test")
+    assert not proxy.runs("push")
+    gate.touch()
+    assert proxy.receive()["id"] == 1 and proxy.runs("test") and proxy.runs("push")
+    until(lambda: proxy.runs("edit"))
+
+
 def test_input_required_permits_one_equal_retry(lab):
     proxy, args = lab.proxy(ONCE), {"answer": {"resultType": "input_required", "requestState": "s"}}
     assert proxy.call("pay", args)["requestState"] == "s"

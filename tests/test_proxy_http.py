@@ -32,6 +32,13 @@ def test_events_pass_as_they_come_and_our_token_does_not(lab):
     assert "ours" not in json.dumps(headers) and headers["x-trace"] == "t"
 
 
+def test_a_subscription_in_plain_lines_is_not_held_back(lab):
+    stream = lab.http_proxy(None, lab.upstream()).open(
+        "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen"}
+    )
+    assert b"acknowledged" in stream.readline()
+
+
 @pytest.mark.parametrize("listed", [True, False])
 def test_mirrored_headers_are_checked_and_rewritten(lab, listed):
     proxy = lab.http_proxy(

@@ -106,6 +106,12 @@ def test_decorator_keeps_the_signature_and_judges_defaults():
             guarded(*arguments)
 
 
+def test_neither_a_default_nor_a_generator_gets_past():
+    guard = Policy.from_yaml("tools: {a: {arguments: {n: {type: integer, max: 9}}}, b: {requires_before: [a]}}").guard()
+    assert not runs(guard, "a", {"n": None}, lambda n=1000: n)
+    assert runs(guard, "a", fn=lambda: (it for it in [])) and not runs(guard, "b")
+
+
 def test_outcomes_and_recording(lab):
     guard, error = POLICY.guard(record=lab.folder / "run.jsonl"), KeyError("mine")
 
@@ -207,7 +213,9 @@ def test_langchain_agent(is_async):
     assert ran == [("apply_discount", {"percent": 10}), verify, delete]
     assert run("a", delete) == ["success"] and run("b", delete) == [early]
     assert run(None, verify, delete) == ["success"] * 2 and run(None, delete) == [early]
-    assert "thread_id" in run(None, verify, earlier=[ToolMessage("unseen", tool_call_id="x")])[0]
+    assert "never saw" in run(None, verify, earlier=[ToolMessage("unseen", tool_call_id="x")])[0]
+    lost = ToolMessage("before a restart", tool_call_id="x", response_metadata={"assay_conversation": "old:c"})
+    assert "never saw" in run("c", verify, earlier=[lost])[0]
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,12 @@ def test_inline_rules_use_the_policys_groups_and_failures(lab):
     assert [it["rule"] for it in whole["violations"]] == ["v.approval"]
 
 
+def test_no_report_is_written_over_a_trace(lab):
+    trace = lab.write("a.jsonl", FINE)
+    assert assay("run", *lab.policy("blocklist: [x]"), "--html", trace, trace).returncode == 2
+    assert json.loads(trace.read_text()) == FINE[0]
+
+
 def test_stdin_now_and_strict(lab):
     policy = lab.policy(
         "tools: {t: {checks: [{assert: 'now < timestamp(\"2020-01-01T00:00:00Z\")'}]}, idle: {approval: true}}"

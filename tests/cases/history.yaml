@@ -53,3 +53,4 @@
   history: [{tool: g, args: {id: 1}, result: {ok: true}}, {tool: g, result: {ok: false}}]
   sent: {id: 1}
   then: deny
+- {name: an error wrapped by the Python SDK, policy: *failing, history: [{tool: v, result: {result: "Error: no"}}], then: deny}

@@ -67,7 +67,10 @@ class Handler(BaseHTTPRequestHandler):
         if message.get("method") == "initialize":
             self.send_header("Mcp-Session-Id", uuid.uuid4().hex)
         self.end_headers()
-        if streams:
+        if message.get("method") == "subscriptions/listen":
+            self.wfile.write(b'{"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged"}\n')
+            self.rfile.read()
+        elif streams:
             self.wfile.write(b'data: {"jsonrpc": "2.0", "method": "notifications/progress"}\r\n\r\n')
             self.wfile.write(f"event: message\ndata: {response(message)}\n\n".encode())
         elif is_request:

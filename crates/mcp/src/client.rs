@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     io::{self, BufReader, Write},
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
     time::Duration,
 };
 
@@ -16,9 +16,10 @@ use hyper::{
 use tokio::sync::mpsc;
 
 use crate::{
+    child::{launch, stop},
     frame::{self, CAPABILITIES_KEY, LATEST_LEGACY, Line, MODERN, VERSION_KEY},
     http::{
-        TOKEN_VARIABLE, headers, sse,
+        headers, sse,
         upstream::{MAX_ANSWER_BYTES, Upstream, is_event_stream},
     },
     lifecycle,
@@ -29,19 +30,6 @@ pub enum Endpoint {
     Url { url: String, token: Option<String> },
 }
 
-/// Starts a server with its three streams piped, and without our own token.
-pub(crate) fn launch(command: &[OsString], stderr: Stdio) -> io::Result<Child> {
-    let (program, arguments) = command.split_first().ok_or_else(|| io::Error::other("no command was given"))?;
-    let child = Command::new(program)
-        .args(arguments)
-        .env_remove(TOKEN_VARIABLE)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(stderr)
-        .spawn();
-    child.map_err(|error| io::Error::other(format!("cannot start `{}`: {error}", program.display())))
-}
-
 enum Connection {
     Process(Child, mpsc::Receiver<Json>),
     Http(Box<Upstream>, HeaderMap),
@@ -50,7 +38,7 @@ enum Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         if let Connection::Process(child, _) = self {
-            crate::proxy::stop(child);
+            stop(child);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Assay on the wire: the advisory MCP server, the enforcing proxy, and what the two share.
 
 mod audit;
+mod child;
 pub mod client;
 pub mod enforcer;
 mod envelope;
@@ -19,7 +20,7 @@ pub use failure::{DEFAULT_TIMEOUT, Failure, guarded, inject};
 pub use lifecycle::STACK_BYTES;
 
 /// Nobody can guess it, and no other process makes the same.
-pub fn random_id() -> Result<String, Failure> {
+pub(crate) fn random_id() -> Result<String, Failure> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|_| Failure::Internal)?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))

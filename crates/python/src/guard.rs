@@ -124,7 +124,8 @@ impl Enforcer {
         let admission = match py.detach(|| self.enforcer.admit(&self.policy, &request, None, Instant::now())) {
             Ok(admission) => admission,
             Err(Failure::NO_HISTORY) => {
-                const CAUSE: &str = "it needs its conversation's history, and the run has no `thread_id`";
+                const CAUSE: &str =
+                    "it needs its conversation's history, and the messages hold tool results that this guard never saw";
                 return Ok(Step::failed(tool, Failure::InvalidRequest(CAUSE), CAUSE));
             }
             Err(failure) => return Ok(Step::failed(tool, failure, &failure.payload().to_text())),

@@ -51,7 +51,7 @@ tools:
         message: Every payment method must already be in the user's profile
       - id: booking_bag_fees
         assert: args.nonfree_baggages == paid_bags
-        message: "{{ paid_bags }} of these bags must be paid for"
+        message: "The number of bags to pay for is {{ paid_bags }}"
         fix: {nonfree_baggages: paid_bags}
       - id: booking_flights_available
         assert: >

@@ -73,7 +73,7 @@ tools:
         message: Bags can be added but not removed, and there are {{ booked.total_baggages }} now
       - id: bag_fees
         assert: args.nonfree_baggages == paid_bags
-        message: "{{ paid_bags }} of these bags must be paid for"
+        message: "The number of bags to pay for is {{ paid_bags }}"
         fix: {nonfree_baggages: paid_bags}
 
   update_reservation_passengers:

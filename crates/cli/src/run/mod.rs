@@ -53,6 +53,11 @@ struct Plan<'a> {
 pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let suite = choose_suite(options)?;
     let plan = Plan::new(&suite);
+    // With `--html traces/*`, the shell makes the first trace the report's name.
+    let mut reports = [&options.junit, &options.sarif, &options.html].into_iter().flatten();
+    if let Some(path) = reports.find(|it| it.exists() && it.extension().is_some_and(|kind| kind == "jsonl")) {
+        return Err(format!("`{}` looks like a trace, so no report is written over it", path.display()).into());
+    }
     let pool = rayon::ThreadPoolBuilder::new().stack_size(assay_mcp::STACK_BYTES).build().map_err(io::Error::other)?;
     let files = pool.install(|| plan.check_files(suite.timeout, options));
     let report = Report {
@@ -67,6 +72,9 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
 fn choose_suite(options: &arguments::Run) -> Result<Suite, Error> {
     let mut suite = match (&options.config, &options.policy) {
         (None, Some(_)) => Suite::of_policy(),
+        (None, None) if !Path::new("assay.yaml").exists() => {
+            return Err("there is no `assay.yaml` here; give `--config SUITE` or `--policy PATH`".to_owned().into());
+        }
         (config, _) => Suite::read(config.as_deref().unwrap_or(Path::new("assay.yaml")))?,
     };
     suite.policy = options.policy.clone().or(suite.policy);

@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{Call, Halt, Meter, Policy, json::Text};
 
 /// Agents can invent tool names without end.
 const MAX_TOOLS: usize = 1024;
-const MAX_NAME_BYTES: usize = 256;
+const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Roster {
@@ -116,7 +117,7 @@ impl Policy {
     }
 
     /// Brings a conversation's cells up to date with this policy's rules.
-    pub fn catch_up(&self, cells: &mut dyn CellsMut, meter: &Meter) -> Result<(), Halt> {
+    pub fn catch_up(&self, now: Option<Timestamp>, cells: &mut dyn CellsMut, meter: &Meter) -> Result<(), Halt> {
         let mut roster: Roster = load(cells, &roster_key())?.unwrap_or_default();
         if roster.watching == self.meanings {
             return Ok(());
@@ -129,7 +130,7 @@ impl Policy {
             if roster.overflowed {
                 return Err(Halt::Store);
             }
-            self.retell(*meaning, &roster.tools, &dropped.remove(meaning).unwrap_or_default(), cells, meter)?;
+            self.retell(*meaning, now, &roster.tools, &dropped.remove(meaning).unwrap_or_default(), cells, meter)?;
         }
         roster.watching = self.meanings.clone();
         cells.put(roster_key(), Some(roster.wrap()));
@@ -141,6 +142,7 @@ impl Policy {
     fn retell(
         &self,
         meaning: u64,
+        now: Option<Timestamp>,
         tools: &[(Text, Tally)],
         seen: &[(Text, Tally)],
         cells: &mut dyn CellsMut,
@@ -149,6 +151,18 @@ impl Policy {
         // A global count is no one conversation's to fill with doubt.
         let is_told =
             |rule: &super::Rule| rule.meaning == meaning && !matches!(&rule.kind, Kind::Limit(it) if it.global);
+        let rule = self.rules.iter().find(|rule| is_told(rule)).map(|rule| &rule.kind);
+        // A missed call was no later than now. That lets a charge expire, but must prove no recency.
+        let time = now.filter(|_| matches!(rule, Some(Kind::Limit(_))));
+        let voids = |tool: &str| match rule {
+            Some(Kind::Before(it)) => it.validity.reset_by.tools().contains(tool),
+            Some(Kind::Fact(it)) => it.validity.reset_by.tools().contains(tool) || it.updated_by.contains(tool),
+            _ => false,
+        };
+        // The rule would never hear of its end, so it cannot start until then.
+        if tools.iter().any(|(tool, tally)| tally.running > 0 && voids(tool)) {
+            return Err(Halt::Store);
+        }
         let begin = |tool: &Text, cells: &mut dyn CellsMut| {
             let watchers: Vec<_> = self
                 .concerns(tool)
@@ -157,7 +171,7 @@ impl Policy {
                 .copied()
                 .filter(|it| self.rules.get(*it).is_some_and(is_told))
                 .collect();
-            self.begin_for(&watchers, &Call { tool: tool.clone(), args: None, time: None }, cells, meter, false)
+            self.begin_for(&watchers, &Call { tool: tool.clone(), args: None, time }, cells, meter, false)
         };
         let mut moments = Vec::new();
         for (tool, tally) in tools {

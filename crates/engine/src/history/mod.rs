@@ -239,8 +239,11 @@ impl Policy {
             Outcome::Unknown => return Ok(End::Unknown),
         };
         let (context, mut doubted) = (Context { call, meaning: 0, meter, planned: false, is_withdrawn: false }, false);
+        // The Python MCP SDK sends a tool's text as `{"result": text}`, which must not hide an error in it.
+        let text = result.get("result").filter(|it| it.as_str().is_some() && result.members().len() == 1);
         for failed_when in &self.concerns(&call.tool).failed_when {
             match context.test(failed_when, Some(&result))? {
+                _ if text.is_some() && context.test(failed_when, text)? == Ok(true) => return Ok(End::Failed),
                 Ok(true) => return Ok(End::Failed),
                 Ok(false) => {}
                 Err(_) => doubted = true,

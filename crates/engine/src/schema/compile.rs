@@ -323,7 +323,8 @@ impl Compiler<'_> {
 
     fn spread_types(&mut self) {
         loop {
-            let is_typed = |edge: &Edge| self.shapes.get(edge.to).is_some_and(|it| it.typed && it.mode != Some(Mode::Warn));
+            let is_typed =
+                |edge: &Edge| self.shapes.get(edge.to).is_some_and(|it| it.typed && it.mode != Some(Mode::Warn));
             let gains_type = |shape: &Shape| {
                 let branches = |keyword| shape.in_place.iter().filter(move |edge| edge.keyword == keyword);
                 let all_typed = |keyword| branches(keyword).next().is_some() && branches(keyword).all(is_typed);

@@ -5,7 +5,7 @@
 
 use std::{
     borrow::Cow,
-    cell::Cell,
+    cell::{Cell, OnceCell},
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     slice,
 };
@@ -24,6 +24,8 @@ use crate::{
 
 /// The validator collects all errors before it returns one, so their number must be bounded.
 const MAX_ERRORS: usize = 400_000;
+/// Beyond this, only a large value explains them, and not a schema whose branches multiply.
+const MAX_ERRORS_AT_ANY_SIZE: usize = 10_000;
 
 pub(super) enum Interrupt {
     Deadline,
@@ -33,10 +35,12 @@ pub(super) enum Interrupt {
 pub(super) struct Probe<'a> {
     meter: &'a Meter<'a>,
     errors: Cell<usize>,
+    root: &'a Json,
+    max_errors: OnceCell<usize>,
 }
 
 pub(super) fn probed<T>(meter: &Meter, value: &Json, work: impl FnOnce(Seen<'_>) -> T) -> Result<T, Interrupt> {
-    let probe = Probe { meter, errors: Cell::new(0) };
+    let probe = Probe { meter, errors: Cell::new(0), root: value, max_errors: OnceCell::new() };
     catch_unwind(AssertUnwindSafe(|| work(Seen { value, probe: Some(&probe) })))
         .map_err(|cause| cause.downcast().map_or_else(|other| resume_unwind(other), |interrupt| *interrupt))
 }
@@ -76,7 +80,11 @@ impl<'a, T: ?Sized> Seen<'a, T> {
     }
 
     pub(super) fn count_error(&self) {
-        if self.probe.is_some_and(|probe| probe.errors.replace(probe.errors.get() + 1) >= MAX_ERRORS) {
+        let Some(probe) = self.probe else { return };
+        let max = probe
+            .max_errors
+            .get_or_init(|| (MAX_ERRORS_AT_ANY_SIZE + 16 * probe.root.size(MAX_ERRORS)).min(MAX_ERRORS));
+        if probe.errors.replace(probe.errors.get() + 1) >= *max {
             resume_unwind(Box::new(Interrupt::TooManyErrors));
         }
     }

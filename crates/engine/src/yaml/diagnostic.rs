@@ -24,7 +24,7 @@ impl Diagnostic {
     }
 
     /// Names the one of `known` that `name` was probably meant to be, if there is one.
-    pub fn suggest<'a>(&mut self, name: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
+    pub(crate) fn suggest<'a>(&mut self, name: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
         match closest(name, known) {
             Some(meant) => self.help(format!("did you mean `{meant}`?")),
             None => self,

@@ -37,7 +37,7 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn start_of(source: &Arc<Source>) -> Span {
+    pub(crate) fn start_of(source: &Arc<Source>) -> Span {
         Span { source: source.clone(), range: 0..0 }
     }
 
@@ -82,7 +82,7 @@ impl Node {
         Node { span: span.clone(), kind: Kind::Map(pairs.collect()) }
     }
 
-    pub fn from_json(span: &Span, value: &Json) -> Node {
+    pub(crate) fn from_json(span: &Span, value: &Json) -> Node {
         let kind = match value {
             Json::Object(object) => {
                 return Node::map(

@@ -57,10 +57,10 @@ fn mirror(headers: &HeaderMap, name: &str, value: Option<&Json>, required: bool,
     }
 }
 
-/// With `required`, a request of the modern era must also have the headers.
-pub(crate) fn check(headers: &HeaderMap, message: &Json, required: bool) -> Result<(), Reply> {
+/// A request of the modern era must have the headers. Any other may.
+pub(crate) fn check(headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
     let (Some(method), params) = (message.get("method"), frame::params(message)) else { return Ok(()) };
-    let required = required && frame::is_modern(message) && message.get("id").is_some();
+    let required = frame::is_modern(message) && message.get("id").is_some();
     if let Some(version) = frame::meta(message, VERSION_KEY) {
         mirror(headers, VERSION, Some(version), required, message)?;
     }

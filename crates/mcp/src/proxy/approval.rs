@@ -4,7 +4,7 @@
 //! in the store under a random name, and the retry takes it out. So the `requestState` holds nothing to
 //! tamper with and works once, on any replica.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use assay_engine::{Cell, CellKey, Cells, CellsMut, json::Json, object};
 
@@ -57,7 +57,7 @@ impl Proxy {
         let (name, key, mut old) = (format!("\u{1}{state}"), CellKey::note("approval"), None);
         let scope = Scope {
             conversation: Some(&name),
-            time_to_live: self.approval_timeout,
+            time_to_live: if new.is_some() { self.approval_timeout } else { Duration::ZERO },
             deadline: Instant::now() + self.enforcer.settings.timeout,
         };
         self.enforcer.store.transact(&scope, &mut |cells| {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use assay_engine::{
-    Outcome, Verdict,
+    Verdict,
     json::{Json, Text},
     object,
 };
@@ -11,12 +11,12 @@ use assay_engine::{
 use super::{
     Proxy, Route, approval,
     link::{Link, Pending},
-    parked::{LONGEST_WAIT, retry_key, task_key},
+    parked::retry_key,
 };
 use crate::{
     Failure,
     audit::{Audit, Finding},
-    enforcer::{Admission, Approval, Next, Request, Running, describe_fix},
+    enforcer::{Admission, Approval, Next, Request, Running},
     frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply},
 };
 
@@ -26,9 +26,9 @@ const NO_CONVERSATION: &str = "this call needs its conversation's history, and n
 pub(super) struct Forwarded {
     /// `None` for a call that `--observe` let through undecided.
     pub(super) running: Option<Running>,
-    request: Request,
+    pub(super) request: Request,
     /// What it was forwarded with, if not what was sent.
-    fixed: Option<Json>,
+    pub(super) fixed: Option<Json>,
 }
 
 /// A call that waits for a person's answer. Nothing is reserved for it.
@@ -72,7 +72,10 @@ impl Proxy {
         if let Some(call) =
             is_retry.then(|| self.parked.take(&retry_key(&request, params.get("requestState")))).flatten()
         {
-            return forward(link, id, message, call, false);
+            if !self.policy.get().never_allows(tool) {
+                return forward(link, id, message, call, false);
+            }
+            self.settle(call, assay_engine::Outcome::Unknown);
         }
         match self.answer_in(message, &request) {
             Ok(None) => self.judge(link, id, message, request, false, started),
@@ -192,45 +195,6 @@ impl Proxy {
         .write(Err(failure));
         // Its era may be unknown, and older clients ignore the extra key.
         refusal(id, failure.payload().to_text(), failure.payload(), true)
-    }
-
-    /// Deals with a call's result. Gives the result to send in its place, if any.
-    pub(super) fn returned(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
-        let (kind, state) = (result.str("resultType"), result.get("requestState"));
-        let task =
-            result.get("task").or(Some(result).filter(|_| kind == Some("task"))).and_then(|task| task.str("taskId"));
-        if kind == Some("input_required") || task.is_some() {
-            let retry = (task.is_none() || state.is_some()).then(|| retry_key(&call.request, state));
-            let keys = retry.into_iter().chain(task.map(|task| task_key(&link.name, task))).collect();
-            self.parked
-                .park(keys, call, LONGEST_WAIT)
-                .into_iter()
-                .for_each(|homeless| self.settle(homeless, Outcome::Unknown));
-            return None;
-        }
-        let note = call.fixed.as_ref().map(|fixed| frame::text_block(describe_fix(&call.request.args, fixed)));
-        let is_outcome = result.as_object().is_some() && matches!(kind, None | Some("complete"));
-        self.settle(call, if is_outcome { Outcome::from_mcp(result) } else { Outcome::Unknown });
-        Some(result.with("content", Json::list(result.items("content").iter().chain([&note.filter(|_| is_outcome)?]))))
-    }
-
-    /// Deals with the answer to a question about a task, whose final result is its call's outcome.
-    pub(super) fn task_news(&self, link: &Link, task: &str, wants_result: bool, answer: Option<&Json>) -> Option<Json> {
-        let key = task_key(&link.name, task);
-        self.parked.renew(&key);
-        let (has_failed, answer) = (answer.is_none(), answer.unwrap_or(&Json::Null));
-        let outcome = match (answer.str("status"), answer.get("result")) {
-            _ if wants_result && has_failed => Outcome::Failed,
-            _ if wants_result => return self.returned(link, self.parked.take(&key)?, answer),
-            (Some("completed"), Some(result)) => {
-                return Some(answer.with("result", self.returned(link, self.parked.take(&key)?, result)?));
-            }
-            (Some("failed"), _) => Outcome::Failed,
-            (Some("cancelled"), _) => Outcome::Unknown,
-            _ => return None,
-        };
-        self.settle(self.parked.take(&key)?, outcome);
-        None
     }
 }
 

@@ -7,6 +7,7 @@ mod calls;
 mod http;
 mod inlet;
 mod link;
+mod outcomes;
 mod parked;
 mod stdio;
 mod tools;
@@ -22,16 +23,14 @@ use assay_engine::{
     Outcome,
     json::{Json, Text},
 };
-use calls::{Forwarded, Held};
+use calls::Held;
 use link::{Link, Pending};
-pub(crate) use stdio::stop;
 
 use crate::{
     Failure,
     client::Endpoint,
     enforcer::Enforcer,
-    envelope::Envelope,
-    frame::{self, INTERNAL_ERROR, INVALID_REQUEST, Reply, Unreadable},
+    frame::{self, INVALID_REQUEST, Reply, Unreadable},
     policy_files::LivePolicy,
 };
 
@@ -147,78 +146,6 @@ impl Proxy {
         Some(name).filter(|name| (1..=LONGEST).contains(&name.len()) && !name.contains(char::is_control))
     }
 
-    /// Notes what a server's message says. Gives a line to send in its place, if any; an error if it is not JSON.
-    fn inspect(&self, link: &Link, text: &[u8]) -> Result<Option<Vec<u8>>, ()> {
-        match Json::parse(text) {
-            Ok(message @ Json::Object(_)) => Ok(self.response(link, &message).map(|rewritten| frame::line(&rewritten))),
-            Ok(Json::Array(_)) => Ok(None),
-            Ok(_) => Err(()),
-            // JSON that we will not interpret is still the client's to read, but it proves nothing.
-            Err(_) => {
-                serde_json::from_slice::<serde::de::IgnoredAny>(text).map_err(drop)?;
-                let envelope = Envelope::of(text);
-                self.end(
-                    envelope.id().filter(|_| envelope.method.is_none()).and_then(|id| link.close(id)),
-                    Outcome::Unknown,
-                );
-                Ok(None)
-            }
-        }
-    }
-
-    fn response(&self, link: &Link, message: &Json) -> Option<Json> {
-        let id = message.get("id").filter(|_| message.get("method").is_none())?;
-        let pending = match link.close(id)? {
-            Pending::Cancelled => self
-                .parked
-                .take(&parked::cancelled_key(link, id))
-                .map_or(Pending::List, |call| Pending::Call(call.into())),
-            pending => pending,
-        };
-        let result = message.get("result").filter(|_| message.given("error").is_none());
-        let rewritten = match (pending, result) {
-            (Pending::List, Some(result)) => {
-                self.tools.learn(result, |name| !self.enforcer.settings.observe && self.policy.get().never_allows(name))
-            }
-            (Pending::Call(call), Some(result)) => self.returned(link, *call, result),
-            (Pending::Task { id, wants_result }, _) => self.task_news(link, &id, wants_result, result),
-            (other, _) => return (self.end(Some(other), Outcome::Failed), None).1,
-        };
-        Some(message.with("result", rewritten?))
-    }
-
-    fn end(&self, pending: Option<Pending>, outcome: Outcome) {
-        if let Some(Pending::Call(call)) = pending {
-            self.settle(*call, outcome);
-        }
-    }
-
-    /// A server may ignore a cancellation or a lost connection, so for a while the call still counts as running.
-    fn lose(&self, link: &Link, id: &Json, pending: Option<Pending>) {
-        match pending {
-            Some(Pending::Call(call)) if call.running.as_ref().is_some_and(|it| it.is_watched()) => {
-                let homeless = self.parked.park(vec![parked::cancelled_key(link, id)], *call, parked::WIND_DOWN);
-                homeless.into_iter().for_each(|call| self.settle(call, Outcome::Unknown));
-            }
-            other => self.end(other, Outcome::Unknown),
-        }
-    }
-
-    fn settle(&self, call: Forwarded, outcome: Outcome) {
-        call.running.into_iter().for_each(|running| self.enforcer.settle(running, outcome.clone()));
-    }
-
-    /// Ends a request that the server will never answer.
-    fn abandon(&self, link: &Link, id: &Json, outcome: Outcome, why: &str) -> Option<Reply> {
-        let pending = link.close(id)?;
-        let is_awaited = !matches!(pending, Pending::Cancelled);
-        match outcome {
-            Outcome::Unknown => self.lose(link, id, Some(pending)),
-            known => self.end(Some(pending), known),
-        }
-        is_awaited.then(|| Reply { status: 502, ..Reply::error(Some(id), INTERNAL_ERROR, why) })
-    }
-
     /// Runs for as long as the process does.
     fn keep_house(self: &Arc<Self>, also: impl Fn() + Send + 'static) -> io::Result<()> {
         let proxy = self.clone();
@@ -239,5 +166,23 @@ impl Proxy {
         }
         self.parked.expired(true).into_iter().for_each(|call| self.settle(call, Outcome::Unknown));
         self.enforcer.retry_settling(Instant::now() + self.enforcer.settings.timeout);
+    }
+}
+
+#[cfg(fuzzing)]
+impl Proxy {
+    /// Takes each line as the server's and then as the client's, and gives those that would go on to the server.
+    pub fn forwarded(&self, mut input: &[u8]) -> Vec<Vec<u8>> {
+        let (link, mut line, mut forwarded) = (Link::named(""), Vec::new(), Vec::new());
+        while let Ok(frame::Line::Whole | frame::Line::TooLong(_)) = frame::read_line(&mut input, &mut line, 1024) {
+            let _ = self.inspect(&link, &line);
+            let message = frame::parse(&line);
+            if let Route::Forward(rewritten) =
+                self.route(&link, message.as_ref().map_err(|it| &**it), Some("c"), Instant::now())
+            {
+                forwarded.push(rewritten.as_ref().map_or(line.clone(), frame::line));
+            }
+        }
+        forwarded
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     io::{self, BufRead, BufReader, Read, Write},
-    process::{Child, ChildStdout, Stdio},
+    process::{ChildStdout, Stdio},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 
 use super::{Proxy, Route, approval, calls::Held, inlet::Inlet, link::Link};
 use crate::{
-    client::launch,
+    child::{launch, stop},
     frame::{self, INVALID_REQUEST, Line, MAX_MESSAGE_BYTES, Reply},
     http::upstream::MAX_ANSWER_BYTES,
     lifecycle, log,
@@ -63,8 +63,8 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
             server_closed,
         });
         let (reader, writer, keeper) = (relay.clone(), relay.clone(), relay.clone());
-        lifecycle::spawn(move || (drop(reader.read_client()), reader.client_closed.notify_one()).1)?;
-        lifecycle::spawn(move || (drop(writer.read_server(output)), writer.server_closed.notify_one()).1)?;
+        lifecycle::spawn(move || until_it_ends(|| reader.read_client(), &reader.client_closed))?;
+        lifecycle::spawn(move || until_it_ends(|| writer.read_server(output), &writer.server_closed))?;
         lifecycle::spawn(move || drop(pass_on(errors)))?;
         relay.proxy.keep_house(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;
         let drained = async {
@@ -104,20 +104,10 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
     })
 }
 
-/// Closes the server's input, then asks it to end, then makes it. Gives its exit status.
-pub(crate) fn stop(child: &mut Child) -> u8 {
-    let has_ended = |child: &mut Child| {
-        (0..200).any(|_| !matches!(child.try_wait(), Ok(None)) || (std::thread::sleep(TICK), false).1)
-    };
-    drop(child.stdin.take());
-    if !has_ended(child) {
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM);
-        if !has_ended(child) {
-            let _ = child.kill();
-        }
-    }
-    child.wait().ok().and_then(|status| status.code()?.try_into().ok()).unwrap_or(1)
+/// However `work` ends, a panic included, the proxy winds down and does not hang.
+fn until_it_ends(work: impl FnOnce() -> io::Result<()>, ended: &Notify) {
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    ended.notify_one();
 }
 
 /// Through our log, so that the server does not stall on a stderr that nobody reads.

@@ -47,7 +47,7 @@ impl Server {
             return http::json(Reply { status: failure.map_or(200, Failure::status), line: frame::line(&payload) });
         }
         if let Ok(message) = &message
-            && let Err(reply) = headers::check(&head.headers, message, true)
+            && let Err(reply) = headers::check(&head.headers, message)
         {
             return http::json(reply);
         }

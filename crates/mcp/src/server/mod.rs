@@ -168,3 +168,14 @@ fn check_meta(id: &Json, message: &Json, header_version: Option<&str>) -> Result
         )),
     }
 }
+
+#[cfg(fuzzing)]
+impl Server {
+    pub fn reply_to(&self, line: &[u8]) -> Option<Vec<u8>> {
+        match interpret(frame::parse(line).as_ref().map_err(|it| &**it), None, Instant::now()) {
+            Task::Reply(reply) => Some(reply.line),
+            Task::Call(call) => Some(call.reply(self.conclude(&call, self.evaluate(&call))).line),
+            Task::Nothing => None,
+        }
+    }
+}

@@ -57,7 +57,9 @@ impl Memory {
 
     pub fn forget(&self, name: &str) {
         let removed = self.conversations.lock().0.remove(name);
-        removed.inspect(|it| self.release(it));
+        if let Some(conversation) = removed {
+            self.release(&conversation);
+        }
     }
 
     fn release(&self, conversation: &Conversation) {
@@ -77,7 +79,10 @@ impl Memory {
                 (found.used, found.time_to_live) = (Instant::now(), time_to_live);
                 return Ok(found.state.clone());
             }
-            Some(_) => drop(conversations.remove(name).inspect(|it| self.release(it))),
+            Some(over) => {
+                self.release(over);
+                conversations.remove(name);
+            }
             None => {}
         }
         if is_full(conversations.len()) {

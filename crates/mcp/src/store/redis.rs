@@ -74,7 +74,7 @@ impl Cells for View<'_> {
         if !read.contains_key(key) {
             let text = until(&mut self.connection.borrow_mut(), self.scope.deadline)
                 .and_then(|it| redis::cmd("HGET").arg(hash).arg(key.to_string()).query(it));
-            read.insert(key.clone(), text.map_err(|error| (self.error.replace(Some(error)), Halt::Store).1)?);
+            read.insert(key.clone(), text.map_err(|error| self.error.replace(Some(error))).or(Err(Halt::Store))?);
         }
         decode(read.get(key).and_then(Option::as_deref))
     }

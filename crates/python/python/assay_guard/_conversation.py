@@ -37,7 +37,11 @@ class Admitted:
         self.lossy_fix = None if step.lossless else step.text
 
     def end(self, result: object, *, failed: bool = False) -> None:
-        self._enforcer.settle(self._step, "failed" if failed else "returned", result)
+        # A generator's body has yet to run.
+        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+            self._enforcer.settle(self._step, "unknown", None)
+        else:
+            self._enforcer.settle(self._step, "failed" if failed else "returned", result)
 
     def __enter__(self) -> None:
         pass
@@ -51,8 +55,15 @@ class Admitted:
 class Conversation:
     """Admits the calls of one conversation, asking a person where the policy says to."""
 
-    def __init__(self, enforcer: _native.Enforcer, name: str | None, approve: Approve | None) -> None:
-        self._enforcer, self._name, self._approve = enforcer, name, approve
+    def __init__(
+        self,
+        enforcer: _native.Enforcer,
+        name: str | None,
+        approve: Approve | None,
+        pauses: tuple[type[Exception], ...] = (),
+    ) -> None:
+        """`pauses` are the exceptions by which `approve` suspends the run to wait for a person."""
+        self._enforcer, self._name, self._approve, self._pauses = enforcer, name, approve, pauses
 
     def admit(self, tool: str, args: Args, defaults: object = None) -> Admitted:
         step = self._enforcer.admit(self._name, tool, args, defaults, None)
@@ -70,6 +81,8 @@ class Conversation:
             answer = self._ask(tool, args, step)
             try:
                 answer = await answer if inspect.isawaitable(answer) else answer
+            except self._pauses:
+                raise
             except Exception:
                 logger.exception(_APPROVE_RAISED)
             step = self._enforcer.admit(self._name, tool, args, defaults, (step, answer is True))
@@ -78,6 +91,8 @@ class Conversation:
     def _ask(self, tool: str, args: Args, step: _native.Step) -> object:
         try:
             return self._approve is not None and self._approve(tool, _arguments(args, step), step.text)
+        except self._pauses:
+            raise
         except Exception:
             logger.exception(_APPROVE_RAISED)
             return False

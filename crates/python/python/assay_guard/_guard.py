@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast, overload
 
 from . import _native
 from ._conversation import Admitted, Approve, Args, Conversation, Fix
-from ._signature import Binding
+from ._signature import Binding, defaults_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class Guard:
         """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`."""
         if inspect.iscoroutinefunction(fn):
             raise TypeError(f"{tool} is async: use `await guard.acall(...)`")
-        return _run(self._conversation.admit(tool, args), lambda fixed: fn(**fixed))
+        return _run(self._conversation.admit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
 
     @overload
     async def acall(self, tool: str, args: Args, fn: Callable[..., Awaitable[T]]) -> T: ...
@@ -63,21 +63,21 @@ class Guard:
     async def acall(self, tool: str, args: Args, fn: Callable[..., T]) -> T: ...
     async def acall(self, tool: str, args: Args, fn: Callable[..., Any]) -> Any:
         """Like `call`, and awaits what `fn` and `approve` return if that can be awaited."""
-        return await _arun(await self._conversation.aadmit(tool, args), lambda fixed: fn(**fixed))
+        return await _arun(await self._conversation.aadmit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
 
     def tool(self, fn: Callable[P, T]) -> Callable[P, T]:
         """Guards every call of a plain or async function under its own name, with its defaults applied."""
-        name, signature = fn.__name__, inspect.signature(fn)
+        name, signature, defaults = fn.__name__, inspect.signature(fn), defaults_of(fn)
 
         @functools.wraps(fn)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
             bound = Binding(fn, signature.bind(*args, **kwargs))
-            return _run(self._conversation.admit(name, bound.arguments, bound.defaults), bound.call)
+            return _run(self._conversation.admit(name, bound.arguments, defaults), bound.call)
 
         @functools.wraps(fn)
         async def guarded_async(*args: P.args, **kwargs: P.kwargs) -> Any:
             bound = Binding(fn, signature.bind(*args, **kwargs))
-            return await _arun(await self._conversation.aadmit(name, bound.arguments, bound.defaults), bound.call)
+            return await _arun(await self._conversation.aadmit(name, bound.arguments, defaults), bound.call)
 
         return cast(Callable[P, T], guarded_async) if inspect.iscoroutinefunction(fn) else guarded
 

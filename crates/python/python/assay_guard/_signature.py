@@ -1,10 +1,19 @@
 """From a Python call to named arguments for the policy, and back."""
 
 from collections.abc import Callable
-from inspect import BoundArguments, Parameter
+from inspect import BoundArguments, Parameter, signature
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+
+
+def defaults_of(fn: Callable[..., object]) -> dict[str, Any]:
+    """What would take the place of an argument that a fix leaves out. `None` only says that it is absent."""
+    try:
+        parameters = signature(fn).parameters.values()
+    except ValueError:
+        return {}
+    return {it.name: it.default for it in parameters if it.default is not Parameter.empty and it.default is not None}
 
 
 class Binding(Generic[T]):
@@ -21,9 +30,6 @@ class Binding(Generic[T]):
             if clash := named.keys() & self.arguments.keys():
                 raise TypeError(f"{fn.__name__}() got {clash.pop()!r} twice, and the policy can judge only one")
             self.arguments.update(named)
-        # These would take the place of an argument that a fix leaves out. `None` only says that it is absent.
-        optional = (it for it in self._parameters if it.default is not Parameter.empty)
-        self.defaults = {it.name: it.default for it in optional if it.default is not None}
 
     def call(self, arguments: dict[str, Any]) -> T:
         rest, positional = dict(arguments), list(self._receiver)

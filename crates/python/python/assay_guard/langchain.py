@@ -4,9 +4,11 @@ import uuid
 from collections.abc import Awaitable, Callable
 from os import PathLike
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from . import _native
@@ -18,6 +20,7 @@ __all__ = ["AssayMiddleware"]
 _Reply = ToolMessage | Command[Any]
 _IDLE_SECONDS = 24 * 3600
 _MARK = "assay_conversation"
+_PREFIXES: WeakKeyDictionary[Policy, str] = WeakKeyDictionary()
 
 
 class AssayMiddleware(AgentMiddleware):
@@ -37,12 +40,15 @@ class AssayMiddleware(AgentMiddleware):
     ) -> None:
         super().__init__()
         self._enforcer = _native.Enforcer(policy, fix, record, _IDLE_SECONDS)
-        self._approve, self._prefix = approve, uuid.uuid4().hex[:8]
+        # History is kept with the policy, so that an agent which is built anew for each request finds it again.
+        self._approve, self._prefix = approve, _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = Conversation(self._enforcer, name, self._approve).admit(call["name"], call["args"])
+            admitted = Conversation(self._enforcer, name, self._approve, (GraphBubbleUp,)).admit(
+                call["name"], call["args"], _defaults(request)
+            )
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
@@ -54,7 +60,9 @@ class AssayMiddleware(AgentMiddleware):
     ) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = await Conversation(self._enforcer, name, self._approve).aadmit(call["name"], call["args"])
+            admitted = await Conversation(self._enforcer, name, self._approve, (GraphBubbleUp,)).aadmit(
+                call["name"], call["args"], _defaults(request)
+            )
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
@@ -64,15 +72,22 @@ class AssayMiddleware(AgentMiddleware):
     def _conversation_name(self, request: ToolCallRequest) -> str | None:
         """Without a thread id it is the run's messages, as long as all of their calls went through here."""
         thread = request.runtime.config.get("configurable", {}).get("thread_id")
-        if thread is not None:
-            return f"{self._prefix}:{thread}"
         messages = request.state["messages"]
         marks = {it.response_metadata.get(_MARK, "") for it in messages if isinstance(it, ToolMessage)}
+        if thread is not None:
+            # Another mark means that the thread has a history which was lost, as in a restart.
+            name = f"{self._prefix}:{thread}"
+            return name if marks <= {"", name} else None
         if not marks:
             first_caller = next((it.id for it in reversed(messages) if isinstance(it, AIMessage)), None)
             return f"{self._prefix}/{first_caller}" if first_caller else None
         mark: str = marks.pop()
         return mark if not marks and mark.startswith(f"{self._prefix}/") else None
+
+
+def _defaults(request: ToolCallRequest) -> dict[str, Any]:
+    fields = request.tool.args if request.tool else {}
+    return {key: it["default"] for key, it in fields.items() if isinstance(it, dict) and it.get("default") is not None}
 
 
 def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | None) -> ToolMessage:

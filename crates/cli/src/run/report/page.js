@@ -126,8 +126,13 @@ function members(text) {
 }
 
 function beforeAndAfter(before, after, label) {
-  const side = (title, tone, own, other) =>
-    element("div", tone, note(title), element("pre", "", own.flatMap((line) => [other.includes(line) ? line : element("mark", "", line), "\n"])));
+  const side = (title, tone, own, other) => {
+    // In a long call, what stayed the same would bury what changed.
+    const shown = own.length > 4 ? own.filter((line) => !other.includes(line)) : own;
+    const lines = shown.flatMap((line) => [other.includes(line) ? line : element("mark", "", line), "\n"]);
+    const rest = shown.length < own.length && element("span", "note", `and ${own.length - shown.length} unchanged`);
+    return element("div", tone, note(title), element("pre", "", lines, rest));
+  };
   const [sent, fixed] = [members(before), members(after)];
   return element("div", "sides", side("Sent", "none", sent, fixed), side(label, "fix", fixed, sent));
 }
@@ -140,7 +145,7 @@ function problem(it) {
 
 function drawStep(conversation, call) {
   const [step, it] = [conversation.steps[call], conversation.notes.get(call)];
-  const labels = [it?.stopped ? chip("none", "stopped by the proxy") : step.end !== "returned" && chip("", step.end), it?.expected && chip("", "expected")];
+  const labels = [it?.stopped ? chip("none", "stopped before running") : step.end !== "returned" && chip("", step.end), it?.expected && chip("", "expected")];
   return element(
     "div",
     `step ${it?.tone ?? (step.sent ? "fix" : "")}`,

@@ -81,7 +81,7 @@ fn test(result: &TestResult) -> String {
     text += &first_few(errors, "  ");
     match super::json::stopped(result).len() {
         0 => {}
-        count => text += &format!("  {}\n", paint(FAINT, format!("{} stopped by the proxy", counted(count, "call")))),
+        count => text += &format!("  {}\n", paint(FAINT, format!("{} stopped before running", counted(count, "call")))),
     }
     if !result.not_exercised.is_empty() && !result.test.expects_failure {
         text += &format!("  {}\n", paint(FAINT, format!("not exercised: {}", result.not_exercised.join(", "))));

@@ -1,6 +1,7 @@
 //! The proxy over Streamable HTTP: from a client's request to the route that it takes.
 
 mod relay;
+mod responder;
 
 use std::{
     io,
@@ -18,7 +19,8 @@ use hyper::{
     header::{AUTHORIZATION, CONTENT_ENCODING},
 };
 use parking_lot::Mutex;
-use relay::{Exchange, Responder};
+use relay::Exchange;
+use responder::Responder;
 use tokio::{sync::oneshot, task::block_in_place};
 
 use super::{ConversationSource, Proxy, Route, approval, calls::Held, link::Link};
@@ -134,7 +136,9 @@ impl Gateway {
                 return responder.whole(http::plain(202, ""));
             }
             let parameters = || mirrored.map_or(Ok(()), |it| it.check(&head.headers, message));
-            if let Err(reply) = headers::check(&head.headers, message, tool.is_some()).and_then(|()| parameters()) {
+            // The headers of other requests are the server's business.
+            let is_call = tool.is_some() || head.headers.get_all(headers::METHOD).iter().any(|it| it == "tools/call");
+            if is_call && let Err(reply) = headers::check(&head.headers, message).and_then(|()| parameters()) {
                 return responder.reply(reply).await;
             }
         }

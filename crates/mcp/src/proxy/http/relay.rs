@@ -1,31 +1,21 @@
 //! Passing a request to the server, and its answer back as it comes.
 
-use std::{
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::sync::Arc;
 
 use assay_engine::{Outcome, json::Json};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::{
     HeaderMap, Method, StatusCode,
-    body::{Body, Frame, Incoming},
+    body::Incoming,
     header::{CONNECTION, CONTENT_ENCODING},
-    http::response::Parts,
 };
-use tokio::{
-    sync::{mpsc, oneshot},
-    task::block_in_place,
-};
+use tokio::task::block_in_place;
 
-use super::{Gateway, single};
+use super::{Gateway, responder::Responder, single};
 use crate::{
     client::root_cause,
-    frame::{self, Reply},
+    frame,
     http::{
         self, Response, headers, sse,
         upstream::{MAX_ANSWER_BYTES, is_event_stream},
@@ -34,9 +24,6 @@ use crate::{
     proxy::link::Link,
 };
 
-/// A client that takes no event for this long counts as gone.
-const PATIENCE: Duration = Duration::from_secs(60);
-
 pub(super) struct Exchange {
     pub(super) method: Method,
     pub(super) headers: HeaderMap,
@@ -44,70 +31,6 @@ pub(super) struct Exchange {
     pub(super) link: Arc<Link>,
     /// Null where the request has no body.
     pub(super) message: Json,
-}
-
-struct Events(mpsc::Receiver<Bytes>);
-
-impl Body for Events {
-    type Data = Bytes;
-    type Error = io::Error;
-
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        self.0.poll_recv(context).map(|event| event.map(|data| Ok(Frame::data(data))))
-    }
-}
-
-/// Our side of a client's request.
-pub(super) enum Responder {
-    Unanswered(oneshot::Sender<Response>),
-    Streaming(mpsc::Sender<Bytes>),
-    Done,
-}
-
-impl Responder {
-    pub(super) fn new() -> (Responder, oneshot::Receiver<Response>) {
-        let (sender, response) = oneshot::channel();
-        (Responder::Unanswered(sender), response)
-    }
-
-    pub(super) fn whole(&mut self, response: Response) {
-        if let Responder::Unanswered(sender) = std::mem::replace(self, Responder::Done) {
-            let _ = sender.send(response);
-        }
-    }
-
-    /// Starts an event stream, unless one is open.
-    pub(super) fn stream(&mut self, head: Option<Parts>) {
-        if matches!(self, Responder::Unanswered(_)) {
-            let (events, body) = mpsc::channel(8);
-            let head = head.unwrap_or_else(|| http::respond(200, "text/event-stream", Bytes::new()).into_parts().0);
-            self.whole(Response::from_parts(head, Events(body).boxed_unsync()));
-            *self = Responder::Streaming(events);
-        }
-    }
-
-    pub(super) async fn send(&mut self, event: Bytes) {
-        if let Responder::Streaming(events) = self
-            && events.send_timeout(event, PATIENCE).await.is_err()
-        {
-            *self = Responder::Done;
-        }
-    }
-
-    pub(super) async fn reply(&mut self, reply: Reply) {
-        match self {
-            Responder::Streaming(_) => self.send(sse::message(&reply.line)).await,
-            _ => self.whole(http::json(reply)),
-        }
-    }
-
-    pub(super) async fn gone(&mut self) {
-        match self {
-            Responder::Unanswered(sender) => sender.closed().await,
-            Responder::Streaming(events) => events.closed().await,
-            Responder::Done => {}
-        }
-    }
 }
 
 /// Drops the headers that speak of one connection, or of a body that may change.
@@ -157,7 +80,7 @@ impl Gateway {
             response = self.upstream.send(method.clone(), end_to_end(headers), body) => response,
             () = responder.gone(), if !outlives_client => return Some(LOST),
         };
-        let (mut head, body) = match response {
+        let (mut head, mut body) = match response {
             Ok(response) => response.into_parts(),
             Err(error) => {
                 let ended = if error.is_connect() { (Outcome::Failed, "the server cannot be reached") } else { LOST };
@@ -176,6 +99,16 @@ impl Gateway {
             responder.stream(Some(head));
             let awaited = message.get("id").filter(|_| outlives_client);
             return self.pass_events(&link, body, awaited, responder).await;
+        }
+        // Some servers send this endless answer as plain lines, and it holds nothing to judge.
+        if message.str("method") == Some("subscriptions/listen") && head.status.is_success() {
+            responder.stream(Some(head));
+            while let Some(Ok(frame)) = tokio::select! { frame = body.frame() => frame, () = responder.gone() => None }
+            {
+                responder.send(frame.into_data().unwrap_or_default()).await;
+            }
+            message.get("id").and_then(|id| link.close(id));
+            return None;
         }
         let Ok(text) = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map(|it| it.to_bytes()) else {
             return Some(LOST);

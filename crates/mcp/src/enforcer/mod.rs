@@ -1,7 +1,11 @@
 //! Enforcing a policy on live calls: decide, fix, reserve and record as one step, and settle afterwards.
 //! The proxy and the Python guard both stand on this.
 
+mod judge;
+mod settle;
+
 use std::{
+    collections::VecDeque,
     io,
     path::Path,
     sync::{
@@ -12,10 +16,11 @@ use std::{
 };
 
 use assay_engine::{
-    Call, CellsMut, Decision, Draft, Fix, Meter, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
+    Call, Decision, Draft, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Recorded, Recorder};
+use judge::Judge;
 use parking_lot::Mutex;
 
 use crate::{
@@ -48,7 +53,7 @@ pub struct Enforcer {
     /// Held across each transaction, so that the recording has the order in which calls were decided.
     recorder: Option<Mutex<Recorder>>,
     /// Outcomes that the store could not take yet. Until it does, their calls count as running.
-    unsettled: Mutex<Vec<(Running, Outcome)>>,
+    unsettled: Mutex<VecDeque<(Running, Outcome)>>,
     id_prefix: String,
     calls: AtomicU64,
 }
@@ -152,7 +157,9 @@ impl Enforcer {
         started: Instant,
     ) -> Result<Admission, Failure> {
         let deadline = started + self.settings.timeout;
-        guarded(deadline, |meter| {
+        // It is taken back only once the recorder is free, since settling locks in the other order.
+        let abandoned = &mut None;
+        let admitted = guarded(deadline, |meter| {
             inject(&request.tool, meter)?;
             let is_tracked = policy.tracks(&request.tool);
             if is_tracked {
@@ -170,7 +177,7 @@ impl Enforcer {
                 time: Some(jiff::Timestamp::now()),
             };
             let judge = Judge { settings: self.settings, policy, request, call: &call, id: &id, deadline, meter };
-            let mut admission = self.transact(&judge, is_tracked)?;
+            let mut admission = self.transact(&judge, is_tracked, abandoned)?;
             let Some(recorder) = recorder.as_mut().filter(|_| !matches!(admission.next, Next::Ask(_))) else {
                 return Ok(admission);
             };
@@ -189,15 +196,22 @@ impl Enforcer {
                 (Ok(()), _) => {}
                 (Err(error), _) => {
                     log::error(&format!("the recording cannot be written: {error}"));
-                    self.take_back(Some(admission));
+                    *abandoned = Some(admission);
                     return Err(Failure::Internal);
                 }
             }
             Ok(admission)
-        })
+        });
+        self.take_back(abandoned.take());
+        admitted
     }
 
-    fn transact(&self, judge: &Judge, is_tracked: bool) -> Result<Admission, Failure> {
+    fn transact(
+        &self,
+        judge: &Judge,
+        is_tracked: bool,
+        abandoned: &mut Option<Admission>,
+    ) -> Result<Admission, Failure> {
         let (conversation, mut admission) = (&judge.request.conversation, None);
         // For a call that no rule needs, the store only notes the name, and that is worth no refusal.
         let deadline = if is_tracked { judge.deadline } else { judge.deadline - self.settings.timeout * 3 / 4 };
@@ -211,130 +225,11 @@ impl Enforcer {
         match stored {
             Ok(()) => admission.ok_or(Failure::Internal),
             Err(failure) if is_tracked => {
-                self.take_back(admission.filter(|_| failure != Failure::NO_HISTORY));
+                *abandoned = admission.filter(|_| failure != Failure::NO_HISTORY);
                 Err(failure)
             }
             Err(_) => judge.admit(&mut Draft::new(&NoHistory), None),
         }
-    }
-
-    /// Ends a call that will not run, though the store may have begun it.
-    fn take_back(&self, admission: Option<Admission>) {
-        if let Some(Next::Run(mut running)) = admission.map(|it| it.next) {
-            running.ticket.withdraw();
-            self.unsettled.lock().push((running, Outcome::Failed));
-        }
-    }
-
-    pub fn settle(&self, running: Running, outcome: Outcome) {
-        let mut settled = self.try_settle(&running, &outcome, Instant::now() + self.settings.timeout);
-        // A result that is too costly to judge would be so every time.
-        if settled == Err(None) {
-            settled = self.try_settle(&running, &Outcome::Unknown, Instant::now() + self.settings.timeout);
-        }
-        if settled.is_err() {
-            self.unsettled.lock().push((running, outcome));
-        }
-    }
-
-    /// Offers the store the outcomes that it could not take before.
-    pub(crate) fn retry_settling(&self, deadline: Instant) {
-        while let Some((running, outcome)) = { self.unsettled.lock().pop() } {
-            if let Err(cause) = self.try_settle(&running, &outcome, deadline) {
-                return self.unsettled.lock().push((running, if cause.is_some() { outcome } else { Outcome::Unknown }));
-            }
-        }
-    }
-
-    /// The error is the store's, or `None` if the rules could not deal with the outcome.
-    fn try_settle(&self, running: &Running, outcome: &Outcome, deadline: Instant) -> Result<(), Option<Failure>> {
-        let Running { policy, conversation, id, ticket, is_recorded } = running;
-        let mut recorder = self
-            .recorder
-            .as_ref()
-            .filter(|_| *is_recorded)
-            .map(|it| it.try_lock_until(deadline).ok_or(Failure::Timeout))
-            .transpose()?;
-        if ticket.is_watched() || conversation.is_some() {
-            let mut is_ours = false;
-            let stored = self.store.transact(&self.scope(policy, conversation, deadline), &mut |cells| {
-                let mut halt = None;
-                let settled = guarded(Instant::now() + self.settings.timeout, |meter| {
-                    Ok(policy.settle(ticket.clone(), outcome, cells, meter).inspect_err(|it| halt = Some(*it))?)
-                });
-                is_ours = settled.is_err() && halt != Some(assay_engine::Halt::Store) && *outcome != Outcome::Unknown;
-                settled
-            });
-            if let Some(failure) = stored.err().filter(|_| ticket.is_watched()) {
-                return Err(Some(failure).filter(|_| !is_ours));
-            }
-        }
-        if let Some(Err(error)) = recorder.as_mut().map(|it| it.ended(conversation.as_deref(), id, outcome)) {
-            log::error(&format!("the recording cannot be written: {error}"));
-        }
-        Ok(())
-    }
-}
-
-struct Judge<'a> {
-    settings: Settings,
-    policy: &'a Arc<Policy>,
-    request: &'a Request,
-    call: &'a Call,
-    id: &'a Text,
-    deadline: Instant,
-    meter: &'a Meter<'a>,
-}
-
-impl Judge<'_> {
-    fn admit(&self, cells: &mut dyn CellsMut, conversation: Option<Text>) -> Result<Admission, Failure> {
-        let Judge { settings, policy, request, meter, .. } = self;
-        if conversation.is_some() {
-            policy.catch_up(cells, meter)?;
-        }
-        let decision = policy.decide(self.call, Question::Everything, cells, meter)?;
-        let is_applied = |lossless| {
-            !settings.observe && (settings.fixing == Fixing::All || settings.fixing == Fixing::Lossless && lossless)
-        };
-        let (args, verdict) = match decision.fix.as_ref().filter(|fix| is_applied(fix.lossless)) {
-            Some(fix) => {
-                let left_out = request.defaults.members().iter().filter(|(key, _)| fix.args.get(key).is_none());
-                let args = left_out.fold(fix.args.clone(), |args, (key, default)| args.with(key, default.clone()));
-                (args, if fix.needs_approval { Verdict::Ask } else { Verdict::Allow })
-            }
-            None => (self.call.args.clone().unwrap_or(Json::Null), decision.verdict()),
-        };
-        let call = Call { args: Some(args.clone()), ..self.call.clone() };
-        // What to ask depends on the arguments that would run, and a default is not part of the checked fix.
-        let is_unjudged = |fix: &Fix| verdict == Verdict::Ask || verdict == Verdict::Allow && fix.args != args;
-        let (verdict, decision) = match decision.fix.as_ref().is_some_and(is_unjudged) {
-            true => policy.decide(&call, Question::Everything, cells, meter).map(|it| (it.verdict(), it))?,
-            false => (verdict, decision),
-        };
-        let runs = match (verdict, &request.approval) {
-            _ if settings.observe => true,
-            (Verdict::Deny, _) | (_, Approval::Denied) => false,
-            (_, Approval::Granted(approved)) => *approved == args,
-            (verdict, Approval::NotAsked) => verdict == Verdict::Allow,
-        };
-        let next = if runs {
-            let ticket = policy.begin_live(&call, self.id, conversation.is_some(), cells, meter)?;
-            Next::Run(Running {
-                policy: Arc::clone(policy),
-                conversation,
-                id: self.id.clone(),
-                ticket,
-                is_recorded: false,
-            })
-        } else if verdict == Verdict::Ask && request.approval == Approval::NotAsked {
-            Next::Ask(decision.reason().unwrap_or_default())
-        } else {
-            Next::Refuse
-        };
-        if Instant::now() >= self.deadline {
-            return Err(Failure::Timeout);
-        }
-        Ok(Admission { is_fixed: args != request.args, decision, verdict, args, next })
     }
 }
 
