@@ -1,0 +1,193 @@
+"""Runs every benchmark and prints the table. Started by `bench/run`."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import jsonschema  # type: ignore[import-untyped]
+
+from assay_guard import Policy
+from processes import ASSAY, PEERS, ROOT, SUPPORT, Command, listen, resident_mb, start
+
+
+def row(work: str, ours: str, peer: str = "", ratio: str = "") -> None:
+    print(f"| {work} | {ours} | {peer} | {ratio} |", flush=True)
+
+
+def race(work: str, ours: float, peer: str, theirs: float, unit: str = "µs") -> None:
+    row(work, f"{ours:.3g} {unit}", f"{peer} {theirs:.4g} {unit}", f"{theirs / ours:.1f}× faster")
+
+
+def medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
+    """In seconds. The sides take turns."""
+
+    def once(side: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        side()
+        return time.perf_counter() - started
+
+    return [
+        statistics.median(times) for times in zip(*([once(it) for it in sides] for _ in range(rounds)), strict=True)
+    ]
+
+
+def in_rust() -> None:
+    jobs: list[Command] = [["single-call"], ["history"], ["pipes", ASSAY, SUPPORT]]
+    lines = (line for job in jobs for line in subprocess.check_output([PEERS, *job], text=True).splitlines())
+    us = {name: float(value) for name, value in (line.split("\t") for line in lines)}
+    race("allow one call from JSON text, 1 tool", us["assay allow 1"], "Cedar", us["cedar 1"])
+    race("the same, 100 tools", us["assay allow 100"], "Cedar", us["cedar 100"])
+    race("refuse that call, with a checked fix", us["assay fix 1"], "Cedar's allow", us["cedar 1"])
+    race('"verified the same id", 200 earlier calls', us["assay history 200 true"], "Dogwood", us["dogwood 200 true"])
+    race("the same, refused; ours with a plan", us["assay history 200 false"], "Dogwood", us["dogwood 200 false"])
+    million, few = us["assay history 1000000 true"], us["assay history 200 true"]
+    row(
+        "the same, 1,000,000 earlier calls",
+        f"{million:.3g} µs",
+        f"Dogwood at 10,000: {us['dogwood 10000 true']:.0f} µs",
+        f"{million / few:.1f}× our time at 200",
+    )
+    cat, added = us["cat"], us["proxied"] - us["direct"]
+    row(
+        "stdio round trip, audit on, half repaired",
+        f"{us['server']:.3g} µs",
+        f"`cat` {cat:.3g} µs",
+        f"{us['server'] / cat:.1f}× `cat`",
+    )
+    row("time that the stdio proxy adds", f"{added:.3g} µs", f"`cat` {cat:.3g} µs", f"{added / cat:.1f}× `cat`")
+
+
+def batch(airline: Path, scratch: Path) -> None:
+    def check(trace: Path) -> tuple[bytes, float]:
+        command: Command = [ASSAY, "run", "--policy", ROOT / "examples/airline/policies", trace, "--format", "json"]
+        with (scratch / "report.json").open("w+b") as report:
+            done = subprocess.run(["time", "-f", "%M", *command], stdout=report, stderr=subprocess.PIPE)
+            report.seek(0)
+            assert done.returncode == 1
+            return report.readline(), int(done.stderr.split()[-1]) / 1000
+
+    corpus, trace = airline.read_bytes(), scratch / "trace.jsonl"
+    trace.write_bytes(corpus * 20)
+    ours, theirs = medians(7, lambda: check(trace), lambda: subprocess.run(["jq", "empty", trace], check=True))
+    race(
+        f"`assay run`, airline example, {20 * len(corpus) / 1e6:.0f} MB", ours * 1000, "`jq empty`", theirs * 1000, "ms"
+    )
+    peaks = []
+    for copies in (20, 200):
+        trace.write_bytes(corpus * copies)
+        summary, peak = check(trace)
+        assert f'"traces":{copies * len(corpus.splitlines())},'.encode() in summary
+        peaks.append(f"{peak:.0f} MB")
+    row("its peak memory, and at ten times the size", ", ".join(peaks))
+
+
+def in_python() -> None:
+    fields = {
+        "percent": {"type": "integer", "minimum": 0, "maximum": 30},
+        "order_id": {"type": "string", "pattern": "^ord_"},
+    }
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    policy, validator = (
+        Policy.from_yaml(json.dumps({"tools": {"t": {"schema": schema}}})),
+        jsonschema.Draft202012Validator(schema),
+    )
+    inputs = [{"percent": n % 31, "order_id": f"ord_{n}"} for n in range(2000)]
+
+    def ours() -> None:
+        assert all(policy.check_args("t", args)["allowed"] for args in inputs)
+
+    def theirs() -> None:
+        assert all(validator.is_valid(args) for args in inputs)
+
+    a, b = (seconds * 1e6 / len(inputs) for seconds in medians(15, ours, theirs))
+    race("Python `check_args`", a, "`jsonschema`", b)
+
+
+def start_up(github: Path, scratch: Path) -> None:
+    tools = json.loads(github.read_text())["tools"]
+    (policy := scratch / "github.json").write_text(
+        json.dumps({"tools": {it["name"]: {"schema": it["inputSchema"]} for it in tools}})
+    )
+    params = {"name": "assay_check_args", "arguments": {"target_tool": "get_me", "args": {}}}
+    request, sizes = (
+        json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode() + b"\n",
+        [],
+    )
+    with ExitStack() as stack:
+
+        def first_answer() -> None:
+            server = start(stack, [ASSAY, "mcp-server", "--policy", policy])
+            assert server.stdin and server.stdout
+            server.stdin.write(request)
+            server.stdin.flush()
+            assert b'"allowed":true' in server.stdout.readline()
+            sizes.append(resident_mb(server))
+
+        (seconds,) = medians(15, first_answer)
+    row(f"start to first answer, and memory, with {len(tools)} tools", f"{seconds * 1000:.0f} ms, {max(sizes):.0f} MB")
+    row("the binary", f"{ASSAY.stat().st_size / 1e6:.1f} MB")
+
+
+LOAD = """
+n, wrong = 0, 0
+wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
+function request()
+  n = n + 1
+  wrk.headers["X-Chat"] = n % 500
+  return wrk.format(nil, nil, nil, '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"assay_check_args",'
+    .. '"arguments":{"target_tool":"apply_discount","args":{"percent":' .. n % 30 .. '}}}}')
+end
+function response(status, headers, body)
+  if not body:find('"allowed":true', 1, true) then io.write("WRONG ", body) end
+end
+"""
+
+
+def over_http(scratch: Path) -> None:
+    (script := scratch / "load.lua").write_text(LOAD)
+    (limit := scratch / "limit.yaml").write_text("rules: [{type: max_calls, tool: assay_check_args, max: 1000000}]")
+    with ExitStack() as stack:
+        _, server = listen(stack, [ASSAY, "mcp-server", "--policy", SUPPORT])
+        _, redis = listen(stack, ["redis-server", "--bind", "127.0.0.1", "--save", ""])
+        proxy: Command = [
+            ASSAY,
+            "proxy",
+            "--policy",
+            limit,
+            "--conversation",
+            "header:X-Chat",
+            "--upstream",
+            f"http://127.0.0.1:{server}/mcp",
+        ]
+        ports = {
+            "the server": server,
+            "the proxy before it, a limit in memory": listen(stack, proxy)[1],
+            "the proxy before it, a limit in Redis": listen(stack, [*proxy, "--state", f"redis://127.0.0.1:{redis}"])[
+                1
+            ],
+        }
+        for name, port in ports.items():
+            said = subprocess.check_output(
+                ["wrk", "-t1", "-c16", "-d5s", "--latency", "-s", script, f"http://127.0.0.1:{port}/mcp"], text=True
+            )
+            assert "WRONG" not in said and "errors" not in said, said[:2000]
+            ((p99, unit, rate),) = re.findall(r"99%\s+([\d.]+)(\w+).*Requests/sec:\s+([\d.]+)", said, re.DOTALL)
+            row(f"HTTP: {name}", f"{float(rate):,.0f} calls/s, p99 {p99} {unit}")
+
+
+if __name__ == "__main__":
+    airline_corpus, github_tools = map(Path, sys.argv[1:])
+    print("| work | Assay | peer | ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        in_rust()
+        batch(airline_corpus, Path(folder))
+        in_python()
+        start_up(github_tools, Path(folder))
+        over_http(Path(folder))

@@ -1,0 +1,34 @@
+"""Writes a starting corpus for each run from the tests' own cases. Run it from the repository's root."""
+
+import json
+import sys
+from pathlib import Path
+
+sys.path.insert(0, "tests")
+
+import test_cases  # noqa: E402
+import test_proxy  # noqa: E402
+import test_traces  # noqa: E402
+from harness import MODERN, tool_call  # noqa: E402
+
+entries = [
+    [it.get("entry") or {"arguments": it["arguments"]}, it["sent"]] for it in test_cases.CASES if "policy" not in it
+]
+calls = [
+    tool_call(1, name, {"percent": "50"}, _meta=MODERN) for name in ("drop_table", "apply_discount", "delete_customer")
+]
+calls.append(tool_call(2, "assay_policy_decide", {"target_tool": "t", "args": {}, "previous_calls": [{"tool": "a"}]}))
+seeds = {
+    "policy": [path.read_text() for path in Path("examples").glob("*/policies/*")]
+    + [json.dumps({"tools": {"t": it}}) for it, _ in entries],
+    "expression": [*test_cases.HOLDING, "args.l[2][0] == null && f().a || known(f()) || size(calls('g')) > args.big"],
+    "repair": [json.dumps(it) for it in entries],
+    "frames": [text for text, _ in test_proxy.AMBIGUOUS.values()]
+    + [json.dumps(it) + '\n{"id":1,"result":{}}' for it in calls],
+}
+for name, items in test_traces.LISTS.items():
+    seeds.setdefault(f"trace-{name.split()[0]}", []).extend(shape(items) for shape in test_traces.SHAPES.values())
+for name, texts in seeds.items():
+    (folder := Path("fuzz/corpus") / name).mkdir(parents=True, exist_ok=True)
+    for number, text in enumerate(texts):
+        (folder / f"seed{number}").write_text(text)
