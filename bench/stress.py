@@ -158,7 +158,7 @@ def soak_http(name: str, process: subprocess.Popen[bytes], port: int, count: int
     rng, sizes = random.Random(2), []
 
     def request(id: int) -> bytes:
-        body = traffic(id, rng, True)
+        body = traffic(id, rng, True) if id % 10 else call(id, "forbidden", "{}")
         return (
             f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nChat: {id % 50}\r\nContent-Length: {len(body)}\r\n\r\n".encode()
             + body
@@ -174,7 +174,9 @@ def soak_http(name: str, process: subprocess.Popen[bytes], port: int, count: int
             with socket.create_connection(("127.0.0.1", port)) as vanishing:
                 vanishing.sendall(request(first)[: rng.randrange(400)])
             steady.sendall(b"".join(map(request, range(first, first + 50))))
-            assert len(list(itertools.islice((line for line in answers if b'"jsonrpc"' in line), 50))) == 50
+            got = list(itertools.islice((line for line in answers if b'"jsonrpc"' in line), 50))
+            # The server has no tool of the blocked name, and says so of each such call that reaches it.
+            assert len(got) == 50 and sum(b"unknown_tool" in line for line in got) == (5 if name == "server" else 0)
             if (first + 50) % (count // 5) == 0:
                 sizes.append(f"{resident_mb(process):.0f}")
     print(f"{name} over HTTP: {count:,} requests; MB after each fifth: {', '.join(sizes)}", flush=True)

@@ -95,15 +95,17 @@ fn read(value: &Bound<PyAny>, reading: Reading, depth: usize) -> Result<Json, Un
     }
     let depth = depth.checked_sub(1).ok_or(Cause::TooDeep)?;
     if let Ok(members) = value.cast::<PyDict>() {
-        let member = |(key, member): (Bound<PyAny>, Bound<PyAny>)| {
+        let mut read_members = Vec::with_capacity(members.len());
+        for (key, member) in members {
             let key = match key.cast::<PyString>() {
                 Ok(key) => Text::from(key.to_str()?),
                 Err(_) if reading == Reading::Lenient => key.str()?.to_str()?.into(),
                 Err(_) => return Err(Cause::Kind("a dict with a key that is not a str".into()).into()),
             };
-            read(&member, reading, depth).map_err(|it| it.inside(format!(".{key}"))).map(|member| (key, member))
-        };
-        let object: Json = members.iter().map(member).collect::<Result<_, Unreadable>>()?;
+            let member = read(&member, reading, depth).map_err(|it| it.inside(format!(".{key}")))?;
+            read_members.push((key, member));
+        }
+        let object = Json::from_iter(read_members);
         let repeats = reading == Reading::Lenient && object.as_object().is_some_and(|it| it.repeated_key().is_some());
         if repeats { Err(Cause::Kind("a dict whose keys are the same as text".into()).into()) } else { Ok(object) }
     } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {

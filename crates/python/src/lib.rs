@@ -81,14 +81,15 @@ impl Engine {
     ) -> PyResult<Bound<'py, PyAny>> {
         /// Below this size a decision takes less time than getting the interpreter back can.
         const SMALL_BYTES: usize = 4096;
-        let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let arguments = match given
-            .map(|(name, value)| Ok((Text::new_static(name), to_json(value, Reading::Strict)?)))
-            .collect::<Result<Json, convert::Unreadable>>()
-        {
-            Ok(arguments) => arguments,
-            Err(unreadable) => return to_python(py, &unreadable.failure(py)?.payload()),
-        };
+        let mut members = Vec::with_capacity(N);
+        for (name, value) in parameters {
+            let Some(value) = value else { continue };
+            match to_json(value, Reading::Strict) {
+                Ok(value) => members.push((Text::new_static(name), value)),
+                Err(unreadable) => return to_python(py, &unreadable.failure(py)?.payload()),
+            }
+        }
+        let arguments = Json::from_iter(members);
         let answer = || {
             let answer =
                 guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| tool.answer(self.policy.clone(), &arguments, meter));

@@ -51,9 +51,13 @@ impl<T: Into<Json>> Member for Option<T> {
 
 impl Json {
     #[doc(hidden)]
-    pub fn sparse<const N: usize>(members: [(&'static str, Option<Json>); N]) -> Json {
+    pub fn sparse<const N: usize>(mut members: [(&'static str, Option<Json>); N]) -> Json {
         let mut present = Vec::with_capacity(N);
-        present.extend(members.into_iter().filter_map(|(key, value)| Some((Text::new_static(key), value?))));
+        for (key, value) in &mut members {
+            if let Some(value) = value.take() {
+                present.push((Text::new_static(key), value));
+            }
+        }
         Json::Object(Object::new(present.into_iter()))
     }
 
