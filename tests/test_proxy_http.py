@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import trustme
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
@@ -30,6 +31,22 @@ def test_events_pass_as_they_come_and_our_token_does_not(lab):
     assert b'"result"' in stream.read()
     ((headers,),) = [[it["headers"]] for it in read_lines(lab.arrivals)]
     assert "ours" not in json.dumps(headers) and headers["x-trace"] == "t"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_trusted", "runs"),
+    [("127.0.0.1", True, True), ("127.0.0.1", False, False), ("other.test", True, False)],
+)
+def test_an_https_upstream_needs_a_trusted_certificate_for_its_name(lab, name, is_trusted, runs):
+    issuer = trustme.CA()
+    upstream = lab.listen(
+        [*OFFICIAL, lab.write("own.pem", issuer.issue_cert(name).private_key_and_cert_chain_pem.bytes())]
+    )
+    upstream.url = upstream.url.replace("http:", "https:")
+    roots = lab.write("roots.pem", (issuer if is_trusted else trustme.CA()).cert_pem.bytes())
+    headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+    answer = lab.http_proxy(None, upstream, env={"SSL_CERT_FILE": str(roots)}).call("refund", {"amount": 5}, headers)
+    assert answer["content"][0]["text"] == "refunded [5]" if runs else "error" in answer
 
 
 def test_a_subscription_in_plain_lines_is_not_held_back(lab):

@@ -1,10 +1,11 @@
 """A server on the official Python SDK, which speaks both eras.
 
-usage: official.py [--port N]
+usage: official.py [CERTIFICATE] [--port N]
 """
 
 import sys
 
+import uvicorn
 from mcp.server.mcpserver import MCPServer
 
 server = MCPServer("shop", log_level="ERROR")
@@ -18,6 +19,13 @@ def refund(amount: int) -> str:
 
 
 if "--port" in sys.argv:
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[-1]))
+    certificate = None if sys.argv[1] == "--port" else sys.argv[1]
+    uvicorn.run(
+        server.streamable_http_app(),
+        host="127.0.0.1",
+        port=int(sys.argv[-1]),
+        ssl_certfile=certificate,
+        log_level="error",
+    )
 else:
     server.run()
