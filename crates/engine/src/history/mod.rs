@@ -242,12 +242,11 @@ impl Policy {
         // The Python MCP SDK sends a tool's text as `{"result": text}`, which must not hide an error in it.
         let text = result.get("result").filter(|it| it.as_str().is_some() && result.members().len() == 1);
         for failed_when in &self.concerns(&call.tool).failed_when {
-            match context.test(failed_when, Some(&result))? {
-                _ if text.is_some() && context.test(failed_when, text)? == Ok(true) => return Ok(End::Failed),
-                Ok(true) => return Ok(End::Failed),
-                Ok(false) => {}
-                Err(_) => doubted = true,
+            let holds = context.test(failed_when, Some(&result))?;
+            if holds == Ok(true) || text.is_some() && context.test(failed_when, text)? == Ok(true) {
+                return Ok(End::Failed);
             }
+            doubted |= holds.is_err();
         }
         Ok(if doubted { End::Unknown } else { End::Succeeded(Some(result)) })
     }

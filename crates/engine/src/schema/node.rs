@@ -81,10 +81,9 @@ impl<'a, T: ?Sized> Seen<'a, T> {
 
     pub(super) fn count_error(&self) {
         let Some(probe) = self.probe else { return };
-        let max = probe
-            .max_errors
-            .get_or_init(|| (MAX_ERRORS_AT_ANY_SIZE + 16 * probe.root.size(MAX_ERRORS)).min(MAX_ERRORS));
-        if probe.errors.replace(probe.errors.get() + 1) >= *max {
+        let count = probe.errors.replace(probe.errors.get() + 1);
+        let max = || (MAX_ERRORS_AT_ANY_SIZE + 16 * probe.root.size(MAX_ERRORS)).min(MAX_ERRORS);
+        if count >= MAX_ERRORS_AT_ANY_SIZE && count >= *probe.max_errors.get_or_init(max) {
             resume_unwind(Box::new(Interrupt::TooManyErrors));
         }
     }

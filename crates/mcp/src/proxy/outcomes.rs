@@ -36,15 +36,13 @@ impl Proxy {
 
     fn response(&self, link: &Link, message: &Json) -> Option<Json> {
         let id = message.get("id").filter(|_| message.get("method").is_none())?;
-        let pending = link.close(id)?;
-        // An error may only say that the server has stopped waiting.
-        let on_error = if matches!(pending, Pending::Cancelled) { Outcome::Unknown } else { Outcome::Failed };
-        let pending = match pending {
-            Pending::Cancelled => self
-                .parked
-                .take(&parked::cancelled_key(link, id))
-                .map_or(Pending::List, |call| Pending::Call(call.into())),
-            pending => pending,
+        let (pending, on_error) = match link.close(id)? {
+            Pending::Cancelled => {
+                let call = self.parked.take(&parked::cancelled_key(link, id));
+                // An error may only say that the server has stopped waiting.
+                (call.map_or(Pending::List, |call| Pending::Call(call.into())), Outcome::Unknown)
+            }
+            pending => (pending, Outcome::Failed),
         };
         let result = message.get("result").filter(|_| message.given("error").is_none());
         let rewritten = match (pending, result) {

@@ -46,9 +46,7 @@ class AssayMiddleware(AgentMiddleware):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = Conversation(self._enforcer, name, self._approve, (GraphBubbleUp,)).admit(
-                call["name"], call["args"], _defaults(request)
-            )
+            admitted = self._conversation(name).admit(call["name"], call["args"], _defaults(request))
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
@@ -60,14 +58,15 @@ class AssayMiddleware(AgentMiddleware):
     ) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = await Conversation(self._enforcer, name, self._approve, (GraphBubbleUp,)).aadmit(
-                call["name"], call["args"], _defaults(request)
-            )
+            admitted = await self._conversation(name).aadmit(call["name"], call["args"], _defaults(request))
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
             reply = await handler(request.override(tool_call={**call, "args": admitted.args}))
         return _settled(admitted, request, reply, name)
+
+    def _conversation(self, name: str | None) -> Conversation:
+        return Conversation(self._enforcer, name, self._approve, pauses=(GraphBubbleUp,))
 
     def _conversation_name(self, request: ToolCallRequest) -> str | None:
         """Without a thread id it is the run's messages, as long as all of their calls went through here."""
