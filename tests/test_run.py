@@ -82,10 +82,22 @@ def test_inline_rules_use_the_policys_groups_and_failures(lab):
     assert [it["rule"] for it in whole["violations"]] == ["v.approval"]
 
 
-def test_no_report_is_written_over_a_trace(lab):
-    trace = lab.write("a.jsonl", FINE)
-    assert assay("run", *lab.policy("blocklist: [x]"), "--html", trace, trace).returncode == 2
+@pytest.mark.parametrize("flag", ["--html", "--junit", "--sarif"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.ndjson", "a.LOG"])
+def test_no_report_is_written_over_a_trace(lab, name, flag):
+    trace = lab.write(name, json.dumps(FINE[0]))
+    done = assay("run", *lab.policy("blocklist: [x]"), flag, trace, lab.write("b.jsonl", FINE))
+    assert (done.returncode, "looks like a trace" in done.stderr) == (2, True)
     assert json.loads(trace.read_text()) == FINE[0]
+
+
+@pytest.mark.parametrize("flag", ["--html", "--junit", "--sarif"])
+def test_a_report_replaces_an_earlier_one(lab, flag):
+    trace, out = lab.write("a.jsonl", FINE), lab.write("out.json", "")
+    for blocked, exit in [("x", 0), ("t", 1)]:
+        before = out.read_text()
+        assert assay("run", *lab.policy(f"blocklist: [{blocked}]"), flag, out, trace).returncode == exit
+        assert out.read_text() != before
 
 
 def test_stdin_now_and_strict(lab):

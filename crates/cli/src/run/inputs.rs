@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use assay_mcp::policy_files::files;
 
 pub(super) const STDIN: &str = "-";
-const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
+pub(super) const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
 
 #[derive(Clone)]
 pub(super) struct Pattern {

@@ -53,11 +53,7 @@ struct Plan<'a> {
 pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let suite = choose_suite(options)?;
     let plan = Plan::new(&suite);
-    // With `--html traces/*`, the shell makes the first trace the report's name.
-    let mut reports = [&options.junit, &options.sarif, &options.html].into_iter().flatten();
-    if let Some(path) = reports.find(|it| it.exists() && it.extension().is_some_and(|kind| kind == "jsonl")) {
-        return Err(format!("`{}` looks like a trace, so no report is written over it", path.display()).into());
-    }
+    report::refuse_to_replace_traces(options)?;
     let pool = rayon::ThreadPoolBuilder::new().stack_size(assay_mcp::STACK_BYTES).build().map_err(io::Error::other)?;
     let files = pool.install(|| plan.check_files(suite.timeout, options));
     let report = Report {

@@ -8,13 +8,13 @@ mod text;
 
 use std::{
     fs,
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, Read, Write},
     path::Path,
 };
 
 use assay_engine::json::Json;
 
-use super::results::Report;
+use super::{inputs::EXTENSIONS, results::Report};
 use crate::{
     Error,
     arguments::{self, Format},
@@ -22,6 +22,27 @@ use crate::{
 };
 
 type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
+
+/// With `--html traces/*`, the shell makes the first trace the report's name.
+pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), Error> {
+    let mut paths = [&options.junit, &options.sarif, &options.html].into_iter().flatten();
+    match paths.find(|path| looks_like_a_trace(path)) {
+        Some(path) => Err(format!("`{}` looks like a trace, so no report is written over it", path.display()).into()),
+        None => Ok(()),
+    }
+}
+
+/// An earlier report may be named like a trace, as `results.sarif.json` is, so its first bytes tell them apart.
+fn looks_like_a_trace(path: &Path) -> bool {
+    const SARIF: &[u8] = br#"{"$schema""#;
+    let is_named_so = path.extension().is_some_and(|kind| EXTENSIONS.iter().any(|it| kind.eq_ignore_ascii_case(it)));
+    let is_report_or_empty = || {
+        let mut start = Vec::new();
+        let read = fs::File::open(path).and_then(|file| file.take(SARIF.len() as u64).read_to_end(&mut start));
+        read.is_ok() && (start.is_empty() || start.starts_with(b"<") || start == SARIF)
+    };
+    is_named_so && path.is_file() && !is_report_or_empty()
+}
 
 pub(super) fn write_all(report: &Report, options: &arguments::Run) -> Result<(), Error> {
     match options.format {
