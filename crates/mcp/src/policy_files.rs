@@ -31,6 +31,10 @@ impl fmt::Display for LoadError {
     }
 }
 
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
 /// `root` if it is a file, else the files under it that are not hidden and have one of `extensions`, in path order.
 pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
     let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
@@ -45,10 +49,7 @@ pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
                 return Err(format!("cannot read `{}`: {cause}", error.path().unwrap_or(root).display()));
             }
             Ok(entry) => {
-                let is_wanted = entry
-                    .path()
-                    .extension()
-                    .is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)));
+                let is_wanted = has_extension(entry.path(), extensions);
                 found.extend(
                     (!entry.file_type().is_dir() && (is_wanted || entry.depth() == 0)).then(|| entry.into_path()),
                 );

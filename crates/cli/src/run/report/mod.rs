@@ -13,6 +13,7 @@ use std::{
 };
 
 use assay_engine::json::Json;
+use assay_mcp::policy_files::has_extension;
 
 use super::{inputs::EXTENSIONS, results::Report};
 use crate::{
@@ -35,13 +36,12 @@ pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), E
 /// An earlier report may be named like a trace, as `results.sarif.json` is, so its first bytes tell them apart.
 fn looks_like_a_trace(path: &Path) -> bool {
     const SARIF: &[u8] = br#"{"$schema""#;
-    let is_named_so = path.extension().is_some_and(|kind| EXTENSIONS.iter().any(|it| kind.eq_ignore_ascii_case(it)));
     let is_report_or_empty = || {
         let mut start = Vec::new();
         let read = fs::File::open(path).and_then(|file| file.take(SARIF.len() as u64).read_to_end(&mut start));
         read.is_ok() && (start.is_empty() || start.starts_with(b"<") || start == SARIF)
     };
-    is_named_so && path.is_file() && !is_report_or_empty()
+    has_extension(path, EXTENSIONS) && path.is_file() && !is_report_or_empty()
 }
 
 pub(super) fn write_all(report: &Report, options: &arguments::Run) -> Result<(), Error> {
