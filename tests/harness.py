@@ -135,24 +135,34 @@ class Http(Process):
         self.port, self.url = port, f"http://127.0.0.1:{port}/mcp"
         until(lambda: is_open(port) or self.process.poll() is not None)
 
-    def open(self, path, body=None, headers=None, method=None):
+    def send(self, path, body=None, headers=None, method=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         text = body if body is None or isinstance(body, bytes) else json.dumps(body)
         connection.request(
             method or ("GET" if body is None else "POST"), path, text, {"Connection": "close"} | (headers or {})
         )
-        return connection.getresponse()
+        return connection
+
+    def open(self, *request, **options):
+        return self.send(*request, **options).getresponse()
 
     def post(self, path, body, headers=None):
         response = self.open(path, body, headers)
         return response.status, json.loads(response.read())
 
-    def call(self, name, arguments=None, headers=None, **params):
+    def send_call(self, name, arguments=None, headers=None, **params):
         mirrored = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": name}
-        answer = self.post(
+        return self.send(
             "/mcp", tool_call(1, name, arguments or {}, _meta=MODERN, **params), mirrored | (headers or {})
-        )[1]
+        )
+
+    @staticmethod
+    def result(connection):
+        answer = json.loads(connection.getresponse().read())
         return answer.get("result", answer)
+
+    def call(self, *call, **params):
+        return self.result(self.send_call(*call, **params))
 
     runs = Stdio.runs
 

@@ -2,18 +2,18 @@
 
 import asyncio
 import json
+import resource
 import signal
 import sqlite3
 import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
-from harness import ASSAY, MODERN, OFFICIAL, ROOT, assay, read_lines, tool_call, until
+from harness import ASSAY, MODERN, OFFICIAL, ROOT, Http, assay, read_lines, tool_call, until
 
 APPROVAL = "tools: {refund: {approval: {when: args.amount > 100, message: 'Refund {{ args.amount }}?'}}}"
 GLOBAL = "rules: [{type: max_calls, tool: pay, max: 100, scope: global}]"
@@ -150,25 +150,19 @@ def state_flags(lab, store):
 
 @pytest.mark.parametrize("store", ["sqlite", "redis"])
 def test_replicas_share_a_limit_and_a_kill_keeps_it(lab, store):
-    upstream, flags, start = (
-        lab.upstream(),
-        [*state_flags(lab, store), "--timeout-ms", "15000"],
-        threading.Barrier(1000),
-    )
+    upstream, flags = lab.upstream(), [*state_flags(lab, store), "--timeout-ms", "15000"]
     replicas = [lab.http_proxy(GLOBAL, upstream, *flags) for _ in range(2)]
+    files, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, 2048), most_files))
 
-    def pay(number):
-        start.wait()
-        return (
-            replicas[number % 2]
-            .call("pay", headers={"X-Chat": str(number % 7)})
-            .get("_meta", {})
-            .get("assay/decision", {})
-            .get("decision")
-        )
-
-    with ThreadPoolExecutor(1000) as pool:
-        assert list(pool.map(pay, range(1000))).count("deny") == 900
+    # Paused replicas meet all calls at once, with no need for a thousand threads that starve each other.
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGSTOP)
+    sent = [replicas[number % 2].send_call("pay", headers={"X-Chat": str(number % 7)}) for number in range(1000)]
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGCONT)
+    decisions = [Http.result(it).get("_meta", {}).get("assay/decision", {}).get("decision") for it in sent]
+    assert decisions.count("deny") == 900
     assert len(lab.arrived()) == 100
     for replica in replicas:
         replica.stop()
