@@ -5,7 +5,5 @@ from harness import Lab
 
 @pytest.fixture
 def lab(tmp_path):
-    lab = Lab(tmp_path)
-    yield lab
-    for process in lab.started:
-        process.stop()
+    with Lab(tmp_path) as lab:
+        yield lab

@@ -47,6 +47,23 @@ def read_lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()] if Path(path).exists() else []
 
 
+def assert_holds(want, got):
+    """Like `==`, except that objects may have gained keys."""
+    if isinstance(want, dict) and isinstance(got, dict):
+        for key, value in want.items():
+            assert key in got, f"no `{key}` in {got}"
+            assert_holds(value, got[key])
+    elif isinstance(want, list) and isinstance(got, list) and len(want) == len(got):
+        for wanted_item, item in zip(want, got, strict=True):
+            assert_holds(wanted_item, item)
+    else:
+        assert want == got
+
+
+def redis_command(url, *words):
+    return json.loads(subprocess.check_output(["redis-cli", "--json", "-u", url, *map(str, words)]))
+
+
 def until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
@@ -173,6 +190,13 @@ class Lab:
     def __init__(self, folder):
         self.folder, self.started, self.arrivals = folder, [], folder / "arrivals.jsonl"
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process in self.started:
+            process.stop()
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -216,6 +240,10 @@ class Lab:
     def redis(self, port=None):
         program = need(shutil.which("redis-server"), "redis-server")
         return self.listen([program, "--bind", "127.0.0.1", "--dir", self.folder, "--appendonly", "yes"], port=port)
+
+    def state(self, store):
+        """What `--state` takes for a new store of this kind."""
+        return f"redis://127.0.0.1:{self.redis().port}" if store == "redis" else self.folder / "state.db"
 
     def arrived(self):
         """The parameters of each tool call that the scripted server has seen."""

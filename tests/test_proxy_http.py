@@ -141,11 +141,7 @@ def test_a_held_call_reserves_nothing_and_is_decided_again(lab):
 
 
 def state_flags(lab, store):
-    return [
-        "--state",
-        f"redis://127.0.0.1:{lab.redis().port}" if store == "redis" else lab.folder / "state.db",
-        *BY_HEADER,
-    ]
+    return ["--state", lab.state(store), *BY_HEADER]
 
 
 @pytest.mark.parametrize("store", ["sqlite", "redis"])
