@@ -1,4 +1,4 @@
-"""One table of cases, through the server and through Python."""
+"""Expressions and load errors, and the shared cases through Python."""
 
 import json
 import os
@@ -8,27 +8,7 @@ import pytest
 import yaml
 
 from assay_guard import Policy, PolicyError
-from harness import ROOT, assay
-
-CASES = [case for file in sorted((ROOT / "tests/cases").glob("*.yaml")) for case in yaml.safe_load(file.read_text())]
-
-
-def holds(want, got):
-    if isinstance(want, dict):
-        return all(key in got and holds(value, got[key]) for key, value in want.items())
-    return len(want) == len(got) and all(map(holds, want, got)) if isinstance(want, list) else want == got
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_case(lab, case):
-    entry = case.get("entry") or {"arguments": case.get("arguments")}
-    policy = json.dumps({"blocklist": ["rm"], **case.get("policy", {"tools": {"t": entry}})})
-    question = {"target_tool": "t", "args": case.get("sent", {}), "previous_calls": case.get("history", [])}
-    got = lab.server(policy).call("assay_policy_decide", question)["structuredContent"]
-    assert got == Policy.from_yaml(policy).decide(**question)
-    assert got.get("fixed_args", got["decision"]) == case["then"]
-    assert holds(case.get("expect", {}), got) and case.get("absent") not in got
-
+from harness import assay
 
 if "ASSAY_CASES" in os.environ:
 

@@ -38,6 +38,8 @@ def result_of(message):
         return PAGES[params.get("cursor")]
     if message["method"] != "tools/call":
         return params.get("answer", {"content": []})
+    # For calls whose arguments must stay as they are.
+    args = args | params.get("_meta", {}).get("script", {})
     wait_for(args.get("wait_for"))
     time.sleep(args.get("sleep", 0))
     if "exit" in args:
