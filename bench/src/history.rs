@@ -17,22 +17,56 @@ when temporal { formerly within 24h Shop::Action::"verify"::response{ input.id: 
 
 /// Ids from all over the history, or from beyond it.
 fn asked(earlier: usize, is_verified: bool) -> Vec<String> {
-    (0..earlier).map(|n| format!("c_{}", n * 7919 % earlier + if is_verified { 0 } else { earlier })).collect()
+    (0..earlier)
+        .map(|n| {
+            format!(
+                "c_{}",
+                n * 7919 % earlier + if is_verified { 0 } else { earlier }
+            )
+        })
+        .collect()
 }
 
 fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
-    let (policy, mut state) =
-        (policy("tools: {delete: {requires_before: [{tool: verify, same: [id]}]}}"), State::default());
+    let (policy, mut state) = (
+        policy("tools: {delete: {requires_before: [{tool: verify, same: [id]}]}}"),
+        State::default(),
+    );
     for n in 0..earlier {
-        let call = Call { tool: "verify".into(), args: Some(object! { "id" => format!("c_{n}") }), time: None };
-        policy.remember(&Entry { call, outcome: Outcome::Returned(None) }, &mut state, &Meter::unlimited()).unwrap();
+        let call = Call {
+            tool: "verify".into(),
+            args: Some(object! { "id" => format!("c_{n}") }),
+            time: None,
+        };
+        policy
+            .remember(
+                &Entry {
+                    call,
+                    outcome: Outcome::Returned(None),
+                },
+                &mut state,
+                &Meter::unlimited(),
+            )
+            .unwrap();
     }
-    let inputs: Vec<_> = asked(earlier, is_verified).iter().map(|id| format!(r#"{{"id": "{id}"}}"#)).collect();
+    let inputs: Vec<_> = asked(earlier, is_verified)
+        .iter()
+        .map(|id| format!(r#"{{"id": "{id}"}}"#))
+        .collect();
     let work = move |n: usize| {
         let decision = decide(&policy, "delete", &inputs[n % earlier], &state);
-        assert_eq!((decision.verdict() == Verdict::Allow, decision.next_calls.is_empty()), (is_verified, is_verified));
+        assert_eq!(
+            (
+                decision.verdict() == Verdict::Allow,
+                decision.next_calls.is_empty()
+            ),
+            (is_verified, is_verified)
+        );
     };
-    (format!("assay history {earlier} {is_verified}"), Box::new(work))
+    (
+        format!("assay history {earlier} {is_verified}"),
+        Box::new(work),
+    )
 }
 
 fn event(action: &str, kind: &str, id: String) -> Event {
@@ -48,7 +82,10 @@ fn event(action: &str, kind: &str, id: String) -> Event {
 fn dogwood(earlier: usize, is_verified: bool) -> Side<'static> {
     let schema = PolicySchema::from_cedarschema_str(SCHEMA).unwrap();
     let policies = LoweredPolicySet::from_str(POLICY, &ServiceSchema::defaults(), &schema).unwrap();
-    let mut authorizer = Authorizer::builder(policies).temporal_engine(LocalTemporalEngine::new()).build().unwrap();
+    let mut authorizer = Authorizer::builder(policies)
+        .temporal_engine(LocalTemporalEngine::new())
+        .build()
+        .unwrap();
     for n in 0..earlier {
         authorizer.is_authorized(&event("Shop::Action::verify", "response", format!("c_{n}")));
     }
@@ -56,7 +93,10 @@ fn dogwood(earlier: usize, is_verified: bool) -> Side<'static> {
     let work = move |n: usize| {
         let id = ids[n % earlier].clone();
         assert_eq!(
-            authorizer.is_authorized(&event("Shop::Action::delete", "request", id)).unwrap().allowed(),
+            authorizer
+                .is_authorized(&event("Shop::Action::delete", "request", id))
+                .unwrap()
+                .allowed(),
             is_verified
         );
     };

@@ -40,8 +40,19 @@ fn policy(text: &str) -> Policy {
 /// From JSON text to a decision, under a deadline as in the server.
 fn decide(policy: &Policy, tool: &str, args: &str, cells: &dyn Cells) -> Decision {
     let deadline = Instant::now() + Duration::from_secs(2);
-    let call = Call { tool: tool.into(), args: Some(Json::parse(args.as_bytes()).unwrap()), time: None };
-    policy.decide(&call, Question::Everything, cells, &Meter::new(&|| Instant::now() >= deadline)).unwrap()
+    let call = Call {
+        tool: tool.into(),
+        args: Some(Json::parse(args.as_bytes()).unwrap()),
+        time: None,
+    };
+    policy
+        .decide(
+            &call,
+            Question::Everything,
+            cells,
+            &Meter::new(&|| Instant::now() >= deadline),
+        )
+        .unwrap()
 }
 
 fn main() {

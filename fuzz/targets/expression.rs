@@ -1,19 +1,38 @@
 //! An expression and its negation never both let a call through.
 #![no_main]
 
-use assay_engine::{Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source};
+use assay_engine::{
+    Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source,
+};
 
 libfuzzer_sys::fuzz_target!(|expression: &str| {
-    let args = Json::parse(br#"{"n": 10, "s": "a,\u00e9", "l": [1, 0.5, [null]], "m": {"k": true}, "big": 1e40}"#).ok();
-    let call = Call { tool: "t".into(), args, time: None };
+    let args = Json::parse(
+        br#"{"n": 10, "s": "a,\u00e9", "l": [1, 0.5, [null]], "m": {"k": true}, "big": 1e40}"#,
+    )
+    .ok();
+    let call = Call {
+        tool: "t".into(),
+        args,
+        time: None,
+    };
     let allows = |assert: &str| {
         let entry = object! { "let" => object! { "e" => expression }, "checks" => object! { "assert" => assert, "message" => "{{ e }}" } };
         let text =
             object! { "facts" => object! { "f" => object! { "from" => "g" } }, "tools" => object! { "t" => entry } }
                 .to_text();
-        let policy = Policy::load(&[Source::new("p", "p", &text)]).map_err(|problems| problems.render(false)).ok()?;
+        let policy = Policy::load(&[Source::new("p", "p", &text)])
+            .map_err(|problems| problems.render(false))
+            .ok()?;
         Some(
-            policy.decide(&call, Question::Everything, &State::default(), &Meter::unlimited()).unwrap().verdict()
+            policy
+                .decide(
+                    &call,
+                    Question::Everything,
+                    &State::default(),
+                    &Meter::unlimited(),
+                )
+                .unwrap()
+                .verdict()
                 == Verdict::Allow,
         )
     };

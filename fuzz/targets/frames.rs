@@ -13,18 +13,34 @@ use assay_mcp::{
 };
 
 static POLICY: LazyLock<LivePolicy> = LazyLock::new(|| {
-    LivePolicy::watch(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/support/policies").into()).ok().unwrap()
+    LivePolicy::watch(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/support/policies").into())
+        .ok()
+        .unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let settings = Settings { fixing: Fixing::All, observe: false, timeout: TIMEOUT, time_to_live: TIMEOUT };
+    let settings = Settings {
+        fixing: Fixing::All,
+        observe: false,
+        timeout: TIMEOUT,
+        time_to_live: TIMEOUT,
+    };
     let enforcer = Enforcer::new(settings, Arc::new(Memory::default()), None).unwrap();
-    let server = Server { policy: POLICY.clone(), timeout: TIMEOUT };
+    let server = Server {
+        policy: POLICY.clone(),
+        timeout: TIMEOUT,
+    };
     let forwarded = Proxy::new(POLICY.clone(), enforcer, None, TIMEOUT).forwarded(input);
-    for message in forwarded.iter().filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok()) {
+    for message in forwarded
+        .iter()
+        .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())
+    {
         assert!(message["method"] != "tools/call" || message["params"]["name"] != "drop_table");
     }
-    for reply in input.split(|byte| *byte == b'\n').filter_map(|line| server.reply_to(line)) {
+    for reply in input
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| server.reply_to(line))
+    {
         assert!(assay_engine::json::Json::parse_within(&reply, 256).is_ok());
     }
 });

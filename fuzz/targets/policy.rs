@@ -7,8 +7,19 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     match Policy::load(&[Source::new("p", "p", text)]) {
         Err(problems) => assert!(problems.render(false).contains("error")),
         Ok(policy) => {
-            let call = Call { tool: "t".into(), args: Some(object! { "n" => "1" }), time: None };
-            policy.decide(&call, Question::Everything, &State::default(), &Meter::unlimited()).unwrap();
+            let call = Call {
+                tool: "t".into(),
+                args: Some(object! { "n" => "1" }),
+                time: None,
+            };
+            policy
+                .decide(
+                    &call,
+                    Question::Everything,
+                    &State::default(),
+                    &Meter::unlimited(),
+                )
+                .unwrap();
         }
     }
 });

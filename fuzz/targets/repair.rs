@@ -1,16 +1,33 @@
 //! Repair's guarantees, for `[entry, arguments]`.
 #![no_main]
 
-use assay_engine::{Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source};
+use assay_engine::{
+    Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source,
+};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Ok(Json::Array(pair)) = Json::parse(input) else { return };
+    let Ok(Json::Array(pair)) = Json::parse(input) else {
+        return;
+    };
     let [entry, sent] = &*pair else { return };
     let text = object! { "tools" => object! { "t" => entry } }.to_text();
-    let Ok(policy) = Policy::load(&[Source::new("p", "p", &text)]) else { return };
+    let Ok(policy) = Policy::load(&[Source::new("p", "p", &text)]) else {
+        return;
+    };
     let judge = |args: &Json| {
-        let call = Call { tool: "t".into(), args: Some(args.clone()), time: None };
-        policy.decide(&call, Question::Everything, &State::default(), &Meter::unlimited()).unwrap()
+        let call = Call {
+            tool: "t".into(),
+            args: Some(args.clone()),
+            time: None,
+        };
+        policy
+            .decide(
+                &call,
+                Question::Everything,
+                &State::default(),
+                &Meter::unlimited(),
+            )
+            .unwrap()
     };
     let decision = judge(sent);
     let Some(fix) = &decision.fix else { return };
@@ -18,9 +35,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(fix.lossless || text.contains("suggest_") || text.contains("\"fix\""));
     let again = judge(&fix.args);
     assert!(again.violations.is_empty() && again.fix.is_none());
-    if let Some(suggested) = decision.payload(Question::Args, Some(sent)).get("suggested_fix") {
+    if let Some(suggested) = decision
+        .payload(Question::Args, Some(sent))
+        .get("suggested_fix")
+    {
         assert_eq!(
-            suggested.members().iter().fold(sent.clone(), |args, (key, it)| args.with(key, it.clone())),
+            suggested
+                .members()
+                .iter()
+                .fold(sent.clone(), |args, (key, it)| args.with(key, it.clone())),
             fix.args
         );
     }

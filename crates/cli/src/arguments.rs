@@ -195,7 +195,13 @@ pub(crate) struct Init {
 }
 
 fn host(text: &str) -> Result<IpAddr, &'static str> {
-    if text == "localhost" { "127.0.0.1" } else { text }.parse().map_err(|_| "expected an IP address")
+    if text == "localhost" {
+        "127.0.0.1"
+    } else {
+        text
+    }
+    .parse()
+    .map_err(|_| "expected an IP address")
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

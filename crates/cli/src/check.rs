@@ -16,19 +16,34 @@ use crate::{
 
 pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     let policy = policy_files::load(&options.policy)?;
-    let args =
-        Json::parse(options.args_json.as_bytes()).map_err(|error| format!("the arguments cannot be read: {error}"))?;
+    let args = Json::parse(options.args_json.as_bytes())
+        .map_err(|error| format!("the arguments cannot be read: {error}"))?;
     if !matches!(args, Json::Object(_) | Json::String(_)) {
         return Err("the arguments must be a JSON object".to_owned().into());
     }
-    let history = options.history.as_deref().map(read_history).transpose()?.unwrap_or_default();
-    let call = Call { tool: options.tool.as_str().into(), args: Some(args), time: Some(jiff::Timestamp::now()) };
+    let history = options
+        .history
+        .as_deref()
+        .map(read_history)
+        .transpose()?
+        .unwrap_or_default();
+    let call = Call {
+        tool: options.tool.as_str().into(),
+        args: Some(args),
+        time: Some(jiff::Timestamp::now()),
+    };
     let decided = guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| {
-        Ok(policy.decide(&call, Question::Everything, &replay(&policy, history, meter)?, meter)?)
+        Ok(policy.decide(
+            &call,
+            Question::Everything,
+            &replay(&policy, history, meter)?,
+            meter,
+        )?)
     });
-    let payload = decided
-        .as_ref()
-        .map_or_else(|failure| failure.payload(), |it| it.payload(Question::Everything, call.args.as_ref()));
+    let payload = decided.as_ref().map_or_else(
+        |failure| failure.payload(),
+        |it| it.payload(Question::Everything, call.args.as_ref()),
+    );
     match &decided {
         _ if options.json => terminal::print(&format!("{payload}\n"))?,
         Ok(decision) => terminal::print_styled(&explain(&call.tool, decision))?,
@@ -59,14 +74,21 @@ impl Checker for Collect {
 }
 
 fn read_history(path: &Path) -> Result<Vec<Event>, String> {
-    let file = File::open(path).map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
+    let file =
+        File::open(path).map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
     let (mut traces, problems) = assay_traces::read(BufReader::new(file), &Collect);
     match (problems.first(), traces.len()) {
-        (Some(problem), _) => Err(format!("{}:{}: {}", path.display(), problem.line, problem.cause)),
+        (Some(problem), _) => Err(format!(
+            "{}:{}: {}",
+            path.display(),
+            problem.line,
+            problem.cause
+        )),
         (None, 0 | 1) => Ok(traces.pop().unwrap_or_default()),
-        (None, count) => {
-            Err(format!("`{}` holds {count} conversations, and a call has the history of one", path.display()))
-        }
+        (None, count) => Err(format!(
+            "`{}` holds {count} conversations, and a call has the history of one",
+            path.display()
+        )),
     }
 }
 
@@ -75,13 +97,14 @@ fn replay(policy: &Policy, history: Vec<Event>, meter: &Meter) -> Result<State, 
     for event in history {
         match event {
             Event::Began(recorded) => {
-                let ticket =
-                    (!recorded.refused).then(|| policy.begin(&recorded.call, &mut state, meter)).transpose()?;
+                let ticket = (!recorded.refused)
+                    .then(|| policy.begin(&recorded.call, &mut state, meter))
+                    .transpose()?;
                 running.extend(calls.next().zip(ticket));
             }
-            Event::Ended(call, outcome) => {
-                running.remove(&call).map_or(Ok(()), |it| policy.settle(it, &outcome, &mut state, meter))?
-            }
+            Event::Ended(call, outcome) => running
+                .remove(&call)
+                .map_or(Ok(()), |it| policy.settle(it, &outcome, &mut state, meter))?,
         }
     }
     Ok(state)
@@ -94,16 +117,23 @@ fn explain(tool: &str, decision: &Decision) -> String {
         Verdict::Deny => BAD,
         Verdict::Ask => DOUBTFUL,
     };
-    let mut text = format!("{} {}\n", paint(style, verdict.as_str()), paint(STRONG, tool));
+    let mut text = format!(
+        "{} {}\n",
+        paint(style, verdict.as_str()),
+        paint(STRONG, tool)
+    );
     for (list, mark) in [
         (&decision.violations, paint(BAD, "x")),
         (&decision.approvals, paint(DOUBTFUL, "?")),
         (&decision.warnings, paint(DOUBTFUL, "!")),
     ] {
-        text.extend(
-            list.iter()
-                .map(|it| format!("  {mark} {} {}\n", safe(it.describe()), paint(FAINT, format!("[{}]", it.rule)))),
-        );
+        text.extend(list.iter().map(|it| {
+            format!(
+                "  {mark} {} {}\n",
+                safe(it.describe()),
+                paint(FAINT, format!("[{}]", it.rule))
+            )
+        }));
     }
     if decision.more_violations > 0 {
         text += &format!("  and {} more\n", decision.more_violations);
@@ -117,10 +147,23 @@ fn explain(tool: &str, decision: &Decision) -> String {
 
 /// What would work, as a label and its text.
 pub(crate) fn remedy(fix: Option<&Fix>, next_calls: &[NextCall]) -> Option<(&'static str, String)> {
-    let plan = || next_calls.iter().map(NextCall::describe).collect::<Vec<_>>().join(", then ");
+    let plan = || {
+        next_calls
+            .iter()
+            .map(NextCall::describe)
+            .collect::<Vec<_>>()
+            .join(", then ")
+    };
     match fix {
         Some(fix) if fix.needs_approval => Some(("fix, with approval:", fix.args.to_text())),
-        Some(fix) => Some((if fix.lossless { "lossless fix:" } else { "fix:" }, fix.args.to_text())),
+        Some(fix) => Some((
+            if fix.lossless {
+                "lossless fix:"
+            } else {
+                "fix:"
+            },
+            fix.args.to_text(),
+        )),
         None => (!next_calls.is_empty()).then(|| ("call first:", plan())),
     }
 }

@@ -34,8 +34,11 @@ pub(crate) fn init(options: arguments::Init) -> Result<u8, Error> {
         .filter_map(|tool| Some((tool.str("name")?, tool)))
         .filter(|(name, _)| seen.insert(*name))
         .collect();
-    let Some(path) = options.out else { return terminal::print(&policy(&tools)).map(|()| 0) };
-    let written = File::create_new(&path).and_then(|mut file| file.write_all(policy(&tools).as_bytes()));
+    let Some(path) = options.out else {
+        return terminal::print(&policy(&tools)).map(|()| 0);
+    };
+    let written =
+        File::create_new(&path).and_then(|mut file| file.write_all(policy(&tools).as_bytes()));
     written.map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
     terminal::print_styled(&format!(
         "{} {}: {}\n",
@@ -49,7 +52,9 @@ pub(crate) fn init(options: arguments::Init) -> Result<u8, Error> {
 /// As YAML reads it back: bare if it can only be text, else quoted.
 fn scalar(name: &str) -> String {
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     if is_word && !["true", "false", "null"].contains(&name.to_lowercase().as_str()) {
         name.to_owned()
     } else {
@@ -58,7 +63,10 @@ fn scalar(name: &str) -> String {
 }
 
 fn policy(tools: &[(&str, &Json)]) -> String {
-    let reads = |tool: &Json| tool.get("annotations").is_some_and(|it| it.is_true("readOnlyHint"));
+    let reads = |tool: &Json| {
+        tool.get("annotations")
+            .is_some_and(|it| it.is_true("readOnlyHint"))
+    };
     let mut text = HEAD.to_owned();
     for (group, wanted) in [("read", true), ("write", false)] {
         let members: String = tools
@@ -66,20 +74,36 @@ fn policy(tools: &[(&str, &Json)]) -> String {
             .filter(|(_, tool)| reads(tool) == wanted)
             .map(|(name, _)| format!("\n    - {}", scalar(name)))
             .collect();
-        text += &format!("  {group}:{}\n", if members.is_empty() { " []" } else { &members });
+        text += &format!(
+            "  {group}:{}\n",
+            if members.is_empty() { " []" } else { &members }
+        );
     }
     text += "\n# rules:\n#   - {id: few_writes, type: max_calls, tool: \"@write\", max: 20}\n";
     text += "\ntools:\n  \"@write\":\n    # approval: true\n";
     for (name, tool) in tools {
         text += "\n";
-        let about = tool.str("description").and_then(|it| it.trim().lines().next()?.split_inclusive(". ").next());
-        text.extend(about.map(|about| format!("  # {}\n", safe(about.trim().chars().take(110).collect::<String>()))));
+        let about = tool
+            .str("description")
+            .and_then(|it| it.trim().lines().next()?.split_inclusive(". ").next());
+        text.extend(about.map(|about| {
+            format!(
+                "  # {}\n",
+                safe(about.trim().chars().take(110).collect::<String>())
+            )
+        }));
         text += &format!("  {}:\n", scalar(name));
-        let properties =
-            tool.get("inputSchema").and_then(|it| it.get("properties")).map(Json::members).unwrap_or_default();
+        let properties = tool
+            .get("inputSchema")
+            .and_then(|it| it.get("properties"))
+            .map(Json::members)
+            .unwrap_or_default();
         text.extend(properties.first().map(|_| "    # arguments:\n"));
         for (key, property) in properties {
-            let kind = property.str("type").map(|kind| format!("type: {kind}")).unwrap_or_default();
+            let kind = property
+                .str("type")
+                .map(|kind| format!("type: {kind}"))
+                .unwrap_or_default();
             text += &format!("    #   {}\n", safe(format!("{}: {{{kind}}}", scalar(key))));
         }
     }

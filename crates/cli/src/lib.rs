@@ -45,15 +45,20 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(arguments) => arguments.command,
         Err(error) => return error.print().map_or(2, |()| error.exit_code() as u8),
     };
-    let worker = std::thread::Builder::new().stack_size(assay_mcp::STACK_BYTES).spawn(|| execute(command));
-    let outcome = worker
-        .map_err(Error::from)
-        .and_then(|it| it.join().unwrap_or_else(|_| Err("internal error".to_owned().into())));
+    let worker = std::thread::Builder::new()
+        .stack_size(assay_mcp::STACK_BYTES)
+        .spawn(|| execute(command));
+    let outcome = worker.map_err(Error::from).and_then(|it| {
+        it.join()
+            .unwrap_or_else(|_| Err("internal error".to_owned().into()))
+    });
     assay_mcp::log::flush();
     outcome.unwrap_or_else(|error| {
         match error {
             Error::Load(LoadError::Invalid(problems)) => terminal::diagnose(&problems),
-            Error::Load(LoadError::Unreadable(message)) | Error::Other(message) => terminal::error(&message),
+            Error::Load(LoadError::Unreadable(message)) | Error::Other(message) => {
+                terminal::error(&message)
+            }
         }
         2
     })

@@ -20,10 +20,17 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 /// One line of text, with control and direction characters written as escapes.
 pub(crate) fn safe(text: impl Display) -> String {
     let is_unsafe = |c: char| {
-        c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
     let mut line = String::new();
-    text.to_string().chars().for_each(|c| if is_unsafe(c) { line.extend(c.escape_default()) } else { line.push(c) });
+    text.to_string().chars().for_each(|c| {
+        if is_unsafe(c) {
+            line.extend(c.escape_default())
+        } else {
+            line.push(c)
+        }
+    });
     line
 }
 
@@ -41,7 +48,13 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 
 /// A reader that stops early, as `head` does, changes no verdict.
 pub(crate) fn unless_closed(written: io::Result<()>) -> Result<(), Error> {
-    written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+    written.or_else(|error| {
+        if error.kind() == ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error.into())
+        }
+    })
 }
 
 pub(crate) fn print(text: &str) -> Result<(), Error> {
@@ -53,7 +66,12 @@ pub(crate) fn print_styled(text: &str) -> Result<(), Error> {
 }
 
 pub(crate) fn error(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{}: {}", paint(BAD, "error"), safe_lines(message, "\n"));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{}: {}",
+        paint(BAD, "error"),
+        safe_lines(message, "\n")
+    );
 }
 
 pub(crate) fn diagnose(problems: &Diagnostics) {

@@ -21,7 +21,11 @@ pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
         terminal::diagnose(&problems);
     }
     let rules = counted(policy.rule_ids().count(), "rule");
-    terminal::print_styled(&format!("{} {}: {rules}\n", paint(GOOD, "ok"), safe(options.path.display())))?;
+    terminal::print_styled(&format!(
+        "{} {}: {rules}\n",
+        paint(GOOD, "ok"),
+        safe(options.path.display())
+    ))?;
     Ok(0)
 }
 
@@ -29,7 +33,12 @@ pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
 fn read_tools(path: &Path) -> Result<Vec<Json>, Error> {
     let source = policy_files::source(path, "")?;
     let listing = Json::parse(source.text.as_bytes()).map_err(|error| {
-        let line = 1 + source.text.bytes().take(error.offset).filter(|byte| *byte == b'\n').count();
+        let line = 1 + source
+            .text
+            .bytes()
+            .take(error.offset)
+            .filter(|byte| *byte == b'\n')
+            .count();
         format!("{}:{line}: {error}", source.path)
     })?;
     let result = listing.get("result").unwrap_or(&listing);
@@ -40,7 +49,10 @@ fn read_tools(path: &Path) -> Result<Vec<Json>, Error> {
         .filter(|tools| tools.iter().all(|tool| tool.str("name").is_some()));
     Ok(tools
         .ok_or_else(|| {
-            format!("`{}` is not a `tools/list` result: expected {{\"tools\": [{{\"name\": …}}]}}", source.path)
+            format!(
+                "`{}` is not a `tools/list` result: expected {{\"tools\": [{{\"name\": …}}]}}",
+                source.path
+            )
         })?
         .to_vec())
 }

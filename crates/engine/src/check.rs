@@ -25,7 +25,11 @@ pub(crate) enum Finding {
 impl Check {
     /// The expressions that decide whether the call is refused.
     pub(crate) fn deciding(&self) -> impl Iterator<Item = &Expr> {
-        let parts = self.message.iter().filter(|_| self.warns).flat_map(Template::expressions);
+        let parts = self
+            .message
+            .iter()
+            .filter(|_| self.warns)
+            .flat_map(Template::expressions);
         self.when.iter().chain([&self.assert]).chain(parts)
     }
 
@@ -34,24 +38,39 @@ impl Check {
     }
 
     pub(crate) fn run(&self, evaluator: &mut Evaluator) -> Result<Finding, Stop> {
-        if !self.when.as_ref().map_or(Ok(true), |when| evaluator.holds(when))? {
+        if !self
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| evaluator.holds(when))?
+        {
             return Ok(Finding::Skipped);
         }
         if evaluator.holds(&self.assert)? {
             return Ok(Finding::Holds);
         }
-        let message = match self.message.as_ref().map(|message| message.render(evaluator)) {
+        let message = match self
+            .message
+            .as_ref()
+            .map(|message| message.render(evaluator))
+        {
             Some(Ok(message)) => message,
             Some(Err(stop)) if self.warns || matches!(stop, Stop::Halt(_)) => return Err(stop),
             // The call is refused in any case, and the check says more than its message's error would.
             _ => format!("Check '{}' failed: {}", self.id.name, self.assert.source).into(),
         };
-        Ok(Finding::Fails(Violation::new(&self.id.name, Stage::Args, message)))
+        Ok(Finding::Fails(Violation::new(
+            &self.id.name,
+            Stage::Args,
+            message,
+        )))
     }
 
     /// The arguments that its `fix` sets.
     pub(crate) fn remedy(&self, evaluator: &mut Evaluator) -> Result<Vec<(Path, Json)>, Stop> {
-        self.fix.iter().map(|(path, expr)| Ok((path.clone(), evaluator.json(expr)?))).collect()
+        self.fix
+            .iter()
+            .map(|(path, expr)| Ok((path.clone(), evaluator.json(expr)?)))
+            .collect()
     }
 }
 
@@ -63,20 +82,43 @@ pub(crate) struct Approval {
 
 impl Approval {
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.when.iter().chain(self.message.iter().flat_map(Template::expressions))
+        self.when
+            .iter()
+            .chain(self.message.iter().flat_map(Template::expressions))
     }
 
     /// What to ask, if a person must be asked.
-    pub(crate) fn run(&self, evaluator: &mut Evaluator, tool: &str) -> Result<Option<Violation>, Stop> {
-        let mut question = || match self.when.as_ref().map_or(Ok(true), |when| evaluator.holds(when))? {
-            true => self.message.as_ref().map(|message| message.render(evaluator)).transpose().map(Some),
+    pub(crate) fn run(
+        &self,
+        evaluator: &mut Evaluator,
+        tool: &str,
+    ) -> Result<Option<Violation>, Stop> {
+        let mut question = || match self
+            .when
+            .as_ref()
+            .map_or(Ok(true), |when| evaluator.holds(when))?
+        {
+            true => self
+                .message
+                .as_ref()
+                .map(|message| message.render(evaluator))
+                .transpose()
+                .map(Some),
             false => Ok(None),
         };
         let message = match question() {
             Err(Stop::Unseen) => Some(None),
             other => other?,
         };
-        let ours = || format!("A person must approve this call to {}", crate::names::brief(tool)).into();
-        Ok(message.map(|message| Violation::new(&self.id.name, Stage::Args, message.unwrap_or_else(ours))))
+        let ours = || {
+            format!(
+                "A person must approve this call to {}",
+                crate::names::brief(tool)
+            )
+            .into()
+        };
+        Ok(message.map(|message| {
+            Violation::new(&self.id.name, Stage::Args, message.unwrap_or_else(ours))
+        }))
     }
 }

@@ -28,15 +28,24 @@ pub enum Question {
 
 impl Question {
     pub(crate) fn covers_name(self) -> bool {
-        matches!(self, Question::Everything | Question::Args | Question::Sequence | Question::NameAlone)
+        matches!(
+            self,
+            Question::Everything | Question::Args | Question::Sequence | Question::NameAlone
+        )
     }
 
     pub(crate) fn covers_args(self) -> bool {
-        matches!(self, Question::Everything | Question::Args | Question::ArgsAlone)
+        matches!(
+            self,
+            Question::Everything | Question::Args | Question::ArgsAlone
+        )
     }
 
     pub fn covers_history(self) -> bool {
-        matches!(self, Question::Everything | Question::Sequence | Question::SequenceAlone)
+        matches!(
+            self,
+            Question::Everything | Question::Sequence | Question::SequenceAlone
+        )
     }
 
     pub(crate) fn covers_approval(self) -> bool {
@@ -99,12 +108,21 @@ impl Violation {
 
     pub(crate) fn evaluation(rule: &Text, stage: Stage, cause: &str) -> Violation {
         let message = format!("Rule '{rule}' could not be evaluated: {cause}");
-        Violation { evaluation_failed: true, ..Violation::new(rule, stage, message) }
+        Violation {
+            evaluation_failed: true,
+            ..Violation::new(rule, stage, message)
+        }
     }
 
     pub(crate) fn at(self, field: &str, value: Option<&Json>) -> Violation {
-        let value = value.filter(|value| value.size(MAX_VALUE_BYTES) <= MAX_VALUE_BYTES).cloned();
-        Violation { field: (!field.is_empty()).then(|| field.into()), value, ..self }
+        let value = value
+            .filter(|value| value.size(MAX_VALUE_BYTES) <= MAX_VALUE_BYTES)
+            .cloned();
+        Violation {
+            field: (!field.is_empty()).then(|| field.into()),
+            value,
+            ..self
+        }
     }
 
     pub fn to_json(&self) -> Json {
@@ -125,7 +143,11 @@ impl Violation {
             Some(field) => format!("{field}: {}", self.message),
             None => self.message.to_string(),
         };
-        line.extend(self.constraint.iter().map(|constraint| format!(" ({constraint})")));
+        line.extend(
+            self.constraint
+                .iter()
+                .map(|constraint| format!(" ({constraint})")),
+        );
         line.extend(self.hint.iter().map(|hint| format!(". {hint}")));
         line
     }
@@ -152,7 +174,11 @@ impl NextCall {
     }
 
     pub fn describe(&self) -> String {
-        if self.args.members().is_empty() { self.tool.to_string() } else { format!("{} {}", self.tool, self.args) }
+        if self.args.members().is_empty() {
+            self.tool.to_string()
+        } else {
+            format!("{} {}", self.tool, self.args)
+        }
     }
 }
 
@@ -185,7 +211,10 @@ pub struct Decision {
 
 impl Decision {
     pub fn verdict(&self) -> Verdict {
-        match (self.violations.is_empty() && self.lacks_args.is_none(), self.approvals.is_empty()) {
+        match (
+            self.violations.is_empty() && self.lacks_args.is_none(),
+            self.approvals.is_empty(),
+        ) {
             (false, _) => Verdict::Deny,
             (true, false) => Verdict::Ask,
             (true, true) => Verdict::Allow,
@@ -193,7 +222,14 @@ impl Decision {
     }
 
     pub fn reason(&self) -> Option<Text> {
-        let questions = || self.approvals.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("\n").into();
+        let questions = || {
+            self.approvals
+                .iter()
+                .map(|it| it.message.as_str())
+                .collect::<Vec<_>>()
+                .join("\n")
+                .into()
+        };
         match self.violations.first() {
             Some(first) => Some(first.message.clone()),
             None => (!self.approvals.is_empty()).then(questions),
@@ -243,13 +279,26 @@ impl Decision {
 
     /// The refusal as a model should read it: what was wrong, and what to do now.
     pub fn advice(&self, tool: &str) -> String {
-        let mut text = format!("The call to {} was refused by policy and did not run.\n", crate::names::brief(tool));
-        let reasons = if self.violations.is_empty() { &self.approvals } else { &self.violations };
+        let mut text = format!(
+            "The call to {} was refused by policy and did not run.\n",
+            crate::names::brief(tool)
+        );
+        let reasons = if self.violations.is_empty() {
+            &self.approvals
+        } else {
+            &self.violations
+        };
         text.extend(reasons.iter().map(|it| format!("- {}\n", it.describe())));
         if self.more_violations > 0 {
             text += &format!("- and {} more\n", self.more_violations);
         }
-        let plan = || self.next_calls.iter().map(NextCall::describe).collect::<Vec<_>>().join(", then ");
+        let plan = || {
+            self.next_calls
+                .iter()
+                .map(NextCall::describe)
+                .collect::<Vec<_>>()
+                .join(", then ")
+        };
         text + &match &self.fix {
             Some(Fix { args, needs_approval: true, .. }) => {
                 format!("With these arguments it would need only a person's approval: {args}")
@@ -270,6 +319,17 @@ impl Decision {
 
 /// The members to merge into `sent` to get `fixed`, if a merge can get there.
 fn changed_keys(sent: &Json, fixed: &Json) -> Option<Json> {
-    let kept = sent.as_object()?.members().iter().all(|(key, _)| fixed.get(key).is_some());
-    kept.then(|| fixed.members().iter().filter(|(key, value)| sent.get(key) != Some(value)).cloned().collect())
+    let kept = sent
+        .as_object()?
+        .members()
+        .iter()
+        .all(|(key, _)| fixed.get(key).is_some());
+    kept.then(|| {
+        fixed
+            .members()
+            .iter()
+            .filter(|(key, value)| sent.get(key) != Some(value))
+            .cloned()
+            .collect()
+    })
 }

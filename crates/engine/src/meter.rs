@@ -22,7 +22,10 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(expired: &'a dyn Fn() -> bool) -> Self {
-        Self { expired, until_poll: Cell::new(STEPS_PER_POLL) }
+        Self {
+            expired,
+            until_poll: Cell::new(STEPS_PER_POLL),
+        }
     }
 
     pub fn unlimited() -> Self {

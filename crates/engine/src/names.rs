@@ -4,13 +4,20 @@ use sha2::{Digest, Sha256};
 
 fn significant(name: &str) -> impl Iterator<Item = char> {
     // Through upper case first, so that `ſ` and `s` meet, as they do in case-blind JSON decoders.
-    name.chars().filter(|c| !matches!(c, '_' | '-')).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+    name.chars()
+        .filter(|c| !matches!(c, '_' | '-'))
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
 }
 
 /// The name without letter case, `_` and `-`.
 pub(crate) fn fold(name: &str) -> smol_str::SmolStr {
     if name.is_ascii() {
-        return name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase()).collect();
+        return name
+            .chars()
+            .filter(|c| !matches!(c, '_' | '-'))
+            .map(|c| c.to_ascii_lowercase())
+            .collect();
     }
     significant(name).collect()
 }
@@ -26,12 +33,18 @@ pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         let candidate = fold(candidate);
         let edits = strsim::osa_distance(&name, &candidate);
         let shorter = name.len().min(candidate.len());
-        let contained = shorter >= 4 && (candidate.contains(name.as_str()) || name.contains(candidate.as_str()));
+        let contained = shorter >= 4
+            && (candidate.contains(name.as_str()) || name.contains(candidate.as_str()));
         (edits <= (name.len() / 3).clamp(1, 3) && edits < shorter || contained).then_some(edits)
     };
-    let close = known.into_iter().filter(|it| it.len() <= LONGEST).filter_map(|it| Some((distance(it)?, it)));
+    let close = known
+        .into_iter()
+        .filter(|it| it.len() <= LONGEST)
+        .filter_map(|it| Some((distance(it)?, it)));
     // A letter is more often dropped than added.
-    close.min_by_key(|(edits, it)| (*edits, std::cmp::Reverse(it.len()), *it)).map(|(_, it)| it)
+    close
+        .min_by_key(|(edits, it)| (*edits, std::cmp::Reverse(it.len()), *it))
+        .map(|(_, it)| it)
 }
 
 /// Text cut to a length that fits in a message.
@@ -48,5 +61,8 @@ pub(crate) fn sha256(text: &str) -> String {
 
 /// A number that stands for a text in stored state, so it may never change between versions.
 pub(crate) fn digest(text: &str) -> u64 {
-    Sha256::digest(text).iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    Sha256::digest(text)
+        .iter()
+        .take(8)
+        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }

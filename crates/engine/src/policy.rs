@@ -58,7 +58,11 @@ impl Concerns {
             Part::Listing => self.listed = true,
             Part::Schema(document, rule) => {
                 // Those that validate go first, so that theirs is the rule that a fault names.
-                let position = self.schemas.iter().filter(|it| it.validates() || !document.validates()).count();
+                let position = self
+                    .schemas
+                    .iter()
+                    .filter(|it| it.validates() || !document.validates())
+                    .count();
                 self.schemas.insert(position, document.clone());
                 self.schema_rules.extend(rule);
             }
@@ -92,18 +96,29 @@ pub struct Policy {
 
 impl Policy {
     pub(crate) fn index(&mut self, parts: Vec<(ToolSet, Part)>) {
-        for name in self.mentions.iter().flat_map(|it| &it.tools.0).filter(|name| !is_pattern(name)) {
+        for name in self
+            .mentions
+            .iter()
+            .flat_map(|it| &it.tools.0)
+            .filter(|name| !is_pattern(name))
+        {
             self.spelt_out.entry(name.clone()).or_default();
             self.by_fold.entry(fold(name)).or_insert(name.clone());
         }
         for (mut tools, part) in parts {
             if tools.0.iter().any(|name| is_pattern(name)) {
-                self.spelt_out.iter_mut().filter(|(name, _)| tools.contains(name)).for_each(|(_, it)| it.add(&part));
+                self.spelt_out
+                    .iter_mut()
+                    .filter(|(name, _)| tools.contains(name))
+                    .for_each(|(_, it)| it.add(&part));
                 self.patterned.push((tools, part));
             } else {
                 tools.0.sort();
                 tools.0.dedup();
-                tools.0.into_iter().for_each(|name| self.spelt_out.entry(name).or_default().add(&part));
+                tools
+                    .0
+                    .into_iter()
+                    .for_each(|name| self.spelt_out.entry(name).or_default().add(&part));
             }
         }
         let mut spelt_out = std::mem::take(&mut self.spelt_out);
@@ -111,8 +126,13 @@ impl Policy {
             concerns.barred = self.judge_name(name, concerns.listed, None);
         }
         self.spelt_out = spelt_out;
-        self.meanings =
-            self.rules.iter().map(|rule| rule.meaning).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        self.meanings = self
+            .rules
+            .iter()
+            .map(|rule| rule.meaning)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
     }
 
     pub(crate) fn concerns(&self, tool: &str) -> Cow<'_, Concerns> {
@@ -120,22 +140,40 @@ impl Policy {
             return Cow::Borrowed(concerns);
         }
         let mut concerns = Concerns::default();
-        self.patterned.iter().filter(|(tools, _)| tools.contains(tool)).for_each(|(_, part)| concerns.add(part));
+        self.patterned
+            .iter()
+            .filter(|(tools, _)| tools.contains(tool))
+            .for_each(|(_, part)| concerns.add(part));
         concerns.barred = self.judge_name(tool, concerns.listed, self.by_fold.get(&fold(tool)));
         Cow::Owned(concerns)
     }
 
     fn judge_name(&self, tool: &str, listed: bool, meant: Option<&Text>) -> Vec<Violation> {
-        let refusal =
-            |rule: &Text, why: &str| Violation::new(rule, Stage::Name, format!("Tool '{}' {why}", brief(tool)));
-        let blocked = self.blocklist.as_ref().filter(|(_, tools)| tools.contains(&tool.to_lowercase()));
+        let refusal = |rule: &Text, why: &str| {
+            Violation::new(rule, Stage::Name, format!("Tool '{}' {why}", brief(tool)))
+        };
+        let blocked = self
+            .blocklist
+            .as_ref()
+            .filter(|(_, tools)| tools.contains(&tool.to_lowercase()));
         let misspelt = meant.map(|meant| Violation {
             hint: Some(format!("Did you mean `{meant}`?").into()),
-            ..refusal(&"tool_name".into(), "is another spelling of a tool that the policy names")
+            ..refusal(
+                &"tool_name".into(),
+                "is another spelling of a tool that the policy names",
+            )
         });
-        let unlisted =
-            self.deny_unlisted.as_ref().filter(|_| !listed).map(|id| refusal(&id.name, "is not listed in the policy"));
-        blocked.map(|(id, _)| refusal(&id.name, "is blocked")).or(misspelt).into_iter().chain(unlisted).collect()
+        let unlisted = self
+            .deny_unlisted
+            .as_ref()
+            .filter(|_| !listed)
+            .map(|id| refusal(&id.name, "is not listed in the policy"));
+        blocked
+            .map(|(id, _)| refusal(&id.name, "is blocked"))
+            .or(misspelt)
+            .into_iter()
+            .chain(unlisted)
+            .collect()
     }
 
     /// Changes whenever the text of the policy does.
@@ -159,19 +197,29 @@ impl Policy {
             Question::SequenceAlone => question.covers_history(),
             _ => question == Question::Everything || question == narrowest,
         };
-        (0..).zip(&self.ids).filter(move |(_, (_, narrowest))| covers(*narrowest)).map(|(position, _)| position)
+        (0..)
+            .zip(&self.ids)
+            .filter(move |(_, (_, narrowest))| covers(*narrowest))
+            .map(|(position, _)| position)
     }
 
     /// Whether no arguments and no history could get a call to `tool` allowed.
     pub fn never_allows(&self, tool: &str) -> bool {
         let concerns = self.concerns(tool);
         let is_zero = |rule: &Rule| match &rule.kind {
-            Kind::Limit(limit) if limit.sum.is_none() && limit.max.is_zero() => {
-                limit.counted.0.iter().any(|choice| choice.when.is_none() && choice.tools.contains(tool))
-            }
+            Kind::Limit(limit) if limit.sum.is_none() && limit.max.is_zero() => limit
+                .counted
+                .0
+                .iter()
+                .any(|choice| choice.when.is_none() && choice.tools.contains(tool)),
             _ => false,
         };
-        !concerns.barred.is_empty() || concerns.guards.iter().filter_map(|it| self.rules.get(*it)).any(is_zero)
+        !concerns.barred.is_empty()
+            || concerns
+                .guards
+                .iter()
+                .filter_map(|it| self.rules.get(*it))
+                .any(is_zero)
     }
 
     /// Whether any rule would remember a call to `tool`, or could need history to judge one.
@@ -190,6 +238,10 @@ impl Policy {
             Kind::Limit(it) => it.window,
             _ => None,
         };
-        self.rules.iter().filter_map(window).max().map(|longest| longest.unsigned_abs())
+        self.rules
+            .iter()
+            .filter_map(window)
+            .max()
+            .map(|longest| longest.unsigned_abs())
     }
 }

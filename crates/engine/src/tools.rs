@@ -24,10 +24,20 @@ pub(crate) fn is_pattern(name: &str) -> bool {
 }
 
 pub(crate) fn matches(pattern: &str, tool: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == tool };
+    let Some((prefix, rest)) = pattern.split_once('*') else {
+        return pattern == tool;
+    };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = tool.strip_prefix(prefix).and_then(|inner| inner.strip_suffix(suffix));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+    let inner = tool
+        .strip_prefix(prefix)
+        .and_then(|inner| inner.strip_suffix(suffix));
+    inner
+        .and_then(|inner| {
+            middle
+                .split('*')
+                .try_fold(inner, |rest, part| Some(rest.split_once(part)?.1))
+        })
+        .is_some()
 }
 
 #[test]

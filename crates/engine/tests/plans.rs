@@ -1,5 +1,10 @@
 //! Following `next_calls` gets a call allowed.
-#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a test fails by panicking"
+)]
 
 mod common;
 
@@ -18,19 +23,33 @@ fn policy(rng: &mut Rng, is_tangled: bool) -> String {
         for other in tool + 1..TOOLS {
             let any = rng.usize(..TOOLS);
             let (reset, same) = (
-                if is_tangled && rng.bool() { format!(", reset_by: t{any}") } else { String::new() },
+                if is_tangled && rng.bool() {
+                    format!(", reset_by: t{any}")
+                } else {
+                    String::new()
+                },
                 format!("same: {{id{tool}: id{other}}}"),
             );
             match rng.usize(..9) {
                 0 => prerequisites += &format!("{{tool: t{other}, {same}{reset}}}, "),
-                1 => prerequisites += &format!("{{tool: [blocked, t{other}], {same}, returned: result.ok{reset}}}, "),
+                1 => {
+                    prerequisites += &format!(
+                        "{{tool: [blocked, t{other}], {same}, returned: result.ok{reset}}}, "
+                    )
+                }
                 2 => checks += &format!("{{assert: f{other}(args.id{tool}).ok}}, "),
-                3 if is_tangled => rules += &format!("{{type: never_after, trigger: t{other}, forbidden: t{any}}}, "),
-                4 if is_tangled => rules += &format!("{{type: max_calls, tool: t{other}, max: 2}}, "),
+                3 if is_tangled => {
+                    rules +=
+                        &format!("{{type: never_after, trigger: t{other}, forbidden: t{any}}}, ")
+                }
+                4 if is_tangled => {
+                    rules += &format!("{{type: max_calls, tool: t{other}, max: 2}}, ")
+                }
                 _ => {}
             }
         }
-        tools += &format!("  t{tool}: {{requires_before: [{prerequisites}], checks: [{checks}]}}\n");
+        tools +=
+            &format!("  t{tool}: {{requires_before: [{prerequisites}], checks: [{checks}]}}\n");
     }
     format!("blocklist: [blocked]\nfacts:\n{facts}tools:\n{tools}rules: [{rules}]")
 }
@@ -38,7 +57,10 @@ fn policy(rng: &mut Rng, is_tangled: bool) -> String {
 fn run(policy: &Policy, call: Call, state: &mut State) {
     policy
         .remember(
-            &Entry { call, outcome: Outcome::Returned(Some(json(r#"{"ok": true}"#))) },
+            &Entry {
+                call,
+                outcome: Outcome::Returned(Some(json(r#"{"ok": true}"#))),
+            },
             state,
             &Meter::unlimited(),
         )
@@ -56,7 +78,10 @@ fn a_plan_clears_every_missing_prerequisite() {
             let tool = rng.usize(1..TOOLS);
             run(
                 &policy,
-                call(&format!("t{tool}"), &Json::Null.with(&format!("id{tool}"), pick(rng, &["x", "y"]).into())),
+                call(
+                    &format!("t{tool}"),
+                    &Json::Null.with(&format!("id{tool}"), pick(rng, &["x", "y"]).into()),
+                ),
                 &mut state,
             );
         }
@@ -71,7 +96,11 @@ fn a_plan_clears_every_missing_prerequisite() {
                 "seed {seed}: a step stands twice\n{text}"
             );
             let step = call(&step.tool, &step.args);
-            assert_eq!(decide(&policy, &step, &state).verdict(), Verdict::Allow, "seed {seed}: {step:?}\n{text}");
+            assert_eq!(
+                decide(&policy, &step, &state).verdict(),
+                Verdict::Allow,
+                "seed {seed}: {step:?}\n{text}"
+            );
             run(&policy, step, &mut state);
         }
         assert_eq!(
@@ -82,5 +111,8 @@ fn a_plan_clears_every_missing_prerequisite() {
         );
         long_plans += usize::from(decision.next_calls.len() > 2);
     }
-    assert!(long_plans > 100, "only {long_plans} plans had several steps");
+    assert!(
+        long_plans > 100,
+        "only {long_plans} plans had several steps"
+    );
 }

@@ -1,5 +1,10 @@
 //! Repair's guarantees, over generated schemas and damaged values.
-#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a test fails by panicking"
+)]
 
 mod common;
 
@@ -30,7 +35,10 @@ impl Generator {
             kind => self.scalar(kind),
         };
         if self.gives_consent && self.rng.bool() {
-            let mode = pick(&mut self.rng, &["suggest_clamp", "suggest_truncate", "suggest_remove"]);
+            let mode = pick(
+                &mut self.rng,
+                &["suggest_clamp", "suggest_truncate", "suggest_remove"],
+            );
             sample.schema = sample.schema.with("on_violation", mode.into());
         }
         sample.schema = match self.rng.usize(..8) {
@@ -60,30 +68,71 @@ impl Generator {
                 r#""12.50""#,
                 r#""30.000000000000000001""#,
             ),
-            (r#"{"type": "string", "maxLength": 5}"#, r#""94110""#, "94110", r#""東京駅と上野駅""#),
-            (r#"{"enum": ["low", "high", true]}"#, r#""high""#, r#"" HIGH""#, r#""higher""#),
+            (
+                r#"{"type": "string", "maxLength": 5}"#,
+                r#""94110""#,
+                "94110",
+                r#""東京駅と上野駅""#,
+            ),
+            (
+                r#"{"enum": ["low", "high", true]}"#,
+                r#""high""#,
+                r#"" HIGH""#,
+                r#""higher""#,
+            ),
         ][kind];
-        let damaged = pick(&mut self.rng, &[valid, valid, valid, respelt, respelt, respelt, wrong]);
+        let damaged = pick(
+            &mut self.rng,
+            &[valid, valid, valid, respelt, respelt, respelt, wrong],
+        );
         self.changed_meaning |= damaged == wrong;
-        Sample { schema: json(schema), valid: json(valid), damaged: json(damaged) }
+        Sample {
+            schema: json(schema),
+            valid: json(valid),
+            damaged: json(damaged),
+        }
     }
 
     fn list(&mut self, depth: usize) -> Sample {
         let (item, count) = (self.sample(depth + 1), self.rng.usize(1..4));
-        let (valid, damaged) = (Json::list(vec![item.valid; count]), Json::list(vec![item.damaged; count]));
-        let damaged = if self.rng.usize(..4) == 0 { damaged.to_text().into() } else { damaged };
-        Sample { schema: object! { "type" => "array", "items" => item.schema, "maxItems" => 3usize }, valid, damaged }
+        let (valid, damaged) = (
+            Json::list(vec![item.valid; count]),
+            Json::list(vec![item.damaged; count]),
+        );
+        let damaged = if self.rng.usize(..4) == 0 {
+            damaged.to_text().into()
+        } else {
+            damaged
+        };
+        Sample {
+            schema: object! { "type" => "array", "items" => item.schema, "maxItems" => 3usize },
+            valid,
+            damaged,
+        }
     }
 
     fn object(&mut self, depth: usize) -> Sample {
-        let (mut properties, mut valid, mut damaged, mut required) = (object! {}, object! {}, object! {}, Vec::new());
-        for (key, respelt) in
-            [("sheetName", "sheet_name"), ("page-size", "PageSize"), ("q", "Q")].into_iter().take(self.rng.usize(1..4))
+        let (mut properties, mut valid, mut damaged, mut required) =
+            (object! {}, object! {}, object! {}, Vec::new());
+        for (key, respelt) in [
+            ("sheetName", "sheet_name"),
+            ("page-size", "PageSize"),
+            ("q", "Q"),
+        ]
+        .into_iter()
+        .take(self.rng.usize(1..4))
         {
             let field = self.sample(depth + 1);
             properties = properties.with(key, field.schema);
             valid = valid.with(key, field.valid);
-            damaged = damaged.with(if self.rng.usize(..6) == 0 { respelt } else { key }, field.damaged);
+            damaged = damaged.with(
+                if self.rng.usize(..6) == 0 {
+                    respelt
+                } else {
+                    key
+                },
+                field.damaged,
+            );
             required.extend(self.rng.bool().then_some(key));
         }
         if self.rng.usize(..5) == 0 {
@@ -113,36 +162,80 @@ fn fixes_keep_their_promises() {
             changed_meaning: false,
             definitions: object! {},
         };
-        let Sample { schema, valid, damaged } = generator.object(0);
+        let Sample {
+            schema,
+            valid,
+            damaged,
+        } = generator.object(0);
         let schema = schema.with("$defs", generator.definitions);
-        let policy = load(&object! { "tools" => object! { "t" => object! { "schema" => &schema } } }.to_text());
+        let policy = load(
+            &object! { "tools" => object! { "t" => object! { "schema" => &schema } } }.to_text(),
+        );
         let judge = |args: &Json| decide(&policy, &call("t", args), &NoHistory);
         let about = format!("seed {seed}: {damaged} against {schema}");
 
         let untouched = judge(&valid);
-        assert!(untouched.verdict() == Verdict::Allow && untouched.fix.is_none(), "a valid call is untouched; {about}");
+        assert!(
+            untouched.verdict() == Verdict::Allow && untouched.fix.is_none(),
+            "a valid call is untouched; {about}"
+        );
 
         let decision = judge(&damaged);
-        assert_eq!(decision.verdict() == Verdict::Allow, damaged == valid, "{about}");
+        assert_eq!(
+            decision.verdict() == Verdict::Allow,
+            damaged == valid,
+            "{about}"
+        );
         let Some(fix) = &decision.fix else {
-            assert!(damaged == valid || generator.changed_meaning, "damage that loses nothing is repaired; {about}");
+            assert!(
+                damaged == valid || generator.changed_meaning,
+                "damage that loses nothing is repaired; {about}"
+            );
             unfixed += 1;
             continue;
         };
         let again = judge(&fix.args);
-        assert_eq!(again.verdict(), Verdict::Allow, "a fix passes the policy; {about}");
-        assert!(again.fix.is_none(), "a fixed call gets no second fix; {about}");
-        assert!(fix.lossless || generator.gives_consent, "without consent a fix is lossless; {about}");
+        assert_eq!(
+            again.verdict(),
+            Verdict::Allow,
+            "a fix passes the policy; {about}"
+        );
+        assert!(
+            again.fix.is_none(),
+            "a fixed call gets no second fix; {about}"
+        );
+        assert!(
+            fix.lossless || generator.gives_consent,
+            "without consent a fix is lossless; {about}"
+        );
         assert_eq!(fix.lossless, !generator.changed_meaning, "{about}");
         if fix.lossless {
-            assert_eq!(fix.args.to_text(), valid.to_text(), "a lossless fix restores every digit; {about}");
+            assert_eq!(
+                fix.args.to_text(),
+                valid.to_text(),
+                "a lossless fix restores every digit; {about}"
+            );
         }
-        if let Some(suggested) = decision.payload(Question::Args, Some(&damaged)).get("suggested_fix") {
-            let merged =
-                suggested.members().iter().fold(damaged.clone(), |args, (key, value)| args.with(key, value.clone()));
-            assert_eq!(merged, fix.args, "merging the suggested fix gives the fixed arguments; {about}");
+        if let Some(suggested) = decision
+            .payload(Question::Args, Some(&damaged))
+            .get("suggested_fix")
+        {
+            let merged = suggested
+                .members()
+                .iter()
+                .fold(damaged.clone(), |args, (key, value)| {
+                    args.with(key, value.clone())
+                });
+            assert_eq!(
+                merged, fix.args,
+                "merging the suggested fix gives the fixed arguments; {about}"
+            );
         }
-        *if fix.lossless { &mut lossless } else { &mut lossy } += 1;
+        *if fix.lossless {
+            &mut lossless
+        } else {
+            &mut lossy
+        } += 1;
     }
     assert!(
         lossless > 300 && lossy > 25 && unfixed > 100,

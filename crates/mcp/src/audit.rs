@@ -46,8 +46,9 @@ impl Audit<'_> {
             Ok(Verdict::Ask) => ("ask", "APPROVAL"),
             Err(failure) => ("error", failure.code()),
         };
-        let (decisions, unmet, fix_applied) =
-            found.map_or((&[][..], &[][..], false), |it| (it.decisions, it.unmet, it.fix_applied));
+        let (decisions, unmet, fix_applied) = found.map_or((&[][..], &[][..], false), |it| {
+            (it.decisions, it.unmet, it.fix_applied)
+        });
         let mut rules: Vec<&Text> = decisions
             .iter()
             .flat_map(|it| it.violations.iter().chain(&it.approvals))
@@ -57,7 +58,14 @@ impl Audit<'_> {
         rules.sort_unstable();
         rules.dedup();
         let fix_offered = fix_applied || decisions.iter().any(|it| it.fix.is_some());
-        metrics::count(self.tool, outcome, reason_code, &rules, fix_offered, duration);
+        metrics::count(
+            self.tool,
+            outcome,
+            reason_code,
+            &rules,
+            fix_offered,
+            duration,
+        );
         if !log::enabled(Level::Info) {
             return;
         }
@@ -91,6 +99,9 @@ impl Audit<'_> {
             };
             Some((id.clone(), result.into()))
         };
-        (0..).zip(self.policy.rule_ids()).filter_map(result).collect()
+        (0..)
+            .zip(self.policy.rule_ids())
+            .filter_map(result)
+            .collect()
     }
 }

@@ -11,7 +11,9 @@ use crate::http::TOKEN_VARIABLE;
 
 /// Starts a server with its input and output piped, and without our own token.
 pub(crate) fn launch(command: &[OsString], stderr: Stdio) -> io::Result<Child> {
-    let (program, arguments) = command.split_first().ok_or_else(|| io::Error::other("no command was given"))?;
+    let (program, arguments) = command
+        .split_first()
+        .ok_or_else(|| io::Error::other("no command was given"))?;
     let child = Command::new(program)
         .args(arguments)
         .env_remove(TOKEN_VARIABLE)
@@ -19,7 +21,8 @@ pub(crate) fn launch(command: &[OsString], stderr: Stdio) -> io::Result<Child> {
         .stdout(Stdio::piped())
         .stderr(stderr)
         .spawn();
-    child.map_err(|error| io::Error::other(format!("cannot start `{}`: {error}", program.display())))
+    child
+        .map_err(|error| io::Error::other(format!("cannot start `{}`: {error}", program.display())))
 }
 
 /// Closes the server's input, then asks it to end, then makes it. Gives its exit status.
@@ -27,12 +30,19 @@ pub(crate) fn stop(child: &mut Child) -> u8 {
     drop(child.stdin.take());
     if !ends_within_a_second(child) {
         #[cfg(unix)]
-        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM);
+        let _ = rustix::process::kill_process(
+            rustix::process::Pid::from_child(child),
+            rustix::process::Signal::TERM,
+        );
         if !ends_within_a_second(child) {
             let _ = child.kill();
         }
     }
-    child.wait().ok().and_then(|status| status.code()?.try_into().ok()).unwrap_or(1)
+    child
+        .wait()
+        .ok()
+        .and_then(|status| status.code()?.try_into().ok())
+        .unwrap_or(1)
 }
 
 fn ends_within_a_second(child: &mut Child) -> bool {

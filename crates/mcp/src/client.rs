@@ -47,7 +47,12 @@ impl Drop for Connection {
 pub fn list_tools(endpoint: &Endpoint, timeout: Duration) -> io::Result<Vec<Json>> {
     lifecycle::on_this_thread(async {
         let listed = tokio::time::timeout(timeout, Connection::open(endpoint)?.list_tools()).await;
-        listed.unwrap_or_else(|_| Err(io::Error::other(format!("no answer within {} ms", timeout.as_millis()))))
+        listed.unwrap_or_else(|_| {
+            Err(io::Error::other(format!(
+                "no answer within {} ms",
+                timeout.as_millis()
+            )))
+        })
     })
 }
 
@@ -55,16 +60,26 @@ impl Connection {
     fn open(endpoint: &Endpoint) -> io::Result<Connection> {
         match endpoint {
             Endpoint::Url { url, token } => {
-                let accept =
-                    HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))]);
-                Ok(Connection::Http(Box::new(Upstream::new(url, token.as_deref())?), accept))
+                let accept = HeaderMap::from_iter([(
+                    ACCEPT,
+                    HeaderValue::from_static("application/json, text/event-stream"),
+                )]);
+                Ok(Connection::Http(
+                    Box::new(Upstream::new(url, token.as_deref())?),
+                    accept,
+                ))
             }
             Endpoint::Command(command) => {
-                let (mut child, (sender, messages)) = (launch(command, Stdio::inherit())?, mpsc::channel(1));
-                let (mut output, mut buffer) =
-                    (BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?), Vec::new());
+                let (mut child, (sender, messages)) =
+                    (launch(command, Stdio::inherit())?, mpsc::channel(1));
+                let (mut output, mut buffer) = (
+                    BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?),
+                    Vec::new(),
+                );
                 lifecycle::spawn(move || {
-                    while let Ok(Line::Whole) = frame::read_line(&mut output, &mut buffer, MAX_ANSWER_BYTES) {
+                    while let Ok(Line::Whole) =
+                        frame::read_line(&mut output, &mut buffer, MAX_ANSWER_BYTES)
+                    {
                         let _ = Json::parse(&buffer).map(|message| sender.blocking_send(message));
                     }
                 })?;
@@ -77,23 +92,42 @@ impl Connection {
         let info = object! { "name" => "assay", "version" => env!("CARGO_PKG_VERSION") };
         let hello = object! { "protocolVersion" => LATEST_LEGACY, "capabilities" => object! {}, "clientInfo" => info };
         // A server that knows only the modern era refuses the handshake, and needs none.
-        let greeted = self.exchange(&frame::request(0usize, "initialize", hello)).await?;
-        let version = greeted.get("result").and_then(|it| it.str("protocolVersion"));
-        let meta = version.is_none().then(|| object! { VERSION_KEY => MODERN, CAPABILITIES_KEY => object! {} });
+        let greeted = self
+            .exchange(&frame::request(0usize, "initialize", hello))
+            .await?;
+        let version = greeted
+            .get("result")
+            .and_then(|it| it.str("protocolVersion"));
+        let meta = version
+            .is_none()
+            .then(|| object! { VERSION_KEY => MODERN, CAPABILITIES_KEY => object! {} });
         if let Connection::Http(_, sent) = &mut self {
-            sent.insert(headers::VERSION, HeaderValue::try_from(version.unwrap_or(MODERN)).map_err(io::Error::other)?);
+            sent.insert(
+                headers::VERSION,
+                HeaderValue::try_from(version.unwrap_or(MODERN)).map_err(io::Error::other)?,
+            );
         }
         if version.is_some() {
-            self.exchange(&object! { "jsonrpc" => "2.0", "method" => "notifications/initialized" }).await?;
+            self.exchange(&object! { "jsonrpc" => "2.0", "method" => "notifications/initialized" })
+                .await?;
         }
         let (mut tools, mut cursor) = (Vec::new(), None);
         for id in 1usize.. {
             let answer = self
-                .exchange(&frame::request(id, "tools/list", object! { "cursor" => cursor, "_meta" => meta.as_ref() }))
+                .exchange(&frame::request(
+                    id,
+                    "tools/list",
+                    object! { "cursor" => cursor, "_meta" => meta.as_ref() },
+                ))
                 .await?;
-            let page = answer.get("result").filter(|it| it.get("tools").and_then(Json::as_array).is_some());
+            let page = answer
+                .get("result")
+                .filter(|it| it.get("tools").and_then(Json::as_array).is_some());
             let page = page.ok_or_else(|| {
-                io::Error::other(format!("`tools/list` failed: {}", answer.get("error").unwrap_or(&answer)))
+                io::Error::other(format!(
+                    "`tools/list` failed: {}",
+                    answer.get("error").unwrap_or(&answer)
+                ))
             })?;
             tools.extend_from_slice(page.items("tools"));
             cursor = page.given("nextCursor").cloned();
@@ -120,10 +154,16 @@ impl Connection {
         let (upstream, sent) = match self {
             Connection::Http(upstream, sent) => (upstream, sent),
             Connection::Process(child, messages) => {
-                child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&frame::line(message))?;
+                child
+                    .stdin
+                    .as_mut()
+                    .ok_or(io::ErrorKind::BrokenPipe)?
+                    .write_all(&frame::line(message))?;
                 while id.is_some() {
-                    let answer =
-                        messages.recv().await.ok_or_else(|| io::Error::other("the server ended without an answer"))?;
+                    let answer = messages
+                        .recv()
+                        .await
+                        .ok_or_else(|| io::Error::other("the server ended without an answer"))?;
                     if is_response(&answer) {
                         return Ok(answer);
                     }
@@ -133,10 +173,13 @@ impl Connection {
         };
         sent.insert(
             headers::METHOD,
-            HeaderValue::try_from(message.str("method").unwrap_or_default()).map_err(io::Error::other)?,
+            HeaderValue::try_from(message.str("method").unwrap_or_default())
+                .map_err(io::Error::other)?,
         );
-        let response =
-            upstream.send(Method::POST, sent.clone(), frame::line(message).into()).await.map_err(root_cause)?;
+        let response = upstream
+            .send(Method::POST, sent.clone(), frame::line(message).into())
+            .await
+            .map_err(root_cause)?;
         let (head, body) = response.into_parts();
         if let Some(session) = head.headers.get(headers::SESSION) {
             sent.insert(headers::SESSION, session.clone());
@@ -144,14 +187,23 @@ impl Connection {
         let mut body = Limited::new(body, MAX_ANSWER_BYTES);
         if !is_event_stream(&head.headers) {
             let text = body.collect().await.map_err(io::Error::other)?.to_bytes();
-            return Ok(
-                Json::parse(&text).unwrap_or_else(|_| object! { "error" => format!("HTTP status {}", head.status) })
-            );
+            return Ok(Json::parse(&text).unwrap_or_else(
+                |_| object! { "error" => format!("HTTP status {}", head.status) },
+            ));
         }
         let mut splitter = sse::Splitter::default();
         while let Some(frame) = body.frame().await {
-            let events = splitter.feed(&frame.map_err(io::Error::other)?.into_data().unwrap_or_default());
-            if let Some(answer) = events.iter().filter_map(|event| Json::parse(&event.data()).ok()).find(is_response) {
+            let events = splitter.feed(
+                &frame
+                    .map_err(io::Error::other)?
+                    .into_data()
+                    .unwrap_or_default(),
+            );
+            if let Some(answer) = events
+                .iter()
+                .filter_map(|event| Json::parse(&event.data()).ok())
+                .find(is_response)
+            {
                 return Ok(answer);
             }
         }

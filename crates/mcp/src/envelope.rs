@@ -27,7 +27,9 @@ impl Envelope {
     }
 
     pub(crate) fn id(&self) -> Option<&Json> {
-        self.id.as_ref().filter(|id| self.ids == 1 && crate::frame::is_id(id))
+        self.id
+            .as_ref()
+            .filter(|id| self.ids == 1 && crate::frame::is_id(id))
     }
 
     pub(crate) fn is_tool_call(&self) -> bool {
@@ -58,7 +60,9 @@ impl Envelope {
         let text = [b"{", self.member.as_slice(), b"}"].concat();
         let is_whole = self.member.len() < MAX_MEMBER_BYTES;
         self.member.clear();
-        let Some(member) = Json::parse(&text).ok().filter(|_| is_whole) else { return };
+        let Some(member) = Json::parse(&text).ok().filter(|_| is_whole) else {
+            return;
+        };
         self.ids += usize::from(member.get("id").is_some());
         self.id = self.id.take().or(member.get("id").cloned());
         self.method = self.method.take().or(member.get("method").cloned());

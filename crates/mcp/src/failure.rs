@@ -26,7 +26,11 @@ impl Failure {
     pub(crate) const TOO_LARGE: Failure = Failure::Limit("a message may be at most 16 MiB");
 
     pub(crate) fn code(self) -> &'static str {
-        if self == Failure::Timeout { "E_TIMEOUT" } else { "E_INTERNAL" }
+        if self == Failure::Timeout {
+            "E_TIMEOUT"
+        } else {
+            "E_INTERNAL"
+        }
     }
 
     pub(crate) fn status(self) -> u16 {
@@ -43,11 +47,18 @@ impl Failure {
         let (reason, hint) = match self {
             Failure::Timeout => (None, None),
             Failure::InvalidRequest(hint) => (Some("invalid_request"), Some(hint)),
-            Failure::UnknownTool => (Some("unknown_tool"), Some("`name` must be one of the tools in `tools/list`")),
+            Failure::UnknownTool => (
+                Some("unknown_tool"),
+                Some("`name` must be one of the tools in `tools/list`"),
+            ),
             Failure::Limit(hint) => (Some("limit"), Some(hint)),
             Failure::Internal => (Some("internal"), None),
         };
-        let message = if self == Failure::Timeout { "Tool execution timed out" } else { "Tool execution failed" };
+        let message = if self == Failure::Timeout {
+            "Tool execution timed out"
+        } else {
+            "Tool execution failed"
+        };
         object! { "allowed" => false, "error" => object! { "code" => self.code(), "message" => message, "reason" => reason, "hint" => hint } }
     }
 }
@@ -63,7 +74,10 @@ impl From<Halt> for Failure {
 }
 
 /// Runs `work` with a meter for `deadline`, and turns a panic into a failure.
-pub fn guarded<T>(deadline: Instant, work: impl FnOnce(&Meter) -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn guarded<T>(
+    deadline: Instant,
+    work: impl FnOnce(&Meter) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let expired = || Instant::now() >= deadline;
     catch_unwind(AssertUnwindSafe(|| work(&Meter::new(&expired)))).unwrap_or(Err(Failure::Internal))
 }
@@ -72,7 +86,10 @@ pub fn guarded<T>(deadline: Instant, work: impl FnOnce(&Meter) -> Result<T, Fail
 #[cfg(debug_assertions)]
 #[expect(clippy::panic, reason = "the panic is what is tested")]
 pub fn inject(tool: &str, meter: &Meter) -> Result<(), Failure> {
-    match tool.strip_prefix("fault:").filter(|_| std::env::var_os("ASSAY_TEST_FAULTS").is_some()) {
+    match tool
+        .strip_prefix("fault:")
+        .filter(|_| std::env::var_os("ASSAY_TEST_FAULTS").is_some())
+    {
         Some("spin") => loop {
             meter.spend(1)?;
         },

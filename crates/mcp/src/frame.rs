@@ -14,7 +14,13 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// The revision without a handshake, in which each request names its version.
 pub(crate) const MODERN: &str = "2026-07-28";
 pub(crate) const LATEST_LEGACY: &str = "2025-11-25";
-pub(crate) const VERSIONS: [&str; 5] = [MODERN, LATEST_LEGACY, "2025-06-18", "2025-03-26", "2024-11-05"];
+pub(crate) const VERSIONS: [&str; 5] = [
+    MODERN,
+    LATEST_LEGACY,
+    "2025-06-18",
+    "2025-03-26",
+    "2024-11-05",
+];
 
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -40,7 +46,10 @@ impl Unreadable {
             Some(Failure::InvalidRequest(hint) | Failure::Limit(hint)) => (INVALID_REQUEST, hint),
             _ => (PARSE_ERROR, "the message is not valid JSON"),
         };
-        Reply { status: self.failure.map_or(400, Failure::status), ..Reply::error(self.envelope.id(), code, message) }
+        Reply {
+            status: self.failure.map_or(400, Failure::status),
+            ..Reply::error(self.envelope.id(), code, message)
+        }
     }
 }
 
@@ -49,10 +58,15 @@ pub(crate) fn parse(text: &[u8]) -> Result<Json, Box<Unreadable>> {
     Json::parse(text).map_err(|error| {
         let failure = match error.kind {
             ParseErrorKind::Syntax(_) => None,
-            ParseErrorKind::RepeatedKey(_) => Some(Failure::InvalidRequest("an object repeats a key")),
+            ParseErrorKind::RepeatedKey(_) => {
+                Some(Failure::InvalidRequest("an object repeats a key"))
+            }
             ParseErrorKind::TooDeep => Some(Failure::TOO_DEEP),
         };
-        Box::new(Unreadable { envelope: Envelope::of(text), failure })
+        Box::new(Unreadable {
+            envelope: Envelope::of(text),
+            failure,
+        })
     })
 }
 
@@ -64,7 +78,11 @@ pub(crate) enum Line {
 }
 
 /// Reads the next line that is not blank. Of one over `limit`, only the envelope is kept.
-pub(crate) fn read_line(input: &mut impl BufRead, buffer: &mut Vec<u8>, limit: usize) -> io::Result<Line> {
+pub(crate) fn read_line(
+    input: &mut impl BufRead,
+    buffer: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<Line> {
     const KEPT_CAPACITY: usize = 1 << 20;
     loop {
         buffer.clear();
@@ -79,7 +97,10 @@ pub(crate) fn read_line(input: &mut impl BufRead, buffer: &mut Vec<u8>, limit: u
                 let is_over = buffer.is_empty() || buffer.ends_with(b"\n");
                 buffer.clear();
                 if is_over {
-                    return Ok(Line::TooLong(Box::new(Unreadable { envelope, failure: Some(Failure::TOO_LARGE) })));
+                    return Ok(Line::TooLong(Box::new(Unreadable {
+                        envelope,
+                        failure: Some(Failure::TOO_LARGE),
+                    })));
                 }
                 input.take(KEPT_CAPACITY as u64).read_until(b'\n', buffer)?;
             }
@@ -135,18 +156,28 @@ pub(crate) fn line(message: &Json) -> Vec<u8> {
 
 impl Reply {
     pub(crate) fn result(id: &Json, result: Json) -> Reply {
-        Reply { status: 200, line: line(&object! { "jsonrpc" => "2.0", "id" => id, "result" => result }) }
+        Reply {
+            status: 200,
+            line: line(&object! { "jsonrpc" => "2.0", "id" => id, "result" => result }),
+        }
     }
 
     pub(crate) fn error(id: Option<&Json>, code: i64, message: &str) -> Reply {
         Reply::error_with(id, code, message, None)
     }
 
-    pub(crate) fn error_with(id: Option<&Json>, code: i64, message: &str, data: Option<Json>) -> Reply {
+    pub(crate) fn error_with(
+        id: Option<&Json>,
+        code: i64,
+        message: &str,
+        data: Option<Json>,
+    ) -> Reply {
         let error = object! { "code" => code, "message" => message, "data" => data };
         Reply {
             status: 400,
-            line: line(&object! { "jsonrpc" => "2.0", "id" => id.unwrap_or(&Json::Null), "error" => error }),
+            line: line(
+                &object! { "jsonrpc" => "2.0", "id" => id.unwrap_or(&Json::Null), "error" => error },
+            ),
         }
     }
 }

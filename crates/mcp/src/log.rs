@@ -31,7 +31,10 @@ struct Backlog {
 }
 
 static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
-static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { lines: Vec::new(), is_idle: true });
+static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog {
+    lines: Vec::new(),
+    is_idle: true,
+});
 static CHANGED: Condvar = Condvar::new();
 pub(crate) static DROPPED: AtomicU64 = AtomicU64::new(0);
 
@@ -41,7 +44,13 @@ pub fn start(level: Level) {
     WRITER.call_once(|| drop(std::thread::spawn(write_forever)));
     // A panic's message may quote an argument.
     std::panic::set_hook(Box::new(|panic| {
-        error(&format!("internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default()))
+        error(&format!(
+            "internal error at {}",
+            panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+        ))
     }));
 }
 
@@ -95,7 +104,9 @@ pub(crate) fn json(entry: &Json) {
 
 fn event(level: Level, name: &str, message: &str) {
     if enabled(level) {
-        json(&object! { "time" => jiff::Timestamp::now().to_string(), "level" => name, "message" => message });
+        json(
+            &object! { "time" => jiff::Timestamp::now().to_string(), "level" => name, "message" => message },
+        );
     }
 }
 

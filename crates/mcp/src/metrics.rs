@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed, time::Duration
 use assay_engine::json::Text;
 use parking_lot::Mutex;
 
-const BUCKET_MICROS: [u64; 10] = [10, 50, 100, 500, 1_000, 5_000, 25_000, 100_000, 500_000, 2_000_000];
+const BUCKET_MICROS: [u64; 10] = [
+    10, 50, 100, 500, 1_000, 5_000, 25_000, 100_000, 500_000, 2_000_000,
+];
 
 struct Totals {
     calls: BTreeMap<(&'static str, &'static str, &'static str), u64>,
@@ -32,7 +34,10 @@ pub(crate) fn count(
     duration: Duration,
 ) {
     let mut totals = TOTALS.lock();
-    *totals.calls.entry((tool, outcome, reason_code)).or_default() += 1;
+    *totals
+        .calls
+        .entry((tool, outcome, reason_code))
+        .or_default() += 1;
     for rule in rules {
         *totals.rules.entry((*rule).clone()).or_default() += 1;
     }
@@ -49,15 +54,36 @@ pub(crate) fn render() -> String {
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<String>| {
         text += &format!("# HELP assay_{name} {help}\n# TYPE assay_{name} {kind}\n");
-        text.extend(samples.iter().map(|sample| format!("assay_{name}{sample}\n")));
+        text.extend(
+            samples
+                .iter()
+                .map(|sample| format!("assay_{name}{sample}\n")),
+        );
     };
     let by_outcome = totals.calls.iter().map(|((tool, outcome, code), count)| {
         format!(r#"{{tool="{tool}",outcome="{outcome}",reason_code="{code}"}} {count}"#)
     });
-    family("calls_total", "counter", "Tool calls, by how they came out.", by_outcome.collect());
-    let label = |rule: &str| rule.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    let by_rule = totals.rules.iter().map(|(rule, count)| format!(r#"{{rule="{}"}} {count}"#, label(rule)));
-    family("rule_hits_total", "counter", "Calls that a rule refused or asked about.", by_rule.collect());
+    family(
+        "calls_total",
+        "counter",
+        "Tool calls, by how they came out.",
+        by_outcome.collect(),
+    );
+    let label = |rule: &str| {
+        rule.replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+    };
+    let by_rule = totals
+        .rules
+        .iter()
+        .map(|(rule, count)| format!(r#"{{rule="{}"}} {count}"#, label(rule)));
+    family(
+        "rule_hits_total",
+        "counter",
+        "Calls that a rule refused or asked about.",
+        by_rule.collect(),
+    );
     family(
         "fixes_total",
         "counter",
@@ -80,6 +106,11 @@ pub(crate) fn render() -> String {
         format!("_sum {}", totals.time.as_secs_f64()),
         format!("_count {calls}"),
     ];
-    family("call_duration_seconds", "histogram", "Time taken to decide.", buckets.chain(ends).collect());
+    family(
+        "call_duration_seconds",
+        "histogram",
+        "Time taken to decide.",
+        buckets.chain(ends).collect(),
+    );
     text
 }

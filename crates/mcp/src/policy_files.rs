@@ -32,32 +32,51 @@ impl fmt::Display for LoadError {
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
 
 /// `root` if it is a file, else the files under it that are not hidden and have one of `extensions`, in path order.
 pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
     let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
-    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
     let mut found = Vec::new();
     for entry in walk.filter_entry(|it| it.depth() == 0 || !is_hidden(it.file_name())) {
         match entry {
             // An editor's lock file is a hidden link to nowhere.
-            Err(error) if error.depth() > 0 && error.path().and_then(Path::file_name).is_some_and(is_hidden) => {}
+            Err(error)
+                if error.depth() > 0
+                    && error
+                        .path()
+                        .and_then(Path::file_name)
+                        .is_some_and(is_hidden) => {}
             Err(error) => {
-                let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
-                return Err(format!("cannot read `{}`: {cause}", error.path().unwrap_or(root).display()));
+                let cause = error
+                    .io_error()
+                    .map_or(error.to_string(), ToString::to_string);
+                return Err(format!(
+                    "cannot read `{}`: {cause}",
+                    error.path().unwrap_or(root).display()
+                ));
             }
             Ok(entry) => {
                 let is_wanted = has_extension(entry.path(), extensions);
                 found.extend(
-                    (!entry.file_type().is_dir() && (is_wanted || entry.depth() == 0)).then(|| entry.into_path()),
+                    (!entry.file_type().is_dir() && (is_wanted || entry.depth() == 0))
+                        .then(|| entry.into_path()),
                 );
             }
         }
     }
     if found.is_empty() {
-        Err(format!("`{}` holds no .{} file", root.display(), extensions.join(" or .")))
+        Err(format!(
+            "`{}` holds no .{} file",
+            root.display(),
+            extensions.join(" or .")
+        ))
     } else {
         Ok(found)
     }
@@ -67,7 +86,8 @@ const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
 
 /// `name` is what default rule ids call the file.
 pub fn source(path: &Path, name: &str) -> Result<Arc<Source>, LoadError> {
-    let unreadable = |cause: String| LoadError::Unreadable(format!("cannot read `{}`: {cause}", path.display()));
+    let unreadable =
+        |cause: String| LoadError::Unreadable(format!("cannot read `{}`: {cause}", path.display()));
     let mut bytes = Vec::new();
     fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
@@ -76,19 +96,38 @@ pub fn source(path: &Path, name: &str) -> Result<Arc<Source>, LoadError> {
         return Err(unreadable("it is larger than 16 MiB".into()));
     }
     let text = std::str::from_utf8(&bytes).map_err(|error| {
-        let line = 1 + bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
-        unreadable(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+        let line = 1 + bytes
+            .iter()
+            .take(error.valid_up_to())
+            .filter(|byte| **byte == b'\n')
+            .count();
+        unreadable(format!(
+            "line {line} is not UTF-8 text; save the file as UTF-8"
+        ))
     })?;
     Ok(Source::new(path.display().to_string(), name, text))
 }
 
 pub fn sources(root: &Path) -> Result<Vec<Arc<Source>>, LoadError> {
     let read = |path: &PathBuf| {
-        let relative =
-            path.strip_prefix(root).ok().filter(|it| *it != Path::new("")).or(path.file_name().map(Path::new));
-        source(path, &relative.unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+        let relative = path
+            .strip_prefix(root)
+            .ok()
+            .filter(|it| *it != Path::new(""))
+            .or(path.file_name().map(Path::new));
+        source(
+            path,
+            &relative
+                .unwrap_or(path)
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/"),
+        )
     };
-    files(root, EXTENSIONS).map_err(LoadError::Unreadable)?.iter().map(read).collect()
+    files(root, EXTENSIONS)
+        .map_err(LoadError::Unreadable)?
+        .iter()
+        .map(read)
+        .collect()
 }
 
 pub fn load(root: &Path) -> Result<Policy, LoadError> {
@@ -127,9 +166,9 @@ impl LivePolicy {
                 let _old = std::mem::replace(&mut *self.0.write(), Arc::new(policy));
                 log::info(&message);
             }
-            Ok(Err(error)) => {
-                log::error(&format!("the changed policy does not load, so the old one stays in force\n{error}"))
-            }
+            Ok(Err(error)) => log::error(&format!(
+                "the changed policy does not load, so the old one stays in force\n{error}"
+            )),
             Err(_) => log::error("the changed policy does not load, so the old one stays in force"),
         }
     }
@@ -140,7 +179,14 @@ impl LivePolicy {
 }
 
 fn stamps(root: &Path) -> Vec<Option<(PathBuf, u64, SystemTime)>> {
-    let stamp =
-        |path: &PathBuf| fs::metadata(path).and_then(|it| Ok((path.canonicalize()?, it.len(), it.modified()?))).ok();
-    files(root, EXTENSIONS).unwrap_or_default().iter().map(stamp).collect()
+    let stamp = |path: &PathBuf| {
+        fs::metadata(path)
+            .and_then(|it| Ok((path.canonicalize()?, it.len(), it.modified()?)))
+            .ok()
+    };
+    files(root, EXTENSIONS)
+        .unwrap_or_default()
+        .iter()
+        .map(stamp)
+        .collect()
 }

@@ -9,7 +9,8 @@ use pyo3::{
     types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType},
 };
 
-pub(crate) const NOT_JSON: Failure = Failure::InvalidRequest("a value is not one that JSON can hold");
+pub(crate) const NOT_JSON: Failure =
+    Failure::InvalidRequest("a value is not one that JSON can hold");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reading {
@@ -32,7 +33,10 @@ enum Cause {
 
 impl From<Cause> for Unreadable {
     fn from(cause: Cause) -> Unreadable {
-        Unreadable { path: Vec::new(), cause }
+        Unreadable {
+            path: Vec::new(),
+            cause,
+        }
     }
 }
 
@@ -51,7 +55,9 @@ impl Unreadable {
     /// An interrupt is no fault of the value, and goes on to the caller.
     pub(crate) fn failure(&self, py: Python) -> PyResult<Failure> {
         match &self.cause {
-            Cause::Raised(error) if !error.is_instance_of::<PyException>(py) => Err(error.clone_ref(py)),
+            Cause::Raised(error) if !error.is_instance_of::<PyException>(py) => {
+                Err(error.clone_ref(py))
+            }
             Cause::TooDeep => Ok(Failure::TOO_DEEP),
             _ => Ok(NOT_JSON),
         }
@@ -64,7 +70,11 @@ impl Unreadable {
             Cause::TooDeep => "contains itself, or is nested deeper than 128 levels".into(),
             Cause::Raised(error) => format!("cannot be read as JSON: {error}"),
         };
-        if path.is_empty() { format!("the value {what}") } else { format!("`{}` {what}", path.trim_start_matches('.')) }
+        if path.is_empty() {
+            format!("the value {what}")
+        } else {
+            format!("`{}` {what}", path.trim_start_matches('.'))
+        }
     }
 }
 
@@ -78,16 +88,21 @@ pub(crate) fn to_json(value: &Bound<PyAny>, reading: Reading) -> Result<Json, Un
 }
 
 fn read(value: &Bound<PyAny>, reading: Reading, depth: usize) -> Result<Json, Unreadable> {
-    let number = |text: &str| Number::parse(text).map(Json::Number).ok_or_else(|| Cause::Kind(text.to_owned()).into());
+    let number = |text: &str| {
+        Number::parse(text)
+            .map(Json::Number)
+            .ok_or_else(|| Cause::Kind(text.to_owned()).into())
+    };
     if let Ok(text) = value.cast::<PyString>() {
         return Ok(text.to_str()?.into());
     } else if let Ok(flag) = value.cast::<PyBool>() {
         return Ok(flag.is_true().into());
     } else if value.is_instance_of::<PyInt>() {
         // Through `Decimal`, since `str` refuses very long integers and a subclass may print as a name.
-        return value
-            .extract::<i64>()
-            .map_or_else(|_| number(decimal(value.py())?.call1((value,))?.str()?.to_str()?), |it| Ok(it.into()));
+        return value.extract::<i64>().map_or_else(
+            |_| number(decimal(value.py())?.call1((value,))?.str()?.to_str()?),
+            |it| Ok(it.into()),
+        );
     } else if let Ok(float) = value.cast::<PyFloat>() {
         return number(&format!("{:?}", float.value()));
     } else if value.is_none() {
@@ -100,19 +115,34 @@ fn read(value: &Bound<PyAny>, reading: Reading, depth: usize) -> Result<Json, Un
             let key = match key.cast::<PyString>() {
                 Ok(key) => Text::from(key.to_str()?),
                 Err(_) if reading == Reading::Lenient => key.str()?.to_str()?.into(),
-                Err(_) => return Err(Cause::Kind("a dict with a key that is not a str".into()).into()),
+                Err(_) => {
+                    return Err(Cause::Kind("a dict with a key that is not a str".into()).into());
+                }
             };
-            let member = read(&member, reading, depth).map_err(|it| it.inside(format!(".{key}")))?;
+            let member =
+                read(&member, reading, depth).map_err(|it| it.inside(format!(".{key}")))?;
             read_members.push((key, member));
         }
         let object = Json::from_iter(read_members);
-        let repeats = reading == Reading::Lenient && object.as_object().is_some_and(|it| it.repeated_key().is_some());
-        if repeats { Err(Cause::Kind("a dict whose keys are the same as text".into()).into()) } else { Ok(object) }
+        let repeats = reading == Reading::Lenient
+            && object
+                .as_object()
+                .is_some_and(|it| it.repeated_key().is_some());
+        if repeats {
+            Err(Cause::Kind("a dict whose keys are the same as text".into()).into())
+        } else {
+            Ok(object)
+        }
     } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
         let item = |(index, item): (usize, PyResult<Bound<PyAny>>)| {
             read(&item?, reading, depth).map_err(|it| it.inside(format!("[{index}]")))
         };
-        value.try_iter()?.enumerate().map(item).collect::<Result<_, _>>().map(Json::Array)
+        value
+            .try_iter()?
+            .enumerate()
+            .map(item)
+            .collect::<Result<_, _>>()
+            .map(Json::Array)
     } else if value.is_instance(decimal(value.py())?)? {
         number(value.str()?.to_str()?)
     } else {
@@ -135,15 +165,19 @@ pub(crate) fn to_python<'py>(py: Python<'py>, value: &Json) -> PyResult<Bound<'p
         Json::Bool(flag) => PyBool::new(py, *flag).to_owned().into_any(),
         Json::String(text) => PyString::new(py, text).into_any(),
         Json::Number(number) => from_number(py, number)?,
-        Json::Array(items) => {
-            PyList::new(py, items.iter().map(|item| to_python(py, item)).collect::<PyResult<Vec<_>>>()?)?.into_any()
-        }
+        Json::Array(items) => PyList::new(
+            py,
+            items
+                .iter()
+                .map(|item| to_python(py, item))
+                .collect::<PyResult<Vec<_>>>()?,
+        )?
+        .into_any(),
         Json::Object(object) => {
             let dict = PyDict::new(py);
-            object
-                .members()
-                .iter()
-                .try_for_each(|(key, member)| dict.set_item(key.as_str(), to_python(py, member)?))?;
+            object.members().iter().try_for_each(|(key, member)| {
+                dict.set_item(key.as_str(), to_python(py, member)?)
+            })?;
             dict.into_any()
         }
     })

@@ -9,11 +9,18 @@ use assay_engine::{
     json::{Json, Text},
     yaml::Source,
 };
-use assay_mcp::{DEFAULT_TIMEOUT, Failure, guarded, policy_files, server::tools::Tool, store::Memory};
+use assay_mcp::{
+    DEFAULT_TIMEOUT, Failure, guarded, policy_files, server::tools::Tool, store::Memory,
+};
 use convert::{Reading, to_json, to_python};
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
 
-create_exception!(assay_guard, PolicyError, PyValueError, "The policy does not load. The message says where and why.");
+create_exception!(
+    assay_guard,
+    PolicyError,
+    PyValueError,
+    "The policy does not load. The message says where and why."
+);
 
 #[pyclass(frozen, subclass, module = "assay_guard._native")]
 struct Engine {
@@ -34,7 +41,10 @@ impl Engine {
                 assay_engine::Policy::load(&[source]).map_err(|problems| problems.to_string())
             }
         });
-        Ok(Engine { policy: Arc::new(loaded.map_err(PolicyError::new_err)?), store: Arc::default() })
+        Ok(Engine {
+            policy: Arc::new(loaded.map_err(PolicyError::new_err)?),
+            store: Arc::default(),
+        })
     }
 
     /// Judges the tool's name and arguments, and gives the payload of `assay_check_args`.
@@ -43,7 +53,11 @@ impl Engine {
         target_tool: &Bound<'py, PyAny>,
         args: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.answer(target_tool.py(), Tool::CheckArgs, [("target_tool", Some(target_tool)), ("args", Some(args))])
+        self.answer(
+            target_tool.py(),
+            Tool::CheckArgs,
+            [("target_tool", Some(target_tool)), ("args", Some(args))],
+        )
     }
 
     /// Judges the call's place in history, and gives the payload of `assay_check_sequence`.
@@ -54,8 +68,11 @@ impl Engine {
         previous_calls: &Bound<'py, PyAny>,
         args: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let parameters =
-            [("candidate_tool", Some(candidate_tool)), ("previous_calls", Some(previous_calls)), ("args", args)];
+        let parameters = [
+            ("candidate_tool", Some(candidate_tool)),
+            ("previous_calls", Some(previous_calls)),
+            ("args", args),
+        ];
         self.answer(candidate_tool.py(), Tool::CheckSequence, parameters)
     }
 
@@ -67,7 +84,11 @@ impl Engine {
         args: &Bound<'py, PyAny>,
         previous_calls: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let parameters = [("target_tool", Some(target_tool)), ("args", Some(args)), ("previous_calls", previous_calls)];
+        let parameters = [
+            ("target_tool", Some(target_tool)),
+            ("args", Some(args)),
+            ("previous_calls", previous_calls),
+        ];
         self.answer(target_tool.py(), Tool::PolicyDecide, parameters)
     }
 }
@@ -91,11 +112,19 @@ impl Engine {
         }
         let arguments = Json::from_iter(members);
         let answer = || {
-            let answer =
-                guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| tool.answer(self.policy.clone(), &arguments, meter));
+            let answer = guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| {
+                tool.answer(self.policy.clone(), &arguments, meter)
+            });
             answer.map_or_else(Failure::payload, |answer| answer.payload)
         };
-        to_python(py, &if arguments.size(SMALL_BYTES) > SMALL_BYTES { py.detach(answer) } else { answer() })
+        to_python(
+            py,
+            &if arguments.size(SMALL_BYTES) > SMALL_BYTES {
+                py.detach(answer)
+            } else {
+                answer()
+            },
+        )
     }
 }
 
@@ -109,7 +138,10 @@ fn dumps(value: &Bound<PyAny>) -> PyResult<String> {
 #[pyfunction]
 fn loads<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     let json = Json::parse_within(text, 2 * assay_engine::json::MAX_DEPTH);
-    to_python(py, &json.map_err(|error| PyValueError::new_err(error.to_string()))?)
+    to_python(
+        py,
+        &json.map_err(|error| PyValueError::new_err(error.to_string()))?,
+    )
 }
 
 #[pyfunction]

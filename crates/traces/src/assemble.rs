@@ -24,26 +24,46 @@ pub(crate) enum Item<R> {
 /// Reads one JSON value, and checks the traces that it holds whole.
 pub(crate) fn digest<C: Checker>(value: &Json, lines: &Lines, checker: &C) -> Vec<Item<C::Report>> {
     let line = lines.of(value);
-    let Some((name, parts)) = formats::conversation(value) else { return pieces(value, lines) };
+    let Some((name, parts)) = formats::conversation(value) else {
+        return pieces(value, lines);
+    };
     if formats::is_batch(value) {
-        return parts.into_iter().flat_map(|part| pieces(part, lines)).collect();
+        return parts
+            .into_iter()
+            .flat_map(|part| pieces(part, lines))
+            .collect();
     }
     let mut assembler = Assembler::new(checker);
     assembler.own = Some((name, line));
     match value.as_array() {
         // A list may hold many conversations, and those are worth spreading over the cores.
-        Some(items) if items.iter().any(|item| formats::conversation(item).is_some()) => {
-            assembler.add(items.par_iter().flat_map_iter(|item| digest(item, lines, checker)).collect::<Vec<_>>());
+        Some(items)
+            if items
+                .iter()
+                .any(|item| formats::conversation(item).is_some()) =>
+        {
+            assembler.add(
+                items
+                    .par_iter()
+                    .flat_map_iter(|item| digest(item, lines, checker))
+                    .collect::<Vec<_>>(),
+            );
         }
         _ => assembler.add(parts.into_iter().flat_map(|part| pieces(part, lines))),
     }
     let (reports, problems) = assembler.finish();
-    reports.into_iter().map(Item::Report).chain(problems.into_iter().map(Item::Problem)).collect()
+    reports
+        .into_iter()
+        .map(Item::Report)
+        .chain(problems.into_iter().map(Item::Problem))
+        .collect()
 }
 
 fn pieces<R>(value: &Json, lines: &Lines) -> Vec<Item<R>> {
     let (mut items, line) = (Vec::new(), lines.of(value));
-    if let Err(cause) = formats::read(value, lines, &mut |piece| items.push(Item::Piece(line, piece))) {
+    if let Err(cause) = formats::read(value, lines, &mut |piece| {
+        items.push(Item::Piece(line, piece))
+    }) {
         items.push(Item::Problem(Problem { line, cause }));
     }
     items
@@ -72,7 +92,16 @@ pub(crate) struct Assembler<'c, C: Checker> {
 impl<'c, C: Checker> Assembler<'c, C> {
     pub(crate) fn new(checker: &'c C) -> Self {
         let (open, positions, spans, reports, problems) = Default::default();
-        Assembler { checker, own: None, open, positions, spans, reports, problems, unlisted_problems: 0 }
+        Assembler {
+            checker,
+            own: None,
+            open,
+            positions,
+            spans,
+            reports,
+            problems,
+            unlisted_problems: 0,
+        }
     }
 
     pub(crate) fn add(&mut self, items: impl IntoIterator<Item = Item<C::Report>>) {
@@ -86,10 +115,15 @@ impl<'c, C: Checker> Assembler<'c, C> {
         }
         let checker = self.checker;
         let feed = |open: &mut Open<C::Trace>| {
-            std::mem::take(&mut open.unfed).into_iter().for_each(|event| checker.feed(&mut open.trace, event))
+            std::mem::take(&mut open.unfed)
+                .into_iter()
+                .for_each(|event| checker.feed(&mut open.trace, event))
         };
         // Traces that this batch did not reach are mostly long finished, and lie before those it did.
-        match self.open.get_mut(fed.into_iter().min().unwrap_or(usize::MAX)..) {
+        match self
+            .open
+            .get_mut(fed.into_iter().min().unwrap_or(usize::MAX)..)
+        {
             Some([only]) => feed(only),
             Some(several) => several.par_iter_mut().for_each(feed),
             None => {}
@@ -119,10 +153,19 @@ impl<'c, C: Checker> Assembler<'c, C> {
         let emit = &mut |event| unfed.push(event);
         match piece {
             Piece::Step(step) => pairing.push(step, emit),
-            Piece::Native(_, native::Line::Finished(recorded, outcome)) => pairing.finished(recorded, outcome, emit),
-            Piece::Native(_, native::Line::Began(id, recorded)) => pairing.begin(id, recorded, emit),
-            Piece::Native(_, native::Line::Ended(id, outcome)) if pairing.end(&id, outcome.clone(), emit).is_none() => {
-                self.report(Problem { line, cause: format!("no running call has the id {id}") });
+            Piece::Native(_, native::Line::Finished(recorded, outcome)) => {
+                pairing.finished(recorded, outcome, emit)
+            }
+            Piece::Native(_, native::Line::Began(id, recorded)) => {
+                pairing.begin(id, recorded, emit)
+            }
+            Piece::Native(_, native::Line::Ended(id, outcome))
+                if pairing.end(&id, outcome.clone(), emit).is_none() =>
+            {
+                self.report(Problem {
+                    line,
+                    cause: format!("no running call has the id {id}"),
+                });
             }
             _ => {}
         }
@@ -131,9 +174,18 @@ impl<'c, C: Checker> Assembler<'c, C> {
 
     fn position(&mut self, name: Option<Text>, line: usize) -> usize {
         *self.positions.entry(name.clone()).or_insert_with(|| {
-            let (own_name, own_line) = self.own.clone().filter(|_| self.open.is_empty()).unwrap_or((None, line));
+            let (own_name, own_line) = self
+                .own
+                .clone()
+                .filter(|_| self.open.is_empty())
+                .unwrap_or((None, line));
             let trace = self.checker.open(name.or(own_name), own_line);
-            self.open.push(Open { order: self.reports.len(), pairing: Pairing::default(), unfed: Vec::new(), trace });
+            self.open.push(Open {
+                order: self.reports.len(),
+                pairing: Pairing::default(),
+                unfed: Vec::new(),
+                trace,
+            });
             self.reports.push(None);
             self.open.len() - 1
         })
@@ -149,7 +201,9 @@ impl<'c, C: Checker> Assembler<'c, C> {
         let checker = self.checker;
         let close = |mut open: Open<C::Trace>| {
             open.pairing.finish(&mut |event| open.unfed.push(event));
-            open.unfed.into_iter().for_each(|event| checker.feed(&mut open.trace, event));
+            open.unfed
+                .into_iter()
+                .for_each(|event| checker.feed(&mut open.trace, event));
             (open.order, checker.close(open.trace))
         };
         let closed: Vec<_> = if self.open.len() > 1 {
@@ -162,8 +216,15 @@ impl<'c, C: Checker> Assembler<'c, C> {
                 *slot = Some(report);
             }
         }
-        if let Some(last) = self.problems.last_mut().filter(|_| self.unlisted_problems > 0) {
-            last.cause += &format!(" (and {} later lines cannot be read)", self.unlisted_problems);
+        if let Some(last) = self
+            .problems
+            .last_mut()
+            .filter(|_| self.unlisted_problems > 0)
+        {
+            last.cause += &format!(
+                " (and {} later lines cannot be read)",
+                self.unlisted_problems
+            );
         }
         (self.reports.into_iter().flatten().collect(), self.problems)
     }

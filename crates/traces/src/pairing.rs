@@ -49,7 +49,9 @@ impl Pairing {
             if !self.has_results {
                 return self.held.push(step);
             }
-            std::mem::take(&mut self.held).into_iter().for_each(|held| self.push(held, emit));
+            std::mem::take(&mut self.held)
+                .into_iter()
+                .for_each(|held| self.push(held, emit));
         }
         match step {
             Step::Call(id, recorded) => self.begin(Some(id), recorded, emit),
@@ -57,7 +59,8 @@ impl Pairing {
             Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
             Step::TurnEnd | Step::Aside(..) | Step::Error(_) => {}
             Step::Rename(from, to) => drop(self.rename(&from, &to)),
-            Step::Retry(from, to, recorded) if self.resume(&from, &to, &recorded.call).is_some() => {}
+            Step::Retry(from, to, recorded)
+                if self.resume(&from, &to, &recorded.call).is_some() => {}
             Step::Retry(_, id, recorded) => self.begin(Some(id), recorded, emit),
         }
     }
@@ -65,43 +68,74 @@ impl Pairing {
     /// Without any result, every call succeeded at the end of its turn.
     pub(crate) fn finish(&mut self, emit: &mut impl FnMut(Event)) {
         let mut turn = Vec::new();
-        for step in std::mem::take(&mut self.held).into_iter().chain([Step::TurnEnd]) {
+        for step in std::mem::take(&mut self.held)
+            .into_iter()
+            .chain([Step::TurnEnd])
+        {
             match step {
                 Step::Call(_, recorded) | Step::Retry(_, _, recorded) => {
                     turn.push(self.calls);
                     self.begin(None, recorded, emit);
                 }
                 Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
-                _ => turn.drain(..).for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),
+                _ => turn
+                    .drain(..)
+                    .for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),
             }
         }
     }
 
-    pub(crate) fn begin(&mut self, id: Option<Text>, recorded: Recorded, emit: &mut impl FnMut(Event)) {
+    pub(crate) fn begin(
+        &mut self,
+        id: Option<Text>,
+        recorded: Recorded,
+        emit: &mut impl FnMut(Event),
+    ) {
         if let Some(id) = id {
-            self.unanswered.entry(id).or_default().push_back((self.calls, recorded.call.clone()));
+            self.unanswered
+                .entry(id)
+                .or_default()
+                .push_back((self.calls, recorded.call.clone()));
         }
         self.calls += 1;
         emit(Event::Began(recorded));
     }
 
-    pub(crate) fn finished(&mut self, recorded: Recorded, outcome: Outcome, emit: &mut impl FnMut(Event)) {
+    pub(crate) fn finished(
+        &mut self,
+        recorded: Recorded,
+        outcome: Outcome,
+        emit: &mut impl FnMut(Event),
+    ) {
         self.begin(None, recorded, emit);
         emit(Event::Ended(self.calls - 1, outcome));
     }
 
     /// `None` if no call waits for it.
-    pub(crate) fn end(&mut self, id: &str, outcome: Outcome, emit: &mut impl FnMut(Event)) -> Option<()> {
-        self.take(id).map(|(call, _)| emit(Event::Ended(call, outcome)))
+    pub(crate) fn end(
+        &mut self,
+        id: &str,
+        outcome: Outcome,
+        emit: &mut impl FnMut(Event),
+    ) -> Option<()> {
+        self.take(id)
+            .map(|(call, _)| emit(Event::Ended(call, outcome)))
     }
 
     fn rename(&mut self, from: &str, to: &Text) -> Option<()> {
-        self.take(from).map(|call| self.unanswered.entry(to.clone()).or_default().push_back(call))
+        self.take(from).map(|call| {
+            self.unanswered
+                .entry(to.clone())
+                .or_default()
+                .push_back(call)
+        })
     }
 
     fn resume(&mut self, from: &str, to: &Text, retry: &Call) -> Option<()> {
         let waiting = self.unanswered.get_mut(from)?;
-        let same = waiting.iter().position(|(_, call)| call.tool == retry.tool && call.args == retry.args)?;
+        let same = waiting
+            .iter()
+            .position(|(_, call)| call.tool == retry.tool && call.args == retry.args)?;
         waiting.swap(0, same);
         self.rename(from, to)
     }

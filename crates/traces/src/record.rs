@@ -33,10 +33,18 @@ impl Recorder {
             file.seek(SeekFrom::End(-1))?;
             file.read_exact(&mut last)?;
         }
-        Ok(Recorder { file, is_cut: last != [b'\n'] })
+        Ok(Recorder {
+            file,
+            is_cut: last != [b'\n'],
+        })
     }
 
-    pub fn began(&mut self, conversation: Option<&str>, id: &str, recorded: &Recorded) -> io::Result<()> {
+    pub fn began(
+        &mut self,
+        conversation: Option<&str>,
+        id: &str,
+        recorded: &Recorded,
+    ) -> io::Result<()> {
         self.append(&object! {
             "conversation" => conversation,
             "id" => (!recorded.refused).then_some(id),
@@ -49,10 +57,17 @@ impl Recorder {
         })
     }
 
-    pub fn ended(&mut self, conversation: Option<&str>, id: &str, outcome: &Outcome) -> io::Result<()> {
+    pub fn ended(
+        &mut self,
+        conversation: Option<&str>,
+        id: &str,
+        outcome: &Outcome,
+    ) -> io::Result<()> {
         let (key, value) = match outcome {
             // As text it reads back the same, and keeps the line within the limit on nesting.
-            Outcome::Returned(Some(result)) if depth(result) >= MAX_DEPTH => ("result", result.to_text().into()),
+            Outcome::Returned(Some(result)) if depth(result) >= MAX_DEPTH => {
+                ("result", result.to_text().into())
+            }
             Outcome::Returned(Some(result)) => ("result", result.clone()),
             Outcome::Returned(None) => ("error", false.into()),
             Outcome::Failed => ("error", true.into()),
@@ -72,6 +87,10 @@ impl Recorder {
 }
 
 fn depth(value: &Json) -> usize {
-    let inside = value.as_array().unwrap_or_default().iter().chain(value.members().iter().map(|(_, member)| member));
+    let inside = value
+        .as_array()
+        .unwrap_or_default()
+        .iter()
+        .chain(value.members().iter().map(|(_, member)| member));
     inside.map(depth).max().map_or(1, |deepest| deepest + 1)
 }

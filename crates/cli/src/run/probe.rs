@@ -35,7 +35,9 @@ pub(super) struct Probe {
 
 impl Probe {
     pub(super) fn judges(&self, tool: &str) -> bool {
-        self.only.as_ref().is_none_or(|only| only.never_allows(tool))
+        self.only
+            .as_ref()
+            .is_none_or(|only| only.never_allows(tool))
     }
 }
 
@@ -49,12 +51,19 @@ pub(super) struct Preparer<'a> {
 }
 
 fn unloadable(cause: impl ToString) -> CheckError {
-    CheckError { code: Code::Policy, message: cause.to_string() }
+    CheckError {
+        code: Code::Policy,
+        message: cause.to_string(),
+    }
 }
 
 impl<'a> Preparer<'a> {
     pub(super) fn new(suite: &'a Suite) -> Self {
-        Preparer { suite, policies: HashMap::new(), servers: HashMap::new() }
+        Preparer {
+            suite,
+            policies: HashMap::new(),
+            servers: HashMap::new(),
+        }
     }
 
     pub(super) fn prepare(&mut self, assertion: &Assertion) -> Result<Probe, CheckError> {
@@ -64,18 +73,35 @@ impl<'a> Preparer<'a> {
             Kind::ToolBlocklist => Question::NameAlone,
             Kind::Policy => Question::Everything,
         };
-        let whole = |policy| Probe { policy, question, only: None, name: None, uncompiled: Vec::new() };
-        let tools: Vec<_> =
-            assertion.tool.iter().flat_map(Node::one_or_many).map(|it| it.to_json().to_plain()).collect();
+        let whole = |policy| Probe {
+            policy,
+            question,
+            only: None,
+            name: None,
+            uncompiled: Vec::new(),
+        };
+        let tools: Vec<_> = assertion
+            .tool
+            .iter()
+            .flat_map(Node::one_or_many)
+            .map(|it| it.to_json().to_plain())
+            .collect();
         let text = |node: &Node| {
-            node.to_json().as_text().cloned().ok_or_else(|| unloadable("`policy` and `server` take a path and a URL"))
+            node.to_json()
+                .as_text()
+                .cloned()
+                .ok_or_else(|| unloadable("`policy` and `server` take a path and a URL"))
         };
         let mut probe = match &assertion.source {
             None if assertion.kind == Kind::ToolBlocklist => {
-                return Err(unloadable("`tool_blocklist` has no `blocked` to check against"));
+                return Err(unloadable(
+                    "`tool_blocklist` has no `blocked` to check against",
+                ));
             }
             None => whole(self.load(&self.suite_policy())?),
-            Some(("policy", path)) => whole(self.load(&self.suite.folder.join(text(path)?.as_str()))?),
+            Some(("policy", path)) => {
+                whole(self.load(&self.suite.folder.join(text(path)?.as_str()))?)
+            }
             Some(("server", url)) => {
                 let (policy, uncompiled) = Policy::of_server(&self.list(text(url)?)?);
                 Probe {
@@ -85,13 +111,22 @@ impl<'a> Preparer<'a> {
                     ..whole(Arc::new(policy))
                 }
             }
-            Some(("blocked", node)) => return Ok(whole(self.inline("blocklist", node.clone())?.into())),
+            Some(("blocked", node)) => {
+                return Ok(whole(self.inline("blocklist", node.clone())?.into()));
+            }
             Some(("rules", node)) => return Ok(whole(self.inline("rules", node.clone())?.into())),
             Some((key, node)) => {
                 let entry = Node::map(&node.span, [(*key, node.clone())]);
-                let keys = tools.iter().map(Text::as_str).chain(tools.is_empty().then_some("*"));
+                let keys = tools
+                    .iter()
+                    .map(Text::as_str)
+                    .chain(tools.is_empty().then_some("*"));
                 return Ok(whole(
-                    self.inline("tools", Node::map(&node.span, keys.map(|tool| (tool, entry.clone()))))?.into(),
+                    self.inline(
+                        "tools",
+                        Node::map(&node.span, keys.map(|tool| (tool, entry.clone()))),
+                    )?
+                    .into(),
                 ));
             }
         };
@@ -99,14 +134,19 @@ impl<'a> Preparer<'a> {
             has_something_to_check(&probe, &tools)?;
         }
         if let Some(tool) = &assertion.tool {
-            (probe.only, probe.name) =
-                (Some(self.inline("blocklist", tool.clone())?), Some(format!("args_valid:{}", tools.join(",")).into()));
+            (probe.only, probe.name) = (
+                Some(self.inline("blocklist", tool.clone())?),
+                Some(format!("args_valid:{}", tools.join(",")).into()),
+            );
         }
         Ok(probe)
     }
 
     fn suite_policy(&self) -> PathBuf {
-        self.suite.policy.clone().unwrap_or_else(|| self.suite.folder.join("policies"))
+        self.suite
+            .policy
+            .clone()
+            .unwrap_or_else(|| self.suite.folder.join("policies"))
     }
 
     fn load(&mut self, path: &Path) -> Loaded {
@@ -115,7 +155,10 @@ impl<'a> Preparer<'a> {
             terminal::diagnose(policy.warnings());
             Ok(Arc::new(policy))
         };
-        self.policies.entry(path.to_owned()).or_insert_with(load).clone()
+        self.policies
+            .entry(path.to_owned())
+            .or_insert_with(load)
+            .clone()
     }
 
     /// A policy of one key, with the groups and `failed_when` of the suite's policy where it could need them.
@@ -123,21 +166,32 @@ impl<'a> Preparer<'a> {
         let path = self.suite_policy();
         let is_needed = key == "rules" || value.to_json().to_text().contains("\"@");
         let has_policy = self.suite.policy.is_some() || path.exists();
-        let setting =
-            if is_needed && has_policy { policy_files::sources(&path).map_err(unloadable)? } else { Vec::new() };
-        let policy =
-            Policy::load_within(&Node::map(&value.span.clone(), [(key, value)]), &setting).map_err(unloadable)?;
+        let setting = if is_needed && has_policy {
+            policy_files::sources(&path).map_err(unloadable)?
+        } else {
+            Vec::new()
+        };
+        let policy = Policy::load_within(&Node::map(&value.span.clone(), [(key, value)]), &setting)
+            .map_err(unloadable)?;
         terminal::diagnose(policy.warnings());
         Ok(policy)
     }
 
     fn list(&mut self, url: Text) -> Result<Vec<Json>, CheckError> {
         let list = |url: &Text| {
-            list_tools(&Endpoint::Url { url: url.to_string(), token: None }, self.suite.timeout).map_err(|error| {
-                CheckError {
-                    code: Code::Server,
-                    message: format!("cannot list the tools of {}: {error}", url.split('?').next().unwrap_or_default()),
-                }
+            list_tools(
+                &Endpoint::Url {
+                    url: url.to_string(),
+                    token: None,
+                },
+                self.suite.timeout,
+            )
+            .map_err(|error| CheckError {
+                code: Code::Server,
+                message: format!(
+                    "cannot list the tools of {}: {error}",
+                    url.split('?').next().unwrap_or_default()
+                ),
             })
         };
         self.servers.entry(url).or_insert_with_key(list).clone()
@@ -147,16 +201,28 @@ impl<'a> Preparer<'a> {
 fn has_something_to_check(probe: &Probe, tools: &[Text]) -> Result<(), CheckError> {
     let has_no_rule = |tool: &&Text| {
         let decision = probe.policy.decide(
-            &Call { tool: (*tool).clone(), args: None, time: None },
+            &Call {
+                tool: (*tool).clone(),
+                args: None,
+                time: None,
+            },
             probe.question,
             &NoHistory,
             &Meter::unlimited(),
         );
-        !tool.contains(['*', '@']) && decision.is_ok_and(|it| it.lacks_args.is_none() && it.applied.is_empty())
+        !tool.contains(['*', '@'])
+            && decision.is_ok_and(|it| it.lacks_args.is_none() && it.applied.is_empty())
     };
-    match (tools.iter().find(has_no_rule), probe.policy.rules_covered(probe.question).next()) {
-        (Some(tool), _) => Err(unloadable(format!("the policy has no schema or check for `{tool}`"))),
-        (None, None) => Err(unloadable("the policy has no rule of the kind that this assertion checks")),
+    match (
+        tools.iter().find(has_no_rule),
+        probe.policy.rules_covered(probe.question).next(),
+    ) {
+        (Some(tool), _) => Err(unloadable(format!(
+            "the policy has no schema or check for `{tool}`"
+        ))),
+        (None, None) => Err(unloadable(
+            "the policy has no rule of the kind that this assertion checks",
+        )),
         (None, Some(_)) => Ok(()),
     }
 }

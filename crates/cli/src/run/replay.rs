@@ -42,7 +42,11 @@ pub(super) struct View {
 /// At most `limit` bytes of a value's text.
 fn excerpt(value: &Json, limit: usize) -> Text {
     let text = value.to_plain();
-    if text.len() <= limit { text } else { format!("{}…", text.split_at(text.floor_char_boundary(limit)).0).into() }
+    if text.len() <= limit {
+        text
+    } else {
+        format!("{}…", text.split_at(text.floor_char_boundary(limit)).0).into()
+    }
 }
 
 impl Replay<'_> {
@@ -52,7 +56,12 @@ impl Replay<'_> {
         (trace, views): &mut (Trace, Vec<View>),
         mut work: impl FnMut(usize, &Probe, &mut View, &mut Trace, &Meter) -> Result<(), Failure>,
     ) {
-        for ((number, probe, _), view) in self.probes.iter().zip(views).filter(|(_, view)| !view.has_failed) {
+        for ((number, probe, _), view) in self
+            .probes
+            .iter()
+            .zip(views)
+            .filter(|(_, view)| !view.has_failed)
+        {
             let started = Instant::now();
             let done = guarded(started + self.timeout.saturating_sub(view.spent), |meter| {
                 work(*number, probe, view, trace, meter)
@@ -60,30 +69,50 @@ impl Replay<'_> {
             view.spent += started.elapsed();
             let (code, cause) = match done {
                 Ok(()) if view.spent <= self.timeout => continue,
-                Ok(()) | Err(Failure::Timeout) => {
-                    (Code::Timeout, format!("took longer than {} ms", self.timeout.as_millis()))
-                }
+                Ok(()) | Err(Failure::Timeout) => (
+                    Code::Timeout,
+                    format!("took longer than {} ms", self.timeout.as_millis()),
+                ),
                 Err(_) => (Code::Internal, "met an internal error".into()),
             };
             view.has_failed = true;
             trace.errors.push((
                 *number,
-                CheckError { code, message: format!("{}:{}: checking this trace {cause}", self.file, trace.line) },
+                CheckError {
+                    code,
+                    message: format!("{}:{}: checking this trace {cause}", self.file, trace.line),
+                },
             ));
         }
     }
 
-    fn judge(&self, number: usize, probe: &Probe, recorded: &Recorded, decision: Decision, trace: &mut Trace) {
+    fn judge(
+        &self,
+        number: usize,
+        probe: &Probe,
+        recorded: &Recorded,
+        decision: Decision,
+        trace: &mut Trace,
+    ) {
         let Recorded { call, line, .. } = recorded;
         let error = |code, cause: &str| {
-            (number, CheckError { code, message: format!("{}:{line}: the call to {} {cause}", self.file, call.tool) })
+            (
+                number,
+                CheckError {
+                    code,
+                    message: format!("{}:{line}: the call to {} {cause}", self.file, call.tool),
+                },
+            )
         };
         if decision.lacks_args.is_some() {
-            trace.errors.push(error(Code::Trace, "has no recorded arguments to check"));
-        } else if probe.uncompiled.contains(&call.tool) {
             trace
                 .errors
-                .push(error(Code::Policy, "cannot be checked, since the server's schema for it does not compile"));
+                .push(error(Code::Trace, "has no recorded arguments to check"));
+        } else if probe.uncompiled.contains(&call.tool) {
+            trace.errors.push(error(
+                Code::Policy,
+                "cannot be checked, since the server's schema for it does not compile",
+            ));
         }
         let is_unapproved = decision.verdict() == Verdict::Ask && recorded.approved == Some(false);
         let standing = match recorded.refused {
@@ -92,7 +121,10 @@ impl Replay<'_> {
             false if !decision.warnings.is_empty() => Standing::Warned,
             false => return,
         };
-        let args = call.args.as_ref().map(|args| excerpt(args, if self.keeps_steps { 4000 } else { 200 }));
+        let args = call
+            .args
+            .as_ref()
+            .map(|args| excerpt(args, if self.keeps_steps { 4000 } else { 200 }));
         trace.findings.push(Finding::new(
             number,
             standing,
@@ -109,7 +141,14 @@ impl Checker for Replay<'_> {
 
     fn open(&self, name: Option<Text>, line: usize) -> Self::Trace {
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
-        (Trace { name, line, ..Trace::default() }, self.probes.iter().map(|_| View::default()).collect())
+        (
+            Trace {
+                name,
+                line,
+                ..Trace::default()
+            },
+            self.probes.iter().map(|_| View::default()).collect(),
+        )
     }
 
     fn feed(&self, open: &mut Self::Trace, event: Event) {
@@ -120,13 +159,17 @@ impl Checker for Replay<'_> {
                 self.each(open, |number, probe, view, trace, meter| {
                     assay_mcp::inject(&call.tool, meter)?;
                     if probe.judges(&call.tool) {
-                        let decision = probe.policy.decide(call, probe.question, &view.state, meter)?;
+                        let decision =
+                            probe
+                                .policy
+                                .decide(call, probe.question, &view.state, meter)?;
                         view.applied.extend(&decision.applied);
                         self.judge(number, probe, &recorded, decision, trace);
                     }
                     if !recorded.refused && probe.question.covers_history() {
                         let ticket = probe.policy.begin(call, &mut view.state, meter)?;
-                        view.running.extend(ticket.is_watched().then_some((trace.calls, ticket)));
+                        view.running
+                            .extend(ticket.is_watched().then_some((trace.calls, ticket)));
                     }
                     Ok(())
                 });
@@ -136,20 +179,27 @@ impl Checker for Replay<'_> {
                     line: recorded.line,
                     args: call.args.as_ref().map(|args| excerpt(args, 400)),
                     sent_args: recorded.sent_args.as_ref().map(|args| excerpt(args, 400)),
-                    end: if recorded.refused { "refused" } else { "no result" },
+                    end: if recorded.refused {
+                        "refused"
+                    } else {
+                        "no result"
+                    },
                     result: None,
                 }));
             }
             Event::Ended(position, outcome) => {
                 self.each(open, |_, probe, view, _, meter| {
-                    Ok(view
-                        .running
-                        .remove(&position)
-                        .map_or(Ok(()), |ticket| probe.policy.settle(ticket, &outcome, &mut view.state, meter))?)
+                    Ok(view.running.remove(&position).map_or(Ok(()), |ticket| {
+                        probe
+                            .policy
+                            .settle(ticket, &outcome, &mut view.state, meter)
+                    })?)
                 });
                 if let Some(step) = open.0.steps.get_mut(position) {
                     (step.end, step.result) = match &outcome {
-                        Outcome::Returned(result) => ("returned", result.as_ref().map(|it| excerpt(it, 160))),
+                        Outcome::Returned(result) => {
+                            ("returned", result.as_ref().map(|it| excerpt(it, 160)))
+                        }
                         Outcome::Failed => ("failed", None),
                         Outcome::Unknown => ("outcome unknown", None),
                     };
@@ -167,12 +217,17 @@ impl Checker for Replay<'_> {
             };
             for (position, unmet) in obligations {
                 view.applied.insert(position);
-                trace.findings.extend(unmet.map(|unmet| Finding::unmet(number, trace.line, unmet)));
+                trace
+                    .findings
+                    .extend(unmet.map(|unmet| Finding::unmet(number, trace.line, unmet)));
             }
             Ok(())
         });
         for ((.., applied), view) in self.probes.iter().zip(open.1) {
-            applied.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).extend(view.applied);
+            applied
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner())
+                .extend(view.applied);
         }
         open.0.findings.shrink_to_fit();
         open.0

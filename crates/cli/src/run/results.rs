@@ -66,8 +66,14 @@ impl Finding {
         line: usize,
         decision: Decision,
     ) -> Finding {
-        let asked = decision.approvals.into_iter().filter(|_| standing != Standing::Warned);
-        let unapproved = asked.map(|it| Violation { message: format!("Not approved: {}", it.message).into(), ..it });
+        let asked = decision
+            .approvals
+            .into_iter()
+            .filter(|_| standing != Standing::Warned);
+        let unapproved = asked.map(|it| Violation {
+            message: format!("Not approved: {}", it.message).into(),
+            ..it
+        });
         let violations = decision.violations.into_iter().chain(unapproved).collect();
         Finding {
             assertion,
@@ -84,7 +90,13 @@ impl Finding {
     pub(super) fn unmet(assertion: usize, line: usize, violation: Violation) -> Finding {
         Finding {
             violations: [violation].into(),
-            ..Finding::new(assertion, Standing::Violation, None, line, Decision::default())
+            ..Finding::new(
+                assertion,
+                Standing::Violation,
+                None,
+                line,
+                Decision::default(),
+            )
         }
     }
 
@@ -161,19 +173,41 @@ pub(super) struct Found<'a> {
 
 impl<'a> TestResult<'a> {
     pub(super) fn findings(&self) -> impl Iterator<Item = Found<'a>> {
-        let traces = self.files.iter().flat_map(|file| file.traces.iter().map(|trace| (&file.name, trace)));
-        let all =
-            traces.flat_map(|(file, trace)| trace.findings.iter().map(move |finding| Found { file, trace, finding }));
+        let traces = self
+            .files
+            .iter()
+            .flat_map(|file| file.traces.iter().map(|trace| (&file.name, trace)));
+        let all = traces.flat_map(|(file, trace)| {
+            trace.findings.iter().map(move |finding| Found {
+                file,
+                trace,
+                finding,
+            })
+        });
         all.filter(|found| self.assertions.contains(&found.finding.assertion))
     }
 
     pub(super) fn violations(&self) -> impl Iterator<Item = (Found<'a>, &'a Violation)> {
-        let broken = self.findings().filter(|found| found.finding.standing == Standing::Violation);
-        broken.flat_map(|found| found.finding.violations.iter().map(move |violation| (found, violation)))
+        let broken = self
+            .findings()
+            .filter(|found| found.finding.standing == Standing::Violation);
+        broken.flat_map(|found| {
+            found
+                .finding
+                .violations
+                .iter()
+                .map(move |violation| (found, violation))
+        })
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = (Found<'a>, &'a Violation)> {
-        self.findings().flat_map(|found| found.finding.warnings.iter().map(move |warning| (found, warning)))
+        self.findings().flat_map(|found| {
+            found
+                .finding
+                .warnings
+                .iter()
+                .map(move |warning| (found, warning))
+        })
     }
 
     /// The violations that the test holds against the traces: none where it expects them.
@@ -188,7 +222,13 @@ impl Found<'_> {
     }
 
     pub(super) fn to_json(self, violation: Option<&Violation>) -> Json {
-        let Finding { call, fix, next_calls, line, .. } = self.finding;
+        let Finding {
+            call,
+            fix,
+            next_calls,
+            line,
+            ..
+        } = self.finding;
         let own = assay_engine::object! {
             "file" => self.file,
             "line" => *line,
@@ -197,11 +237,15 @@ impl Found<'_> {
             "tool" => call.as_ref().map(|(_, tool, _)| tool),
         };
         let remedy = assay_engine::object! { "fixed_args" => fix.as_ref().map(|fix| &fix.args), "next_calls" => Json::some(next_calls.iter().map(NextCall::to_json)) };
-        [own, violation.map_or(Json::Null, Violation::to_json), remedy]
-            .iter()
-            .flat_map(Json::members)
-            .cloned()
-            .collect()
+        [
+            own,
+            violation.map_or(Json::Null, Violation::to_json),
+            remedy,
+        ]
+        .iter()
+        .flat_map(Json::members)
+        .cloned()
+        .collect()
     }
 }
 
@@ -213,7 +257,10 @@ pub(super) struct Report<'a> {
 
 impl Report<'_> {
     pub(super) fn count(&self, status: Status) -> usize {
-        self.tests.iter().filter(|test| test.status == status).count()
+        self.tests
+            .iter()
+            .filter(|test| test.status == status)
+            .count()
     }
 
     pub(super) fn traces(&self) -> usize {
@@ -221,11 +268,17 @@ impl Report<'_> {
     }
 
     pub(super) fn calls(&self) -> usize {
-        self.files.iter().flat_map(|file| &file.traces).map(|trace| trace.calls).sum()
+        self.files
+            .iter()
+            .flat_map(|file| &file.traces)
+            .map(|trace| trace.calls)
+            .sum()
     }
 
     /// Whether `--strict` has anything to object to.
     pub(super) fn has_doubts(&self) -> bool {
-        self.tests.iter().any(|test| test.status == Status::Warn || !test.not_exercised.is_empty())
+        self.tests
+            .iter()
+            .any(|test| test.status == Status::Warn || !test.not_exercised.is_empty())
     }
 }

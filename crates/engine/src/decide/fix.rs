@@ -23,12 +23,21 @@ impl<'a> Judge<'a> {
             return Ok(None);
         }
         let (site, mender) = (Site::root(&self.roots), Mender::new(args, self.meter));
-        let mut pending = vec![(Mended { value: args.clone(), lossless: true }, findings)];
+        let mut pending = vec![(
+            Mended {
+                value: args.clone(),
+                lossless: true,
+            },
+            findings,
+        )];
         let (mut tried, mut fix) = (Vec::new(), None::<Fix>);
         while let Some((current, findings)) = pending.pop() {
             let is_first_by_schemas = tried.is_empty() && findings.schemas_refuse();
             let candidates = match findings.schemas_refuse() {
-                true => mender.mend(&site, &self.roots, &current.value, findings.faults)?.into_iter().collect(),
+                true => mender
+                    .mend(&site, &self.roots, &current.value, findings.faults)?
+                    .into_iter()
+                    .collect(),
                 false => remedied(&site, &current.value, &findings.remedies),
             };
             for Mended { value, lossless } in candidates {
@@ -38,18 +47,31 @@ impl<'a> Judge<'a> {
                     return Ok(None);
                 }
                 tried.push(value.clone());
-                let (candidate, lossless) =
-                    (Call { args: Some(value.clone()), ..call.clone() }, lossless && current.lossless);
+                let (candidate, lossless) = (
+                    Call {
+                        args: Some(value.clone()),
+                        ..call.clone()
+                    },
+                    lossless && current.lossless,
+                );
                 let findings = self.findings(&candidate)?;
                 match findings.decision.verdict() {
                     verdict if verdict == Verdict::Deny || findings.schemas_refuse() => {
-                        if is_first_by_schemas || findings.remedies.is_empty() && !findings.schemas_refuse() {
+                        if is_first_by_schemas
+                            || findings.remedies.is_empty() && !findings.schemas_refuse()
+                        {
                             *repaired = Some((candidate, findings.needs.clone()));
                         }
                         pending.push((Mended { value, lossless }, findings));
                     }
                     _ if fix.is_some() => return Ok(None),
-                    verdict => fix = Some(Fix { args: value, lossless, needs_approval: verdict == Verdict::Ask }),
+                    verdict => {
+                        fix = Some(Fix {
+                            args: value,
+                            lossless,
+                            needs_approval: verdict == Verdict::Ask,
+                        })
+                    }
                 }
             }
         }
@@ -61,17 +83,29 @@ impl<'a> Judge<'a> {
 /// would use up the candidates, so only the first and its rivals for the same arguments are tried.
 fn remedied(site: &Site, args: &Json, remedies: &[Vec<(Path, Json)>]) -> Vec<Mended> {
     let apply = |remedy: &Vec<(Path, Json)>| {
-        remedy.iter().try_fold(args.clone(), |args, (path, value)| args.with_at(path, value.clone()))
+        remedy.iter().try_fold(args.clone(), |args, (path, value)| {
+            args.with_at(path, value.clone())
+        })
     };
     let permitted = |new: &Json| new != args && !changes_blocked(site, Some(args), Some(new));
-    let usable: Vec<_> =
-        remedies.iter().filter_map(|remedy| Some((remedy, apply(remedy).filter(permitted)?))).collect();
-    let Some((first, _)) = usable.first() else { return Vec::new() };
-    let rivals =
-        |(path, _): &(Path, Json)| first.iter().any(|(other, _)| path.starts_with(other) || other.starts_with(path));
+    let usable: Vec<_> = remedies
+        .iter()
+        .filter_map(|remedy| Some((remedy, apply(remedy).filter(permitted)?)))
+        .collect();
+    let Some((first, _)) = usable.first() else {
+        return Vec::new();
+    };
+    let rivals = |(path, _): &(Path, Json)| {
+        first
+            .iter()
+            .any(|(other, _)| path.starts_with(other) || other.starts_with(path))
+    };
     usable
         .iter()
         .filter(|(remedy, _)| usable.len() <= 4 || remedy.iter().any(rivals))
-        .map(|(_, value)| Mended { value: value.clone(), lossless: false })
+        .map(|(_, value)| Mended {
+            value: value.clone(),
+            lossless: false,
+        })
         .collect()
 }

@@ -54,10 +54,17 @@ impl<'a> Findings<'a> {
 
     /// Puts the schemas' violations after those of the name and before all others.
     pub(super) fn report_faults(&self, judge: &Judge<'a>, args: &Json, decision: &mut Decision) {
-        let later =
-            decision.violations.split_off(decision.violations.iter().take_while(|it| it.stage == Stage::Name).count());
+        let later = decision.violations.split_off(
+            decision
+                .violations
+                .iter()
+                .take_while(|it| it.stage == Stage::Name)
+                .count(),
+        );
         let site = Site::root(&judge.roots);
-        self.faults.iter().for_each(|fault| fault.report(&site, args, decision));
+        self.faults
+            .iter()
+            .for_each(|fault| fault.report(&site, args, decision));
         // Violations of other rules are never crowded out.
         let room = MAX_LISTED.saturating_sub(later.len()).max(1);
         decision.more_violations += decision.violations.len().saturating_sub(room);
@@ -82,38 +89,72 @@ impl<'a> Judge<'a> {
         cells: &'a dyn Cells,
         meter: &'a Meter<'a>,
     ) -> Self {
-        let roots = concerns.schemas.iter().filter_map(|document| Cursor::root(document)).collect();
-        Judge { policy, concerns, roots, question, role: Role::Real, cells, meter }
+        let roots = concerns
+            .schemas
+            .iter()
+            .filter_map(|document| Cursor::root(document))
+            .collect();
+        Judge {
+            policy,
+            concerns,
+            roots,
+            question,
+            role: Role::Real,
+            cells,
+            meter,
+        }
     }
 
     pub(super) fn findings(&self, call: &Call) -> Result<Findings<'a>, Halt> {
         self.meter.spend(16)?;
         let mut found = Findings::default();
         if self.question.covers_name() {
-            let name_rules = self.policy.blocklist.iter().map(|(id, _)| id).chain(&self.policy.deny_unlisted);
-            found.decision.applied.extend(name_rules.map(|id| id.position));
-            self.concerns.barred.iter().for_each(|violation| found.refuse(violation.clone(), Outlook::Never));
+            let name_rules = self
+                .policy
+                .blocklist
+                .iter()
+                .map(|(id, _)| id)
+                .chain(&self.policy.deny_unlisted);
+            found
+                .decision
+                .applied
+                .extend(name_rules.map(|id| id.position));
+            self.concerns
+                .barred
+                .iter()
+                .for_each(|violation| found.refuse(violation.clone(), Outlook::Never));
         }
-        let memory = Memory { rules: &self.policy.rules, cells: self.cells, call, meter: self.meter };
+        let memory = Memory {
+            rules: &self.policy.rules,
+            cells: self.cells,
+            call,
+            meter: self.meter,
+        };
         let mut evaluator = Evaluator::new(call, self.meter);
         evaluator.recall = Some(&memory as _).filter(|_| self.question == Question::Everything);
         if self.question.covers_args() {
             self.judge_args(call, &mut evaluator, &mut found)?;
         }
-        if let Some(args) =
-            call.args.as_ref().filter(|_| self.question.covers_history() && !self.question.covers_args())
+        if let Some(args) = call
+            .args
+            .as_ref()
+            .filter(|_| self.question.covers_history() && !self.question.covers_args())
         {
             found.faults = self.escapes_from_history(args)?;
         }
         if self.question.covers_history() {
-            for (position, rule) in
-                self.concerns.guards.iter().filter_map(|it| Some((*it, self.policy.rules.get(*it)?)))
+            for (position, rule) in self
+                .concerns
+                .guards
+                .iter()
+                .filter_map(|it| Some((*it, self.policy.rules.get(*it)?)))
             {
                 self.judge_history(position, rule, call, &mut found)?;
             }
         }
-        let is_otherwise_allowed =
-            found.decision.violations.is_empty() && found.decision.lacks_args.is_none() && !found.schemas_refuse();
+        let is_otherwise_allowed = found.decision.violations.is_empty()
+            && found.decision.lacks_args.is_none()
+            && !found.schemas_refuse();
         if self.question.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
             for approval in &self.concerns.approvals {
                 found.decision.applied.push(approval.id.position);
@@ -129,28 +170,48 @@ impl<'a> Judge<'a> {
         Ok(found)
     }
 
-    fn judge_args(&self, call: &Call, evaluator: &mut Evaluator, found: &mut Findings<'a>) -> Result<(), Halt> {
-        let covered =
-            self.concerns.checks.iter().filter(|it| self.question == Question::Everything || !it.needs_history());
+    fn judge_args(
+        &self,
+        call: &Call,
+        evaluator: &mut Evaluator,
+        found: &mut Findings<'a>,
+    ) -> Result<(), Halt> {
+        let covered = self
+            .concerns
+            .checks
+            .iter()
+            .filter(|it| self.question == Question::Everything || !it.needs_history());
         match &call.args {
             Some(args) if !self.roots.is_empty() => {
                 found.faults = Site::root(&self.roots).faults(&self.roots, args, self.meter)?
             }
             Some(_) => {}
             None => {
-                let reads_args = covered.clone().find(|check| check.deciding().any(|expr| !expr.uses.args.is_empty()));
+                let reads_args = covered
+                    .clone()
+                    .find(|check| check.deciding().any(|expr| !expr.uses.args.is_empty()));
                 let schema = self.concerns.schemas.first().filter(|it| it.validates());
-                found.decision.lacks_args = schema.map(|it| &it.rule).or(reads_args.map(|it| &it.id.name)).cloned();
+                found.decision.lacks_args = schema
+                    .map(|it| &it.rule)
+                    .or(reads_args.map(|it| &it.id.name))
+                    .cloned();
             }
         }
         if found.decision.lacks_args.is_some() {
             return Ok(());
         }
-        found.decision.applied.extend_from_slice(&self.concerns.schema_rules);
+        found
+            .decision
+            .applied
+            .extend_from_slice(&self.concerns.schema_rules);
         if self.role == Role::Step {
-            let is_about_given =
-                |it: &Fault| !it.path.is_empty() && !matches!(it.problem, Problem::Missing | Problem::Union(..));
-            found.is_barred |= found.faults.iter().any(|fault| fault.refuses() && is_about_given(fault));
+            let is_about_given = |it: &Fault| {
+                !it.path.is_empty() && !matches!(it.problem, Problem::Missing | Problem::Union(..))
+            };
+            found.is_barred |= found
+                .faults
+                .iter()
+                .any(|fault| fault.refuses() && is_about_given(fault));
         } else if found.schemas_refuse() {
             return Ok(());
         }
@@ -163,12 +224,14 @@ impl<'a> Judge<'a> {
                 Ok(Finding::Skipped | Finding::Holds) => {}
                 Ok(Finding::Fails(warning)) if check.warns => found.decision.warnings.push(warning),
                 Ok(Finding::Fails(violation)) => {
-                    found.is_barred |=
-                        self.role == Role::Step && check.deciding().all(|expr| expr.uses.finds_all_in(call));
+                    found.is_barred |= self.role == Role::Step
+                        && check.deciding().all(|expr| expr.uses.finds_all_in(call));
                     found.defies_history |= check.needs_history() && check.fix.is_empty();
                     found.refuse(violation, Outlook::Correctable);
                     match check.remedy(evaluator) {
-                        Ok(remedy) => found.remedies.extend(Some(remedy).filter(|it| !it.is_empty())),
+                        Ok(remedy) => found
+                            .remedies
+                            .extend(Some(remedy).filter(|it| !it.is_empty())),
                         Err(Stop::Halt(halt)) => return Err(halt),
                         Err(Stop::Unknown(position, key)) if self.question.covers_history() => {
                             found.needs.push(Need::Fact(position, key))
@@ -184,7 +247,12 @@ impl<'a> Judge<'a> {
 
     /// Second spellings and wrappers of the arguments that history rules read, for a question that covers no schema.
     fn escapes_from_history(&self, args: &Json) -> Result<Vec<Fault<'a>>, Halt> {
-        let guards = || self.concerns.guards.iter().filter_map(|it| self.policy.rules.get(*it));
+        let guards = || {
+            self.concerns
+                .guards
+                .iter()
+                .filter_map(|it| self.policy.rules.get(*it))
+        };
         let is_guard = |root: &&Cursor| guards().any(|rule| rule.id.name == root.document.rule);
         let roots: Vec<_> = self.roots.iter().filter(is_guard).copied().collect();
         let mut faults = Site::root(&roots).faults(&roots, args, self.meter)?;
@@ -197,33 +265,59 @@ impl<'a> Judge<'a> {
 
     /// Refuses the call under a rule whose expression gave no answer.
     fn stopped(&self, id: &RuleId, stop: Stop, found: &mut Findings) -> Result<(), Halt> {
-        let unanswered = |why: &str| Violation::new(&id.name, Stage::Sequence, format!("Rule '{}' {why}", id.name));
+        let unanswered = |why: &str| {
+            Violation::new(
+                &id.name,
+                Stage::Sequence,
+                format!("Rule '{}' {why}", id.name),
+            )
+        };
         let (violation, outlook) = match stop {
             Stop::Halt(halt) => return Err(halt),
-            Stop::Error(cause) => (Violation::evaluation(&id.name, Stage::Args, &cause), Outlook::Correctable),
-            Stop::Unsettled { running: true } => {
-                (unanswered("must wait for a call that is still running"), Outlook::Later)
-            }
-            Stop::Unsettled { .. } | Stop::Unseen => {
-                (unanswered("cannot tell how an earlier call ended"), Outlook::Never)
-            }
+            Stop::Error(cause) => (
+                Violation::evaluation(&id.name, Stage::Args, &cause),
+                Outlook::Correctable,
+            ),
+            Stop::Unsettled { running: true } => (
+                unanswered("must wait for a call that is still running"),
+                Outlook::Later,
+            ),
+            Stop::Unsettled { .. } | Stop::Unseen => (
+                unanswered("cannot tell how an earlier call ended"),
+                Outlook::Never,
+            ),
             Stop::Unknown(position, key) => {
                 let source = match self.policy.rules.get(position).map(|rule| &rule.kind) {
                     Some(Kind::Fact(fact)) => fact.from.0.join(" or "),
                     _ => String::new(),
                 };
-                let shown = crate::names::brief(&key.iter().map(|part| format!(" for {part}")).collect::<String>());
+                let shown = crate::names::brief(
+                    &key.iter()
+                        .map(|part| format!(" for {part}"))
+                        .collect::<String>(),
+                );
                 found.needs.push(Need::Fact(position, key));
-                (unanswered(&format!("needs a current result of {source}{shown}")), Outlook::Correctable)
+                (
+                    unanswered(&format!("needs a current result of {source}{shown}")),
+                    Outlook::Correctable,
+                )
             }
         };
         found.refuse(violation, outlook);
         Ok(())
     }
 
-    fn judge_history(&self, position: usize, rule: &Rule, call: &Call, found: &mut Findings) -> Result<(), Halt> {
+    fn judge_history(
+        &self,
+        position: usize,
+        rule: &Rule,
+        call: &Call,
+        found: &mut Findings,
+    ) -> Result<(), Halt> {
         let context = rule.context(call, self.meter, self.role == Role::Step);
-        let breach = match rule.guarded().map_or(Ok(Pick::No), |guarded| guarded.pick_hoping(context, Pick::No))? {
+        let breach = match rule.guarded().map_or(Ok(Pick::No), |guarded| {
+            guarded.pick_hoping(context, Pick::No)
+        })? {
             Pick::No => return Ok(()),
             Pick::Doubt(cause) => Some(Breach::Evaluation(cause)),
             Pick::Yes => rule.judge(context, self.cells)?,
@@ -232,27 +326,49 @@ impl<'a> Judge<'a> {
         let (violation, outlook) = match (breach, &rule.kind) {
             (None, _) => return Ok(()),
             (Some(Breach::Missing), kind) => {
-                let Kind::Before(before) = kind else { return Err(Halt::Store) };
+                let Kind::Before(before) = kind else {
+                    return Err(Halt::Store);
+                };
                 found.is_barred |= !before.suggests;
                 found.needs.push(Need::Prerequisite(position));
-                (rule.violation(call, self.meter, &before.demand(&call.tool))?, Outlook::Correctable)
+                (
+                    rule.violation(call, self.meter, &before.demand(&call.tool))?,
+                    Outlook::Correctable,
+                )
             }
-            (Some(Breach::Evaluation(cause)), _) => {
-                (Violation::evaluation(&rule.id.name, Stage::Sequence, &cause), Outlook::Correctable)
-            }
+            (Some(Breach::Evaluation(cause)), _) => (
+                Violation::evaluation(&rule.id.name, Stage::Sequence, &cause),
+                Outlook::Correctable,
+            ),
             (Some(Breach::LacksArgument(path)), _) => {
                 let name = display_path(&path);
-                let what =
-                    if path.is_empty() { "the call's arguments".into() } else { format!("the argument `{name}`") };
+                let what = if path.is_empty() {
+                    "the call's arguments".into()
+                } else {
+                    format!("the argument `{name}`")
+                };
                 let message = format!("Rule '{}' needs {what}", rule.id.name);
-                (Violation::new(&rule.id.name, Stage::Sequence, message).at(&name, None), Outlook::Correctable)
+                (
+                    Violation::new(&rule.id.name, Stage::Sequence, message).at(&name, None),
+                    Outlook::Correctable,
+                )
             }
-            (Some(Breach::Refused { message, outlook, clamp }), _) => {
+            (
+                Some(Breach::Refused {
+                    message,
+                    outlook,
+                    clamp,
+                }),
+                _,
+            ) => {
                 found.is_barred |= outlook != Outlook::Correctable || self.role == Role::Step;
-                let left = clamp.map(|(path, left)| (round_down(&Site::root(&self.roots).at(&path), left), path));
-                found
-                    .remedies
-                    .extend(left.filter(|(left, _)| !left.is_zero()).map(|(left, path)| vec![(path, left.into())]));
+                let left = clamp.map(|(path, left)| {
+                    (round_down(&Site::root(&self.roots).at(&path), left), path)
+                });
+                found.remedies.extend(
+                    left.filter(|(left, _)| !left.is_zero())
+                        .map(|(left, path)| vec![(path, left.into())]),
+                );
                 (rule.violation(call, self.meter, &message)?, outlook)
             }
         };
@@ -262,10 +378,23 @@ impl<'a> Judge<'a> {
 
     /// The rules that could refuse the call and that a question without history leaves out.
     pub(super) fn not_checked(&self, call: &Call) -> Result<Vec<crate::json::Text>, Halt> {
-        let mut ids: Vec<_> =
-            self.concerns.checks.iter().filter(|it| it.needs_history()).map(|it| it.id.name.clone()).collect();
-        for rule in self.concerns.guards.iter().filter_map(|it| self.policy.rules.get(*it)) {
-            let pick = rule.guarded().map(|guarded| guarded.pick(rule.context(call, self.meter, false))).transpose()?;
+        let mut ids: Vec<_> = self
+            .concerns
+            .checks
+            .iter()
+            .filter(|it| it.needs_history())
+            .map(|it| it.id.name.clone())
+            .collect();
+        for rule in self
+            .concerns
+            .guards
+            .iter()
+            .filter_map(|it| self.policy.rules.get(*it))
+        {
+            let pick = rule
+                .guarded()
+                .map(|guarded| guarded.pick(rule.context(call, self.meter, false)))
+                .transpose()?;
             if pick != Some(Pick::No) && !ids.contains(&rule.id.name) {
                 ids.push(rule.id.name.clone());
             }

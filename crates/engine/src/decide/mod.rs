@@ -16,14 +16,26 @@ use crate::{
 };
 
 impl Policy {
-    pub fn decide(&self, call: &Call, question: Question, cells: &dyn Cells, meter: &Meter) -> Result<Decision, Halt> {
+    pub fn decide(
+        &self,
+        call: &Call,
+        question: Question,
+        cells: &dyn Cells,
+        meter: &Meter,
+    ) -> Result<Decision, Halt> {
         let mut concerns = self.concerns(&call.tool);
         if concerns.schemas.is_empty()
             && !self.ids.is_empty()
             && question.covers_approval()
-            && call.args.as_ref().is_some_and(|it| it.as_object().is_none())
+            && call
+                .args
+                .as_ref()
+                .is_some_and(|it| it.as_object().is_none())
         {
-            concerns.to_mut().schemas.push(Document::bare(format!("{}.arguments", brief(&call.tool)).into()).into());
+            concerns
+                .to_mut()
+                .schemas
+                .push(Document::bare(format!("{}.arguments", brief(&call.tool)).into()).into());
         }
         let judge = Judge::new(self, &concerns, question, cells, meter);
         let mut findings = judge.findings(call)?;
@@ -39,36 +51,59 @@ impl Policy {
         }
         let needs = std::mem::take(&mut findings.needs);
         let mut repaired = None;
-        if let Some(args) = call
-            .args
-            .as_ref()
-            .filter(|_| question.covers_args() && (concerns.barred.is_empty() || !question.covers_name()))
-        {
+        if let Some(args) = call.args.as_ref().filter(|_| {
+            question.covers_args() && (concerns.barred.is_empty() || !question.covers_name())
+        }) {
             decision.fix = judge.fix(call, args, findings, &mut repaired)?;
         }
         // Keys are compared as JSON, so a plan must carry them as they will be sent.
-        let (goal, needs) = repaired.as_ref().map_or((call, &needs), |(goal, needs)| (goal, needs));
+        let (goal, needs) = repaired
+            .as_ref()
+            .map_or((call, &needs), |(goal, needs)| (goal, needs));
         if decision.fix.is_none() && !needs.is_empty() {
-            let planner = Planner { policy: self, goal, question, cells, meter };
+            let planner = Planner {
+                policy: self,
+                goal,
+                question,
+                cells,
+                meter,
+            };
             decision.next_calls = planner.plan()?;
-            for tool in needs.iter().filter_map(|need| planner.name(need, &decision.next_calls)) {
-                decision.missing.extend((!decision.missing.contains(&tool)).then_some(tool));
+            for tool in needs
+                .iter()
+                .filter_map(|need| planner.name(need, &decision.next_calls))
+            {
+                decision
+                    .missing
+                    .extend((!decision.missing.contains(&tool)).then_some(tool));
             }
         }
         Ok(decision)
     }
 
     /// The lossless repair of `args` by a server's own schema, unless the policy blocks it.
-    pub fn repair_by(&self, schema: &ToolSchema, tool: &str, args: &Json, meter: &Meter) -> Result<Option<Json>, Halt> {
+    pub fn repair_by(
+        &self,
+        schema: &ToolSchema,
+        tool: &str,
+        args: &Json,
+        meter: &Meter,
+    ) -> Result<Option<Json>, Halt> {
         let concerns = self.concerns(tool);
-        let roots: SmallVec<[_; 3]> =
-            [&schema.0].into_iter().chain(concerns.schemas.iter().map(|it| &**it)).filter_map(Cursor::root).collect();
+        let roots: SmallVec<[_; 3]> = [&schema.0]
+            .into_iter()
+            .chain(concerns.schemas.iter().map(|it| &**it))
+            .filter_map(Cursor::root)
+            .collect();
         let (site, own) = (Site::root(&roots), roots.get(..1).unwrap_or_default());
         let faults = site.faults(own, args, meter)?;
         if !faults.iter().any(Fault::refuses) {
             return Ok(None);
         }
-        Ok(Mender::new(args, meter).mend(&site, own, args, faults)?.filter(|it| it.lossless).map(|it| it.value))
+        Ok(Mender::new(args, meter)
+            .mend(&site, own, args, faults)?
+            .filter(|it| it.lossless)
+            .map(|it| it.value))
     }
 
     /// What a call in a plan still lacks, or `None` if no further call can help it.
@@ -82,7 +117,11 @@ impl Policy {
     ) -> Result<Option<Vec<Need>>, Halt> {
         let concerns = self.concerns(&call.tool);
         let role = if is_goal { Role::Goal } else { Role::Step };
-        let findings = Judge { role, ..Judge::new(self, &concerns, question, cells, meter) }.findings(call)?;
+        let findings = Judge {
+            role,
+            ..Judge::new(self, &concerns, question, cells, meter)
+        }
+        .findings(call)?;
         // While something is still lacking, supplying it may change what the checks see.
         let is_barred = findings.is_barred || findings.defies_history && findings.needs.is_empty();
         Ok((concerns.barred.is_empty() && !is_barred).then_some(findings.needs))

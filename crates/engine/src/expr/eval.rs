@@ -61,7 +61,15 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(call: &'a Call, meter: &'a Meter<'a>) -> Self {
-        Evaluator { call, meter, result: None, recall: None, steps: 0, locals: Vec::new(), lets: Vec::new() }
+        Evaluator {
+            call,
+            meter,
+            result: None,
+            recall: None,
+            steps: 0,
+            locals: Vec::new(),
+            lets: Vec::new(),
+        }
     }
 
     pub(crate) fn holds(&mut self, expr: &Expr) -> Result<bool, Stop> {
@@ -123,23 +131,39 @@ impl<'a> Evaluator<'a> {
             Tree::Args => return Err(Stop::error("the call's arguments were not given")),
             Tree::Result => return Err(Stop::error("the call's result was not recorded")),
             Tree::Tool => Value::String(self.call.tool.clone()),
-            Tree::Now => Value::Time(self.call.time.ok_or_else(|| Stop::error("the call has no time for `now`"))?),
-            Tree::Local(outward) => {
-                self.locals.iter().rev().nth(*outward).cloned().ok_or_else(|| Stop::error("no such variable"))?
-            }
+            Tree::Now => Value::Time(
+                self.call
+                    .time
+                    .ok_or_else(|| Stop::error("the call has no time for `now`"))?,
+            ),
+            Tree::Local(outward) => self
+                .locals
+                .iter()
+                .rev()
+                .nth(*outward)
+                .cloned()
+                .ok_or_else(|| Stop::error("no such variable"))?,
             Tree::Let(expr) => match self.lets.iter().find(|(it, _)| *it == Arc::as_ptr(expr)) {
                 Some((_, value)) => value.clone(),
-                None => self.eval(&expr.tree).inspect(|value| self.lets.push((Arc::as_ptr(expr), value.clone())))?,
+                None => self
+                    .eval(&expr.tree)
+                    .inspect(|value| self.lets.push((Arc::as_ptr(expr), value.clone())))?,
             },
             Tree::Field(parent, key) => {
                 let parent = self.eval(parent)?;
-                self.field(&parent, key)?.ok_or_else(|| Stop::error(format!("there is no field `{}`", brief(key))))?
+                self.field(&parent, key)?
+                    .ok_or_else(|| Stop::error(format!("there is no field `{}`", brief(key))))?
             }
             Tree::Has(parent, key) => Value::Bool(match self.eval(parent)? {
                 Value::Map(Map::Json(object)) => object.get(key).is_some(),
                 other => self.field(&other, key)?.is_some(),
             }),
-            Tree::List(items) => Value::list(items.iter().map(|item| self.eval(item)).collect::<Result<_, _>>()?),
+            Tree::List(items) => Value::list(
+                items
+                    .iter()
+                    .map(|item| self.eval(item))
+                    .collect::<Result<_, _>>()?,
+            ),
             Tree::Map(members) => self.build_map(members)?,
             Tree::Not(inner) => Value::Bool(!self.truth(inner)?),
             Tree::And(both) => Value::Bool(self.truth(&both.0)? && self.truth(&both.1)?),
@@ -153,8 +177,10 @@ impl<'a> Evaluator<'a> {
                 self.operate(*operator, &left, &right)?
             }
             Tree::Call(function, arguments) => {
-                let arguments: smallvec::SmallVec<[_; 3]> =
-                    arguments.iter().map(|it| self.eval(it)).collect::<Result<_, _>>()?;
+                let arguments: smallvec::SmallVec<[_; 3]> = arguments
+                    .iter()
+                    .map(|it| self.eval(it))
+                    .collect::<Result<_, _>>()?;
                 self.apply(*function, &arguments)?
             }
             Tree::Matches(text, pattern) => {
@@ -164,7 +190,10 @@ impl<'a> Evaluator<'a> {
             }
             Tree::Loop(each) => self.run(each)?,
             Tree::Fact(rule, key) => {
-                let key = key.iter().map(|part| self.json_of(part)).collect::<Result<Vec<_>, _>>()?;
+                let key = key
+                    .iter()
+                    .map(|part| self.json_of(part))
+                    .collect::<Result<Vec<_>, _>>()?;
                 if key.contains(&Json::Null) {
                     return Err(Stop::error("a fact's key is null"));
                 }
@@ -175,9 +204,10 @@ impl<'a> Evaluator<'a> {
                 Err(Stop::Unknown(..)) => Value::Bool(false),
                 other => other.map(|_| Value::Bool(true))?,
             },
-            Tree::Calls(rule) => {
-                Value::List(List::Calls { rule: *rule, len: self.recall.ok_or(Stop::Unseen)?.count_calls(*rule)? })
-            }
+            Tree::Calls(rule) => Value::List(List::Calls {
+                rule: *rule,
+                len: self.recall.ok_or(Stop::Unseen)?.count_calls(*rule)?,
+            }),
         })
     }
 
@@ -222,7 +252,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn turn(&mut self, each: &Loop, collected: &mut Vec<Value>) -> Result<bool, Stop> {
-        let holds = each.test.as_ref().map_or(Ok(true), |test| self.truth(test))?;
+        let holds = each
+            .test
+            .as_ref()
+            .map_or(Ok(true), |test| self.truth(test))?;
         if let Some(yields) = each.yields.as_ref().filter(|_| holds) {
             collected.push(self.eval(yields)?);
         }
@@ -236,19 +269,29 @@ impl<'a> Evaluator<'a> {
             List::Json(items) => Value::from_json(items.get(index).ok_or_else(beyond)?),
             List::Built(items) => items.get(index).cloned().ok_or_else(beyond),
             List::Calls { len, .. } if index >= *len => Err(beyond()),
-            List::Calls { rule, .. } => Value::from_json(&self.recall.ok_or(Stop::Unseen)?.call(*rule, index)?),
+            List::Calls { rule, .. } => {
+                Value::from_json(&self.recall.ok_or(Stop::Unseen)?.call(*rule, index)?)
+            }
         }
     }
 
     pub(super) fn items(&mut self, list: &Value) -> Result<Vec<Value>, Stop> {
-        let Value::List(list) = list else { return Err(list.unexpected("list")) };
-        (0..list.len()).map(|index| self.item(list, index)).collect()
+        let Value::List(list) = list else {
+            return Err(list.unexpected("list"));
+        };
+        (0..list.len())
+            .map(|index| self.item(list, index))
+            .collect()
     }
 
     fn field(&mut self, parent: &Value, key: &Text) -> Result<Option<Value>, Stop> {
         match parent {
             Value::Map(map) => self.member(map, &Value::String(key.clone())),
-            other => Err(Stop::error(format!("a {} has no field `{}`", other.type_name(), brief(key)))),
+            other => Err(Stop::error(format!(
+                "a {} has no field `{}`",
+                other.type_name(),
+                brief(key)
+            ))),
         }
     }
 
@@ -288,7 +331,10 @@ impl<'a> Evaluator<'a> {
                     .map(Json::Array);
             }
             Value::Map(Map::Built(members)) => {
-                return members.iter().map(|(key, it)| Ok((key.to_text()?, self.export(it, depth + 1)?))).collect();
+                return members
+                    .iter()
+                    .map(|(key, it)| Ok((key.to_text()?, self.export(it, depth + 1)?)))
+                    .collect();
             }
             _ => value.to_text()?.into(),
         };

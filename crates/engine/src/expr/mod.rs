@@ -38,7 +38,11 @@ pub(crate) struct Uses {
 impl Uses {
     /// Whether the call has every argument that the expression names.
     pub(crate) fn finds_all_in(&self, call: &crate::Call) -> bool {
-        self.args.iter().all(|path| call.args.as_ref().is_some_and(|args| args.at(path).is_some()))
+        self.args.iter().all(|path| {
+            call.args
+                .as_ref()
+                .is_some_and(|args| args.at(path).is_some())
+        })
     }
 }
 
@@ -98,7 +102,10 @@ impl Template {
     pub(crate) fn render(&self, evaluator: &mut Evaluator) -> Result<Text, Stop> {
         let mut text = String::new();
         for (literal, expr) in &self.parts {
-            text.extend([literal.as_str(), &crate::names::brief(&evaluator.json(expr)?.to_plain())]);
+            text.extend([
+                literal.as_str(),
+                &crate::names::brief(&evaluator.json(expr)?.to_plain()),
+            ]);
         }
         Ok((text + &self.end).into())
     }

@@ -25,7 +25,11 @@ pub(crate) enum Operator {
 }
 
 fn mismatch(action: &str, left: &Value, right: &Value) -> Stop {
-    Stop::error(format!("cannot {action} a {} and a {}", left.type_name(), right.type_name()))
+    Stop::error(format!(
+        "cannot {action} a {} and a {}",
+        left.type_name(),
+        right.type_name()
+    ))
 }
 
 fn overflow() -> Stop {
@@ -37,11 +41,19 @@ fn to_28_digits(number: Decimal) -> Option<Decimal> {
     if number.mantissa().unsigned_abs() < 10u128.pow(28) {
         return Some(number);
     }
-    Some(number.round_dp_with_strategy(number.scale().checked_sub(1)?, RoundingStrategy::MidpointNearestEven))
+    Some(number.round_dp_with_strategy(
+        number.scale().checked_sub(1)?,
+        RoundingStrategy::MidpointNearestEven,
+    ))
 }
 
 impl Evaluator<'_> {
-    pub(super) fn operate(&mut self, operator: Operator, left: &Value, right: &Value) -> Result<Value, Stop> {
+    pub(super) fn operate(
+        &mut self,
+        operator: Operator,
+        left: &Value,
+        right: &Value,
+    ) -> Result<Value, Stop> {
         Ok(Value::Bool(match operator {
             Operator::Equal => self.equal(left, right, 0)?,
             Operator::NotEqual => !self.equal(left, right, 0)?,
@@ -55,7 +67,12 @@ impl Evaluator<'_> {
         }))
     }
 
-    fn calculate(&mut self, operator: Operator, left: &Value, right: &Value) -> Result<Value, Stop> {
+    fn calculate(
+        &mut self,
+        operator: Operator,
+        left: &Value,
+        right: &Value,
+    ) -> Result<Value, Stop> {
         use Operator::{Add, Divide, Multiply, Remainder, Subtract};
         let result = match (operator, left, right) {
             (Divide | Remainder, Value::Number(_), Value::Number(b)) if b.is_zero() => {
@@ -74,17 +91,30 @@ impl Evaluator<'_> {
                 self.spend((a.len() + b.len()) / 16)?;
                 Some(Value::String([a.as_str(), b].concat().into()))
             }
-            (Add, Value::List(_), Value::List(_)) => {
-                Some(Value::list([self.items(left)?, self.items(right)?].concat()))
-            }
-            (Add, Value::Time(time), Value::Duration(span)) | (Add, Value::Duration(span), Value::Time(time)) => {
+            (Add, Value::List(_), Value::List(_)) => Some(Value::list(
+                [self.items(left)?, self.items(right)?].concat(),
+            )),
+            (Add, Value::Time(time), Value::Duration(span))
+            | (Add, Value::Duration(span), Value::Time(time)) => {
                 time.checked_add(*span).ok().map(Value::Time)
             }
             (Add, Value::Duration(a), Value::Duration(b)) => a.checked_add(*b).map(Value::Duration),
-            (Subtract, Value::Time(time), Value::Duration(span)) => time.checked_sub(*span).ok().map(Value::Time),
-            (Subtract, Value::Time(a), Value::Time(b)) => Some(Value::Duration(a.duration_since(*b))),
-            (Subtract, Value::Duration(a), Value::Duration(b)) => a.checked_sub(*b).map(Value::Duration),
-            _ => return Err(mismatch(&format!("{operator:?}").to_lowercase(), left, right)),
+            (Subtract, Value::Time(time), Value::Duration(span)) => {
+                time.checked_sub(*span).ok().map(Value::Time)
+            }
+            (Subtract, Value::Time(a), Value::Time(b)) => {
+                Some(Value::Duration(a.duration_since(*b)))
+            }
+            (Subtract, Value::Duration(a), Value::Duration(b)) => {
+                a.checked_sub(*b).map(Value::Duration)
+            }
+            _ => {
+                return Err(mismatch(
+                    &format!("{operator:?}").to_lowercase(),
+                    left,
+                    right,
+                ));
+            }
         };
         result.ok_or_else(overflow)
     }
@@ -92,7 +122,9 @@ impl Evaluator<'_> {
     pub(super) fn order(&mut self, left: &Value, right: &Value) -> Result<Ordering, Stop> {
         Ok(match (left, right) {
             (Value::Number(a), Value::Number(b)) => a.cmp(b),
-            (Value::String(a), Value::String(b)) => self.spend(a.len().min(b.len()) / 64).map(|()| a.cmp(b))?,
+            (Value::String(a), Value::String(b)) => {
+                self.spend(a.len().min(b.len()) / 64).map(|()| a.cmp(b))?
+            }
             (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
             (Value::Time(a), Value::Time(b)) => a.cmp(b),
             (Value::Duration(a), Value::Duration(b)) => a.cmp(b),
@@ -100,7 +132,12 @@ impl Evaluator<'_> {
         })
     }
 
-    pub(super) fn equal(&mut self, left: &Value, right: &Value, depth: usize) -> Result<bool, Stop> {
+    pub(super) fn equal(
+        &mut self,
+        left: &Value,
+        right: &Value,
+        depth: usize,
+    ) -> Result<bool, Stop> {
         self.spend(1)?;
         match (left, right) {
             _ if depth > 2 * MAX_DEPTH => Err(Stop::error("a value is nested too deeply")),
@@ -118,7 +155,9 @@ impl Evaluator<'_> {
             (Value::Map(a), Value::Map(b)) if a.len() != b.len() => Ok(false),
             (Value::Map(a), Value::Map(b)) => {
                 for key in self.items(&Value::List(a.keys()))? {
-                    let (Some(a), Some(b)) = (self.member(a, &key)?, self.member(b, &key)?) else { return Ok(false) };
+                    let (Some(a), Some(b)) = (self.member(a, &key)?, self.member(b, &key)?) else {
+                        return Ok(false);
+                    };
                     if !self.equal(&a, &b, depth + 1)? {
                         return Ok(false);
                     }
@@ -151,7 +190,10 @@ impl Evaluator<'_> {
             Value::List(list) => self.item(list, key.as_index()?),
             Value::Map(map) => match self.member(map, key)? {
                 Some(value) => Ok(value),
-                None => Err(Stop::error(format!("there is no key `{}`", brief(&key.to_text()?)))),
+                None => Err(Stop::error(format!(
+                    "there is no key `{}`",
+                    brief(&key.to_text()?)
+                ))),
             },
             other => Err(other.unexpected("list or map")),
         }

@@ -58,7 +58,11 @@ impl Map {
 
     pub(super) fn keys(&self) -> List {
         List::Built(match self {
-            Map::Json(object) => object.members().iter().map(|(key, _)| Value::String(key.clone())).collect(),
+            Map::Json(object) => object
+                .members()
+                .iter()
+                .map(|(key, _)| Value::String(key.clone()))
+                .collect(),
             Map::Built(members) => members.iter().map(|(key, _)| key.clone()).collect(),
         })
     }
@@ -69,9 +73,11 @@ impl Value {
         Ok(match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => Value::Bool(*flag),
-            Json::Number(number) => {
-                Value::Number(number.to_decimal().ok_or_else(|| Stop::error("a number does not fit in 28 digits"))?)
-            }
+            Json::Number(number) => Value::Number(
+                number
+                    .to_decimal()
+                    .ok_or_else(|| Stop::error("a number does not fit in 28 digits"))?,
+            ),
             Json::String(text) => Value::String(text.clone()),
             Json::Array(items) => Value::List(List::Json(items.clone())),
             Json::Object(object) => Value::Map(Map::Json(object.clone())),
@@ -101,16 +107,26 @@ impl Value {
     }
 
     pub(super) fn as_number(&self) -> Result<Decimal, Stop> {
-        if let Value::Number(number) = self { Ok(*number) } else { Err(self.unexpected("number")) }
+        if let Value::Number(number) = self {
+            Ok(*number)
+        } else {
+            Err(self.unexpected("number"))
+        }
     }
 
     pub(super) fn as_str(&self) -> Result<&str, Stop> {
-        if let Value::String(text) = self { Ok(text) } else { Err(self.unexpected("string")) }
+        if let Value::String(text) = self {
+            Ok(text)
+        } else {
+            Err(self.unexpected("string"))
+        }
     }
 
     pub(super) fn as_index(&self) -> Result<usize, Stop> {
         let number = self.as_number()?;
-        let whole = Some(number).filter(Decimal::is_integer).and_then(|it| it.try_into().ok());
+        let whole = Some(number)
+            .filter(Decimal::is_integer)
+            .and_then(|it| it.try_into().ok());
         whole.ok_or_else(|| Stop::error(format!("{number} is not a whole number of 0 or more")))
     }
 

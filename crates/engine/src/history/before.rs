@@ -1,6 +1,8 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
-use super::{Breach, Cells, CellsMut, Context, End, Pick, Same, Selector, Validity, Watcher, proof};
+use super::{
+    Breach, Cells, CellsMut, Context, End, Pick, Same, Selector, Validity, Watcher, proof,
+};
 use crate::{Halt, NextCall, expr::Expr, json::Json, tools::is_pattern};
 
 pub(crate) struct Before {
@@ -14,7 +16,11 @@ pub(crate) struct Before {
 }
 
 impl Before {
-    pub(super) fn judge(&self, context: Context, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+    pub(super) fn judge(
+        &self,
+        context: Context,
+        cells: &dyn Cells,
+    ) -> Result<Option<Breach>, Halt> {
         Ok(match self.same.later.of(context) {
             Err(name) => Some(Breach::LacksArgument(name.clone())),
             Ok(key) => self
@@ -26,9 +32,22 @@ impl Before {
     }
 
     pub(crate) fn demand(&self, tool: &str) -> String {
-        let mut text = format!("requires {}{} before {tool}", self.first, self.same.later.phrase("with the same"));
-        text.extend(self.returned.iter().map(|returned| format!(", with a result where {}", returned.source)));
-        text.extend(self.validity.window.iter().map(|window| format!(", within the last {window:#}")));
+        let mut text = format!(
+            "requires {}{} before {tool}",
+            self.first,
+            self.same.later.phrase("with the same")
+        );
+        text.extend(
+            self.returned
+                .iter()
+                .map(|returned| format!(", with a result where {}", returned.source)),
+        );
+        text.extend(
+            self.validity
+                .window
+                .iter()
+                .map(|window| format!(", within the last {window:#}")),
+        );
         if self.validity.has_resets() {
             text += &format!(", and after any {}", self.validity.reset_by);
         }
@@ -37,28 +56,54 @@ impl Before {
 
     /// The calls of which any one would be the prerequisite of the call in `context`.
     pub(super) fn options(&self, context: Context) -> Vec<NextCall> {
-        let args = self.same.earlier.arguments(self.same.later.of(context).unwrap_or_default());
-        let tools = self.first.tools().0.into_iter().filter(|tool| !is_pattern(tool));
-        tools.map(|tool| NextCall { tool, args: args.clone() }).collect()
+        let args = self
+            .same
+            .earlier
+            .arguments(self.same.later.of(context).unwrap_or_default());
+        let tools = self
+            .first
+            .tools()
+            .0
+            .into_iter()
+            .filter(|tool| !is_pattern(tool));
+        tools
+            .map(|tool| NextCall {
+                tool,
+                args: args.clone(),
+            })
+            .collect()
     }
 
     fn satisfied_by(&self, context: Context, end: &End) -> Result<bool, Halt> {
         Ok(match (end, &self.returned) {
             (End::Failed | End::Unknown, _) => false,
-            (End::Succeeded(_), _) if self.validity.window.is_some() && context.call.time.is_none() => false,
+            (End::Succeeded(_), _)
+                if self.validity.window.is_some() && context.call.time.is_none() =>
+            {
+                false
+            }
             (End::Assumed, _) | (_, None) => true,
-            (End::Succeeded(result), Some(returned)) => context.test(returned, result.as_ref())? == Ok(true),
+            (End::Succeeded(result), Some(returned)) => {
+                context.test(returned, result.as_ref())? == Ok(true)
+            }
         })
     }
 
-    fn settle_first(&self, context: Context, began: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle_first(
+        &self,
+        context: Context,
+        began: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         let pick = self.first.pick_hoping(context, Pick::Yes)?;
         let latest_decides = self.returned.is_some();
         match self.same.earlier.of(context) {
             _ if pick == Pick::No => {}
             Ok(key) if pick == Pick::Yes && self.satisfied_by(context, end)? => {
                 if latest_decides
-                    || !proof::stored(context, &key, cells)?.is_some_and(|old| old.outlasts(context, began))
+                    || !proof::stored(context, &key, cells)?
+                        .is_some_and(|old| old.outlasts(context, began))
                 {
                     proof::learn(context, &key, Json::Null, began, cells)?;
                 }
@@ -77,7 +122,13 @@ impl Watcher for Before {
         self.validity.begin(context, cells)
     }
 
-    fn settle(&self, context: Context, began: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle(
+        &self,
+        context: Context,
+        began: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         self.settle_first(context, began, end, cells)?;
         self.validity.end_resets(context, cells)
     }

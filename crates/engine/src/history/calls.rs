@@ -29,7 +29,12 @@ impl Calls {
     pub(super) fn count(meaning: u64, cells: &dyn Cells) -> Result<usize, Stop> {
         match load(cells, &cell(meaning, Slot::Main))?.unwrap_or_default() {
             Log { assumed: true, .. } => Err(Stop::Unseen),
-            Log { len, running: 0, doubted: false, .. } => Ok(len as usize),
+            Log {
+                len,
+                running: 0,
+                doubted: false,
+                ..
+            } => Ok(len as usize),
             Log { doubted, .. } => Err(Stop::Unsettled { running: !doubted }),
         }
     }
@@ -41,10 +46,19 @@ impl Calls {
 
 impl Watcher for Calls {
     fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        update(cells, cell(context.meaning, Slot::Main), |log: &mut Log| log.running += 1).map(|()| 0)
+        update(cells, cell(context.meaning, Slot::Main), |log: &mut Log| {
+            log.running += 1
+        })
+        .map(|()| 0)
     }
 
-    fn settle(&self, context: Context, _: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle(
+        &self,
+        context: Context,
+        _: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         let index = update(cells, cell(context.meaning, Slot::Main), |log: &mut Log| {
             log.running = log.running.saturating_sub(1);
             log.doubted |= matches!(end, End::Unknown);

@@ -39,7 +39,12 @@ pub(super) enum Slot {
 
 impl CellKey {
     pub(super) fn new(meaning: u64, slot: Slot, key: &Text) -> CellKey {
-        CellKey { meaning, slot, key: key.clone(), global: false }
+        CellKey {
+            meaning,
+            slot,
+            key: key.clone(),
+            global: false,
+        }
     }
 
     /// A cell for a host's own use, apart from those of any rule.
@@ -120,7 +125,10 @@ pub trait CellsMut: Cells {
 }
 
 pub(super) fn load<T: Stored>(cells: &dyn Cells, key: &CellKey) -> Result<Option<T>, Halt> {
-    cells.get(key)?.map(|cell| T::unwrap_from(cell).ok_or(Halt::Store)).transpose()
+    cells
+        .get(key)?
+        .map(|cell| T::unwrap_from(cell).ok_or(Halt::Store))
+        .transpose()
 }
 
 pub(super) fn update<T: Stored + Default, R>(
@@ -179,13 +187,18 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(base: &'a dyn Cells) -> Self {
-        Draft { base, effects: Effects::default() }
+        Draft {
+            base,
+            effects: Effects::default(),
+        }
     }
 }
 
 impl Cells for Draft<'_> {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
-        self.effects.get(key).map_or_else(|| self.base.get(key), |cell| Ok(cell.clone()))
+        self.effects
+            .get(key)
+            .map_or_else(|| self.base.get(key), |cell| Ok(cell.clone()))
     }
 }
 

@@ -21,7 +21,9 @@ pub(crate) struct Same {
 pub(super) type Parts<'a> = SmallVec<[&'a Json; 2]>;
 
 pub(super) fn part<'a>(source: Option<&'a Json>, path: &Path) -> Option<&'a Json> {
-    source?.at(path).filter(|value| !matches!(value, Json::Null))
+    source?
+        .at(path)
+        .filter(|value| !matches!(value, Json::Null))
 }
 
 impl KeyNames {
@@ -29,13 +31,22 @@ impl KeyNames {
     pub(super) fn of<'a>(&self, context: Context<'a>) -> Result<Parts<'a>, &Path> {
         // A real key is never null, so null serves a plan as "whichever the agent picks".
         let open = context.planned.then_some(&Json::Null);
-        self.0.iter().map(|path| part(context.call.args.as_ref(), path).or(open).ok_or(path)).collect()
+        self.0
+            .iter()
+            .map(|path| part(context.call.args.as_ref(), path).or(open).ok_or(path))
+            .collect()
     }
 
     /// Arguments that hold these values under these names.
     pub(super) fn arguments<'a>(&self, values: impl IntoIterator<Item = &'a Json>) -> Json {
-        let given = self.0.iter().zip(values).filter(|(_, value)| **value != Json::Null);
-        given.fold(crate::object! {}, |args, (path, value)| args.with_at(path, value.clone()).unwrap_or(args))
+        let given = self
+            .0
+            .iter()
+            .zip(values)
+            .filter(|(_, value)| **value != Json::Null);
+        given.fold(crate::object! {}, |args, (path, value)| {
+            args.with_at(path, value.clone()).unwrap_or(args)
+        })
     }
 
     pub(crate) fn meaning(&self) -> String {
@@ -45,7 +56,11 @@ impl KeyNames {
     /// As in ` with the same order_id`.
     pub(super) fn phrase(&self, lead: &str) -> String {
         let names: Vec<_> = self.0.iter().map(|path| display_path(path)).collect();
-        if names.is_empty() { String::new() } else { format!(" {lead} {}", names.join(" and ")) }
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" {lead} {}", names.join(" and "))
+        }
     }
 }
 
@@ -61,9 +76,10 @@ pub(super) fn loose(parts: &[&Json]) -> Text {
             let plain = scalar.to_plain();
             match Number::parse(plain.trim()) {
                 Some(number) => number.write_canonical(out),
-                None if plain.is_ascii() => {
-                    crate::json::write_string(&smol_str::StrExt::to_ascii_lowercase_smolstr(plain.trim()), out)
-                }
+                None if plain.is_ascii() => crate::json::write_string(
+                    &smol_str::StrExt::to_ascii_lowercase_smolstr(plain.trim()),
+                    out,
+                ),
                 None => crate::json::write_string(&plain.trim().to_uppercase().to_lowercase(), out),
             }
         });
@@ -79,5 +95,9 @@ fn text(parts: &[&Json], write: impl Fn(&Json, &mut Vec<u8>)) -> Text {
         out.push(b',');
     }
     let text = std::str::from_utf8(&out).unwrap_or_default();
-    if text.len() <= LONGEST { text.into() } else { crate::names::sha256(text).into() }
+    if text.len() <= LONGEST {
+        text.into()
+    } else {
+        crate::names::sha256(text).into()
+    }
 }

@@ -55,7 +55,11 @@ pub(super) struct Charge {
 fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
     let sum = a.checked_add(b)?;
     let is_exact = sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a);
-    if is_exact { Some(sum) } else { sum.checked_add(Decimal::new(1, sum.scale().saturating_sub(1))) }
+    if is_exact {
+        Some(sum)
+    } else {
+        sum.checked_add(Decimal::new(1, sum.scale().saturating_sub(1)))
+    }
 }
 
 impl Total {
@@ -82,21 +86,33 @@ const UNQUEUED_UNKNOWN: u64 = u64::MAX - 1;
 
 impl Limit {
     fn cell(&self, context: Context, slot: Slot, key: &Text) -> CellKey {
-        CellKey { global: self.global, ..CellKey::new(context.meaning, slot, key) }
+        CellKey {
+            global: self.global,
+            ..CellKey::new(context.meaning, slot, key)
+        }
     }
 
     fn key(&self, context: Context) -> Result<Text, Path> {
         match (&self.per, &context.call.args) {
-            (Some(names), _) => names.of(context).map(|key| loose(&key)).map_err(Path::clone),
+            (Some(names), _) => names
+                .of(context)
+                .map(|key| loose(&key))
+                .map_err(Path::clone),
             (None, Some(args)) => Ok(loose(&[&Json::from(&context.call.tool), args])),
             (None, None) => Err(Path::new()),
         }
     }
 
     fn amount(&self, context: Context) -> Result<Result<Decimal, Box<str>>, Halt> {
-        let Some(sum) = &self.sum else { return Ok(Ok(Decimal::ONE)) };
+        let Some(sum) = &self.sum else {
+            return Ok(Ok(Decimal::ONE));
+        };
         let amount = without_history(Evaluator::new(context.call, context.meter).number(sum))?;
-        Ok(if context.planned { amount.or(Ok(Decimal::ZERO)) } else { amount })
+        Ok(if context.planned {
+            amount.or(Ok(Decimal::ZERO))
+        } else {
+            amount
+        })
     }
 
     /// The total under `key` without its expired charges. It stops early once `suffices`.
@@ -107,15 +123,20 @@ impl Limit {
         cells: &dyn Cells,
         suffices: impl Fn(&Total) -> bool,
     ) -> Result<Total, Halt> {
-        let mut total: Total = load(cells, &self.cell(context, Slot::Main, key))?.unwrap_or_default();
-        let Some((window, now)) = self.window.zip(instant(context.call)) else { return Ok(total) };
+        let mut total: Total =
+            load(cells, &self.cell(context, Slot::Main, key))?.unwrap_or_default();
+        let Some((window, now)) = self.window.zip(instant(context.call)) else {
+            return Ok(total);
+        };
         for index in total.first..total.next {
             context.meter.spend(16)?;
             if suffices(&total) {
                 break;
             }
             match load::<Charge>(cells, &self.cell(context, Slot::Item(index), key))? {
-                Some(charge) if !is_within(window, charge.time, now) => total.release(charge.amount),
+                Some(charge) if !is_within(window, charge.time, now) => {
+                    total.release(charge.amount)
+                }
                 Some(_) if index >= total.unordered_until => break,
                 _ => {}
             }
@@ -123,31 +144,64 @@ impl Limit {
         Ok(total)
     }
 
-    pub(super) fn judge(&self, context: Context, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
-        let refused = |message: String, outlook, clamp| Ok(Some(Breach::Refused { message, outlook, clamp }));
+    pub(super) fn judge(
+        &self,
+        context: Context,
+        cells: &dyn Cells,
+    ) -> Result<Option<Breach>, Halt> {
+        let refused = |message: String, outlook, clamp| {
+            Ok(Some(Breach::Refused {
+                message,
+                outlook,
+                clamp,
+            }))
+        };
         let (key, amount) = match (self.key(context), self.amount(context)?) {
             (Err(name), _) => return Ok(Some(Breach::LacksArgument(name))),
             (_, Err(cause)) => return Ok(Some(Breach::Evaluation(cause))),
             (_, Ok(amount)) if amount < Decimal::ZERO => {
-                return refused("allows no negative amount".into(), Outlook::Correctable, None);
+                return refused(
+                    "allows no negative amount".into(),
+                    Outlook::Correctable,
+                    None,
+                );
             }
             (Ok(key), Ok(amount)) => (key, amount),
         };
         let doubted = self.current(context, &EVERY_KEY, cells, |_| false)?;
-        let used = |own: &Total| add(doubted.spent, own.spent).filter(|_| own.unknown + doubted.unknown == 0);
+        let used = |own: &Total| {
+            add(doubted.spent, own.spent).filter(|_| own.unknown + doubted.unknown == 0)
+        };
         let left = |own: &Total| Some(-add(used(own)?, -self.max)?);
-        let fits = |own: &Total| used(own).and_then(|used| add(used, amount)).is_some_and(|total| total <= self.max);
+        let fits = |own: &Total| {
+            used(own)
+                .and_then(|used| add(used, amount))
+                .is_some_and(|total| total <= self.max)
+        };
         let own = self.current(context, &key, cells, fits)?;
         if fits(&own) {
             return Ok(None);
         }
-        let spent = if self.window.is_some() { Outlook::Later } else { Outlook::Never };
-        let mut scope = self.per.as_ref().map_or(" with the same arguments".into(), |per| per.phrase("per"));
+        let spent = if self.window.is_some() {
+            Outlook::Later
+        } else {
+            Outlook::Never
+        };
+        let mut scope = self
+            .per
+            .as_ref()
+            .map_or(" with the same arguments".into(), |per| per.phrase("per"));
         scope.extend(self.window.map(|window| format!(" in {window:#}")));
         let (max, tools) = (self.max.normalize(), &self.counted);
-        match (&self.sum, left(&own).map(|left| left.max(Decimal::ZERO).normalize())) {
+        match (
+            &self.sum,
+            left(&own).map(|left| left.max(Decimal::ZERO).normalize()),
+        ) {
             (None, _) => refused(
-                format!("allows at most {max} call{} to {tools}{scope}", if max == Decimal::ONE { "" } else { "s" }),
+                format!(
+                    "allows at most {max} call{} to {tools}{scope}",
+                    if max == Decimal::ONE { "" } else { "s" }
+                ),
                 spent,
                 None,
             ),
@@ -157,9 +211,24 @@ impl Limit {
                 None,
             ),
             (Some(sum), Some(left)) => {
-                let clamp = sum.path.clone().filter(|_| self.clamps && !left.is_zero()).map(|path| (path, left));
-                let message = format!("allows {} to add up to {max}{scope}, and {left} is left", sum.source);
-                refused(message, if left.is_zero() { spent } else { Outlook::Correctable }, clamp)
+                let clamp = sum
+                    .path
+                    .clone()
+                    .filter(|_| self.clamps && !left.is_zero())
+                    .map(|path| (path, left));
+                let message = format!(
+                    "allows {} to add up to {max}{scope}, and {left} is left",
+                    sum.source
+                );
+                refused(
+                    message,
+                    if left.is_zero() {
+                        spent
+                    } else {
+                        Outlook::Correctable
+                    },
+                    clamp,
+                )
             }
         }
     }
@@ -170,11 +239,20 @@ impl Limit {
         if pick == Pick::No {
             return Ok(None);
         }
-        let amount = self.amount(context)?.ok().map(|amount| amount.max(Decimal::ZERO));
+        let amount = self
+            .amount(context)?
+            .ok()
+            .map(|amount| amount.max(Decimal::ZERO));
         let is_clear = pick == Pick::Yes
             && amount.is_some()
             && (self.window.is_none() || context.call.time.is_some() || context.planned);
-        Ok(Some((self.key(context).ok().filter(|_| is_clear).unwrap_or(EVERY_KEY), amount)))
+        Ok(Some((
+            self.key(context)
+                .ok()
+                .filter(|_| is_clear)
+                .unwrap_or(EVERY_KEY),
+            amount,
+        )))
     }
 }
 
@@ -183,10 +261,17 @@ impl Watcher for Limit {
         const DROPPED_PER_CALL: usize = 4;
         /// Clocks of replicas differ a little. A charge this far out of order just counts a moment longer.
         const SKEW: Instant = 1_000_000;
-        let Some((key, amount)) = self.charge(context)? else { return Ok(UNQUEUED) };
-        let mut total: Total = load(cells, &self.cell(context, Slot::Main, &key))?.unwrap_or_default();
+        let Some((key, amount)) = self.charge(context)? else {
+            return Ok(UNQUEUED);
+        };
+        let mut total: Total =
+            load(cells, &self.cell(context, Slot::Main, &key))?.unwrap_or_default();
         let amount = total.charge(amount);
-        let mut stamp = if amount.is_some() { UNQUEUED } else { UNQUEUED_UNKNOWN };
+        let mut stamp = if amount.is_some() {
+            UNQUEUED
+        } else {
+            UNQUEUED_UNKNOWN
+        };
         if let Some((window, time)) = self.window.zip(instant(context.call)) {
             for index in (total.first..total.next).take(DROPPED_PER_CALL) {
                 let place = self.cell(context, Slot::Item(index), &key);
@@ -199,7 +284,10 @@ impl Watcher for Limit {
                 total.first = index + 1;
             }
             stamp = total.next;
-            cells.put(self.cell(context, Slot::Item(stamp), &key), Some(Charge { time, amount }.wrap()));
+            cells.put(
+                self.cell(context, Slot::Item(stamp), &key),
+                Some(Charge { time, amount }.wrap()),
+            );
             if total.latest.is_some_and(|latest| time < latest - SKEW) {
                 total.unordered_until = stamp;
             }
@@ -209,21 +297,35 @@ impl Watcher for Limit {
         Ok(stamp)
     }
 
-    fn settle(&self, context: Context, stamp: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle(
+        &self,
+        context: Context,
+        stamp: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         if !(context.is_withdrawn || self.release_on_failure && matches!(end, End::Failed)) {
             return Ok(());
         }
-        let Some((key, amount)) = self.charge(context)? else { return Ok(()) };
+        let Some((key, amount)) = self.charge(context)? else {
+            return Ok(());
+        };
         let amount = match stamp {
             UNQUEUED => amount,
             UNQUEUED_UNKNOWN => None,
             index => {
                 let place = self.cell(context, Slot::Item(index), &key);
-                let Some(charge) = load::<Charge>(cells, &place)? else { return Ok(()) };
+                let Some(charge) = load::<Charge>(cells, &place)? else {
+                    return Ok(());
+                };
                 cells.put(place, None);
                 charge.amount
             }
         };
-        update(cells, self.cell(context, Slot::Main, &key), |total: &mut Total| total.release(amount))
+        update(
+            cells,
+            self.cell(context, Slot::Main, &key),
+            |total: &mut Total| total.release(amount),
+        )
     }
 }

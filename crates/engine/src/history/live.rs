@@ -54,7 +54,11 @@ fn roster_key() -> CellKey {
 
 impl Roster {
     fn tally(&mut self, tool: &Text) -> Option<&mut Tally> {
-        let position = self.tools.iter().position(|(name, _)| name == tool).unwrap_or(self.tools.len());
+        let position = self
+            .tools
+            .iter()
+            .position(|(name, _)| name == tool)
+            .unwrap_or(self.tools.len());
         if position == self.tools.len() && position < MAX_TOOLS && tool.len() <= MAX_NAME_BYTES {
             self.tools.push((tool.clone(), Tally::default()));
         }
@@ -65,14 +69,21 @@ impl Roster {
 
 impl Registration {
     /// False if the call was settled before.
-    pub(super) fn close(&self, tool: &Text, end: &End, cells: &mut dyn CellsMut) -> Result<bool, Halt> {
+    pub(super) fn close(
+        &self,
+        tool: &Text,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<bool, Halt> {
         if let Some(mark) = &self.mark {
             if cells.get(mark)?.is_none() {
                 return Ok(false);
             }
             cells.put(mark.clone(), None);
         }
-        let Some(began) = self.began else { return Ok(true) };
+        let Some(began) = self.began else {
+            return Ok(true);
+        };
         update(cells, roster_key(), |roster: &mut Roster| {
             roster.clock += 1;
             let (now, succeeded) = (roster.clock, matches!(end, End::Succeeded(_)));
@@ -98,9 +109,10 @@ impl Policy {
         meter: &Meter,
     ) -> Result<Ticket, Halt> {
         let mut ticket = self.begin(call, cells, meter)?;
-        let mark = ticket
-            .is_watched()
-            .then(|| CellKey { global: !in_conversation, ..CellKey::new(0, Slot::Main, &id.into()) });
+        let mark = ticket.is_watched().then(|| CellKey {
+            global: !in_conversation,
+            ..CellKey::new(0, Slot::Main, &id.into())
+        });
         if let Some(mark) = &mark {
             cells.put(mark.clone(), Some(true.wrap()));
         }
@@ -111,26 +123,48 @@ impl Policy {
             }
             roster.clock
         };
-        let began = in_conversation.then(|| update(cells, roster_key(), enrol)).transpose()?;
+        let began = in_conversation
+            .then(|| update(cells, roster_key(), enrol))
+            .transpose()?;
         ticket.live = (mark.is_some() || began.is_some()).then_some(Registration { mark, began });
         Ok(ticket)
     }
 
     /// Brings a conversation's cells up to date with this policy's rules.
-    pub fn catch_up(&self, now: Option<Timestamp>, cells: &mut dyn CellsMut, meter: &Meter) -> Result<(), Halt> {
+    pub fn catch_up(
+        &self,
+        now: Option<Timestamp>,
+        cells: &mut dyn CellsMut,
+        meter: &Meter,
+    ) -> Result<(), Halt> {
         let mut roster: Roster = load(cells, &roster_key())?.unwrap_or_default();
         if roster.watching == self.meanings {
             return Ok(());
         }
         let dropped = Arc::make_mut(&mut roster.dropped);
-        for meaning in roster.watching.iter().filter(|it| !self.meanings.contains(it)) {
+        for meaning in roster
+            .watching
+            .iter()
+            .filter(|it| !self.meanings.contains(it))
+        {
             dropped.insert(*meaning, roster.tools.clone());
         }
-        for meaning in self.meanings.iter().filter(|it| !roster.watching.contains(it)) {
+        for meaning in self
+            .meanings
+            .iter()
+            .filter(|it| !roster.watching.contains(it))
+        {
             if roster.overflowed {
                 return Err(Halt::Store);
             }
-            self.retell(*meaning, now, &roster.tools, &dropped.remove(meaning).unwrap_or_default(), cells, meter)?;
+            self.retell(
+                *meaning,
+                now,
+                &roster.tools,
+                &dropped.remove(meaning).unwrap_or_default(),
+                cells,
+                meter,
+            )?;
         }
         roster.watching = self.meanings.clone();
         cells.put(roster_key(), Some(roster.wrap()));
@@ -149,18 +183,28 @@ impl Policy {
         meter: &Meter,
     ) -> Result<(), Halt> {
         // A global count is no one conversation's to fill with doubt.
-        let is_told =
-            |rule: &super::Rule| rule.meaning == meaning && !matches!(&rule.kind, Kind::Limit(it) if it.global);
-        let rule = self.rules.iter().find(|rule| is_told(rule)).map(|rule| &rule.kind);
+        let is_told = |rule: &super::Rule| {
+            rule.meaning == meaning && !matches!(&rule.kind, Kind::Limit(it) if it.global)
+        };
+        let rule = self
+            .rules
+            .iter()
+            .find(|rule| is_told(rule))
+            .map(|rule| &rule.kind);
         // A missed call was no later than now. That lets a charge expire, but must prove no recency.
         let time = now.filter(|_| matches!(rule, Some(Kind::Limit(_))));
         let voids = |tool: &str| match rule {
             Some(Kind::Before(it)) => it.validity.reset_by.tools().contains(tool),
-            Some(Kind::Fact(it)) => it.validity.reset_by.tools().contains(tool) || it.updated_by.contains(tool),
+            Some(Kind::Fact(it)) => {
+                it.validity.reset_by.tools().contains(tool) || it.updated_by.contains(tool)
+            }
             _ => false,
         };
         // The rule would never hear of its end, so it cannot start until then.
-        if tools.iter().any(|(tool, tally)| tally.running > 0 && voids(tool)) {
+        if tools
+            .iter()
+            .any(|(tool, tally)| tally.running > 0 && voids(tool))
+        {
             return Err(Halt::Store);
         }
         let begin = |tool: &Text, cells: &mut dyn CellsMut| {
@@ -171,25 +215,49 @@ impl Policy {
                 .copied()
                 .filter(|it| self.rules.get(*it).is_some_and(is_told))
                 .collect();
-            self.begin_for(&watchers, &Call { tool: tool.clone(), args: None, time }, cells, meter, false)
+            self.begin_for(
+                &watchers,
+                &Call {
+                    tool: tool.clone(),
+                    args: None,
+                    time,
+                },
+                cells,
+                meter,
+                false,
+            )
         };
         let mut moments = Vec::new();
         for (tool, tally) in tools {
-            let seen = seen.iter().find(|(name, _)| name == tool).map(|(_, it)| *it).unwrap_or_default();
+            let seen = seen
+                .iter()
+                .find(|(name, _)| name == tool)
+                .map(|(_, it)| *it)
+                .unwrap_or_default();
             let missed = tally.began - seen.began;
             let succeeded = (tally.succeeded - seen.succeeded).min(missed);
             let failed = (tally.failed - seen.failed).min(missed - succeeded);
-            let mut ends =
-                [(End::Succeeded(None), succeeded), (End::Failed, failed), (End::Unknown, missed - succeeded - failed)];
-            let (began, ended, last_succeeded) =
-                if tally.running > 0 { (u64::MAX - 1, u64::MAX, false) } else { tally.last };
-            let is_last =
-                |(end, count): &&mut (End, u64)| *count > 0 && (last_succeeded || !matches!(end, End::Succeeded(_)));
+            let mut ends = [
+                (End::Succeeded(None), succeeded),
+                (End::Failed, failed),
+                (End::Unknown, missed - succeeded - failed),
+            ];
+            let (began, ended, last_succeeded) = if tally.running > 0 {
+                (u64::MAX - 1, u64::MAX, false)
+            } else {
+                tally.last
+            };
+            let is_last = |(end, count): &&mut (End, u64)| {
+                *count > 0 && (last_succeeded || !matches!(end, End::Succeeded(_)))
+            };
             if let Some((end, count)) = ends.iter_mut().find(is_last) {
                 *count -= 1;
                 moments.extend([(began, tool, None), (ended, tool, Some(end.clone()))]);
             }
-            for end in ends.iter().flat_map(|(end, count)| (0..*count).map(move |_| end)) {
+            for end in ends
+                .iter()
+                .flat_map(|(end, count)| (0..*count).map(move |_| end))
+            {
                 self.settle_as(&begin(tool, cells)?, end, cells, meter)?;
             }
         }

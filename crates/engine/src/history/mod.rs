@@ -101,7 +101,13 @@ pub(crate) enum End {
 trait Watcher {
     /// Gives a number that `settle` gets back.
     fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt>;
-    fn settle(&self, context: Context, stamp: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt>;
+    fn settle(
+        &self,
+        context: Context,
+        stamp: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt>;
 }
 
 /// Why a rule refuses a call.
@@ -109,7 +115,11 @@ pub(crate) enum Breach {
     Missing,
     LacksArgument(Path),
     Evaluation(Box<str>),
-    Refused { message: String, outlook: Outlook, clamp: Option<(Path, rust_decimal::Decimal)> },
+    Refused {
+        message: String,
+        outlook: Outlook,
+        clamp: Option<(Path, rust_decimal::Decimal)>,
+    },
 }
 
 impl Rule {
@@ -135,12 +145,27 @@ impl Rule {
         }
     }
 
-    pub(crate) fn context<'a>(&self, call: &'a Call, meter: &'a Meter<'a>, planned: bool) -> Context<'a> {
-        Context { call, meaning: self.meaning, meter, planned, is_withdrawn: false }
+    pub(crate) fn context<'a>(
+        &self,
+        call: &'a Call,
+        meter: &'a Meter<'a>,
+        planned: bool,
+    ) -> Context<'a> {
+        Context {
+            call,
+            meaning: self.meaning,
+            meter,
+            planned,
+            is_withdrawn: false,
+        }
     }
 
     /// Judges a call that `guarded` picks.
-    pub(crate) fn judge(&self, context: Context, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+    pub(crate) fn judge(
+        &self,
+        context: Context,
+        cells: &dyn Cells,
+    ) -> Result<Option<Breach>, Halt> {
         match &self.kind {
             Kind::Before(rule) => rule.judge(context, cells),
             Kind::NeverAfter(rule) => rule.judge(context, cells),
@@ -150,10 +175,20 @@ impl Rule {
     }
 
     /// The policy's own message if it has one that can be written, else ours.
-    pub(crate) fn violation(&self, call: &Call, meter: &Meter, ours: &str) -> Result<Violation, Halt> {
-        let own =
-            self.message.as_ref().map(|it| without_history(it.render(&mut Evaluator::new(call, meter)))).transpose()?;
-        let message = own.and_then(Result::ok).unwrap_or_else(|| format!("Rule '{}' {ours}", self.id.name).into());
+    pub(crate) fn violation(
+        &self,
+        call: &Call,
+        meter: &Meter,
+        ours: &str,
+    ) -> Result<Violation, Halt> {
+        let own = self
+            .message
+            .as_ref()
+            .map(|it| without_history(it.render(&mut Evaluator::new(call, meter))))
+            .transpose()?;
+        let message = own
+            .and_then(Result::ok)
+            .unwrap_or_else(|| format!("Rule '{}' {ours}", self.id.name).into());
         Ok(Violation::new(&self.id.name, Stage::Sequence, message))
     }
 }
@@ -182,8 +217,19 @@ impl Ticket {
 
 impl Policy {
     /// Notes that a call has started, whatever was decided about it.
-    pub fn begin(&self, call: &Call, cells: &mut dyn CellsMut, meter: &Meter) -> Result<Ticket, Halt> {
-        self.begin_for(&self.concerns(&call.tool).watchers, call, cells, meter, false)
+    pub fn begin(
+        &self,
+        call: &Call,
+        cells: &mut dyn CellsMut,
+        meter: &Meter,
+    ) -> Result<Ticket, Halt> {
+        self.begin_for(
+            &self.concerns(&call.tool).watchers,
+            call,
+            cells,
+            meter,
+            false,
+        )
     }
 
     fn begin_for(
@@ -196,10 +242,22 @@ impl Policy {
     ) -> Result<Ticket, Halt> {
         meter.spend(4 + 16 * watchers.len())?;
         let mut stamps = SmallVec::new();
-        for (position, rule) in watchers.iter().filter_map(|position| Some((*position, self.rules.get(*position)?))) {
-            stamps.push((position, rule.watcher().begin(rule.context(call, meter, planned), cells)?));
+        for (position, rule) in watchers
+            .iter()
+            .filter_map(|position| Some((*position, self.rules.get(*position)?)))
+        {
+            stamps.push((
+                position,
+                rule.watcher()
+                    .begin(rule.context(call, meter, planned), cells)?,
+            ));
         }
-        Ok(Ticket { call: call.clone(), stamps, live: None, is_withdrawn: false })
+        Ok(Ticket {
+            call: call.clone(),
+            stamps,
+            live: None,
+            is_withdrawn: false,
+        })
     }
 
     pub fn settle(
@@ -221,12 +279,28 @@ impl Policy {
         self.settle_as(&ticket, &end, cells, meter)
     }
 
-    fn settle_as(&self, ticket: &Ticket, end: &End, cells: &mut dyn CellsMut, meter: &Meter) -> Result<(), Halt> {
-        for (rule, stamp) in
-            ticket.stamps.iter().filter_map(|(position, stamp)| Some((self.rules.get(*position)?, *stamp)))
+    fn settle_as(
+        &self,
+        ticket: &Ticket,
+        end: &End,
+        cells: &mut dyn CellsMut,
+        meter: &Meter,
+    ) -> Result<(), Halt> {
+        for (rule, stamp) in ticket
+            .stamps
+            .iter()
+            .filter_map(|(position, stamp)| Some((self.rules.get(*position)?, *stamp)))
         {
             let context = rule.context(&ticket.call, meter, matches!(end, End::Assumed));
-            rule.watcher().settle(Context { is_withdrawn: ticket.is_withdrawn, ..context }, stamp, end, cells)?;
+            rule.watcher().settle(
+                Context {
+                    is_withdrawn: ticket.is_withdrawn,
+                    ..context
+                },
+                stamp,
+                end,
+                cells,
+            )?;
         }
         Ok(())
     }
@@ -238,9 +312,20 @@ impl Policy {
             Outcome::Failed => return Ok(End::Failed),
             Outcome::Unknown => return Ok(End::Unknown),
         };
-        let (context, mut doubted) = (Context { call, meaning: 0, meter, planned: false, is_withdrawn: false }, false);
+        let (context, mut doubted) = (
+            Context {
+                call,
+                meaning: 0,
+                meter,
+                planned: false,
+                is_withdrawn: false,
+            },
+            false,
+        );
         // The Python MCP SDK sends a tool's text as `{"result": text}`, which must not hide an error in it.
-        let text = result.get("result").filter(|it| it.as_str().is_some() && result.members().len() == 1);
+        let text = result
+            .get("result")
+            .filter(|it| it.as_str().is_some() && result.members().len() == 1);
         for failed_when in &self.concerns(&call.tool).failed_when {
             let holds = context.test(failed_when, Some(&result))?;
             if holds == Ok(true) || text.is_some() && context.test(failed_when, text)? == Ok(true) {
@@ -248,31 +333,58 @@ impl Policy {
             }
             doubted |= holds.is_err();
         }
-        Ok(if doubted { End::Unknown } else { End::Succeeded(Some(result)) })
+        Ok(if doubted {
+            End::Unknown
+        } else {
+            End::Succeeded(Some(result))
+        })
     }
 
     /// Adds a finished call to history.
-    pub fn remember(&self, entry: &Entry, cells: &mut dyn CellsMut, meter: &Meter) -> Result<(), Halt> {
+    pub fn remember(
+        &self,
+        entry: &Entry,
+        cells: &mut dyn CellsMut,
+        meter: &Meter,
+    ) -> Result<(), Halt> {
         let ticket = self.begin(&entry.call, cells, meter)?;
         self.settle(ticket, &entry.outcome, cells, meter)
     }
 
     /// The obligations that had something to judge by the end of a trace, each with its position in
     /// [`Policy::rule_ids`] and its violation if it is unmet.
-    pub fn obligations(&self, cells: &dyn Cells, meter: &Meter) -> Result<Vec<(u32, Option<Violation>)>, Halt> {
-        let (mut judged, no_call) = (Vec::new(), Call { tool: Text::default(), args: None, time: None });
+    pub fn obligations(
+        &self,
+        cells: &dyn Cells,
+        meter: &Meter,
+    ) -> Result<Vec<(u32, Option<Violation>)>, Halt> {
+        let (mut judged, no_call) = (
+            Vec::new(),
+            Call {
+                tool: Text::default(),
+                args: None,
+                time: None,
+            },
+        );
         for rule in &self.rules {
             let (met, ours) = match &rule.kind {
-                Kind::Require(it) => {
-                    (Some(Require::is_met(rule.meaning, cells)?), format!("requires a call to {}", it.wanted))
-                }
-                Kind::After(it) => {
-                    (After::is_met(rule.meaning, cells)?, format!("requires {} after {}", it.then, it.trigger))
-                }
+                Kind::Require(it) => (
+                    Some(Require::is_met(rule.meaning, cells)?),
+                    format!("requires a call to {}", it.wanted),
+                ),
+                Kind::After(it) => (
+                    After::is_met(rule.meaning, cells)?,
+                    format!("requires {} after {}", it.then, it.trigger),
+                ),
                 _ => continue,
             };
             if let Some(met) = met {
-                judged.push((rule.id.position, (!met).then(|| rule.violation(&no_call, meter, &ours)).transpose()?));
+                judged.push((
+                    rule.id.position,
+                    (!met)
+                        .then(|| rule.violation(&no_call, meter, &ours))
+                        .transpose()?,
+                ));
             }
         }
         Ok(judged)
@@ -289,15 +401,20 @@ pub(crate) struct Memory<'a> {
 
 impl Memory<'_> {
     fn rule(&self, position: usize) -> Result<&Rule, Stop> {
-        self.rules.get(position).ok_or_else(|| Stop::error("no such rule"))
+        self.rules
+            .get(position)
+            .ok_or_else(|| Stop::error("no such rule"))
     }
 }
 
 impl Recall for Memory<'_> {
     fn fact(&self, position: usize, key: Vec<Json>) -> Result<Json, Stop> {
         let rule = self.rule(position)?;
-        let Kind::Fact(fact) = &rule.kind else { return Err(Stop::error("no such fact")) };
-        fact.recall(rule.context(self.call, self.meter, false), &key, self.cells)?.ok_or(Stop::Unknown(position, key))
+        let Kind::Fact(fact) = &rule.kind else {
+            return Err(Stop::error("no such fact"));
+        };
+        fact.recall(rule.context(self.call, self.meter, false), &key, self.cells)?
+            .ok_or(Stop::Unknown(position, key))
     }
 
     fn count_calls(&self, position: usize) -> Result<usize, Stop> {

@@ -14,12 +14,20 @@ pub(crate) struct NeverAfter {
 }
 
 impl NeverAfter {
-    pub(super) fn judge(&self, context: Context, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+    pub(super) fn judge(
+        &self,
+        context: Context,
+        cells: &dyn Cells,
+    ) -> Result<Option<Breach>, Halt> {
         let key = match self.same.later.of(context) {
             Ok(key) => loose(&key),
             Err(name) => return Ok(Some(Breach::LacksArgument(name.clone()))),
         };
-        let triggered = |key| cells.get(&CellKey::new(context.meaning, Slot::Main, key)).map(|cell| cell.is_some());
+        let triggered = |key| {
+            cells
+                .get(&CellKey::new(context.meaning, Slot::Main, key))
+                .map(|cell| cell.is_some())
+        };
         Ok((triggered(&key)? || triggered(&EVERY_KEY)?).then(|| {
             let message = format!(
                 "forbids {} after {}{}",
@@ -27,19 +35,29 @@ impl NeverAfter {
                 self.trigger,
                 self.same.later.phrase("with the same")
             );
-            Breach::Refused { message, outlook: Outlook::Never, clamp: None }
+            Breach::Refused {
+                message,
+                outlook: Outlook::Never,
+                clamp: None,
+            }
         }))
     }
 }
 
 impl Watcher for NeverAfter {
     fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        let key = match (self.trigger.pick_hoping(context, Pick::No)?, self.same.earlier.of(context)) {
+        let key = match (
+            self.trigger.pick_hoping(context, Pick::No)?,
+            self.same.earlier.of(context),
+        ) {
             (Pick::No, _) => return Ok(0),
             (Pick::Yes, Ok(key)) => loose(&key),
             _ => EVERY_KEY,
         };
-        cells.put(CellKey::new(context.meaning, Slot::Main, &key), Some(true.wrap()));
+        cells.put(
+            CellKey::new(context.meaning, Slot::Main, &key),
+            Some(true.wrap()),
+        );
         Ok(0)
     }
 

@@ -28,7 +28,13 @@ impl Watcher for Require {
         Ok(0)
     }
 
-    fn settle(&self, context: Context, _: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle(
+        &self,
+        context: Context,
+        _: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         if matches!(end, End::Succeeded(_)) && self.wanted.pick(context)? == Pick::Yes {
             cells.put(head(context.meaning), Some(true.wrap()));
         }
@@ -62,22 +68,41 @@ impl Watcher for After {
         Ok(load(cells, &head(context.meaning))?.map_or(0, |debt: Debt| debt.triggers))
     }
 
-    fn settle(&self, context: Context, began: u64, end: &End, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    fn settle(
+        &self,
+        context: Context,
+        began: u64,
+        end: &End,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         let own = |key: &[&_]| CellKey::new(context.meaning, Slot::Main, &loose(key));
-        if let (End::Succeeded(_), Pick::Yes, Ok(key)) = (end, self.then.pick(context)?, self.same.later.of(context))
+        if let (End::Succeeded(_), Pick::Yes, Ok(key)) =
+            (end, self.then.pick(context)?, self.same.later.of(context))
             && load(cells, &own(&key))?.is_some_and(|debt: Debt| debt.triggers <= began)
         {
             cells.put(own(&key), None);
-            update(cells, head(context.meaning), |all: &mut Debt| all.open = all.open.saturating_sub(1))?;
+            update(cells, head(context.meaning), |all: &mut Debt| {
+                all.open = all.open.saturating_sub(1)
+            })?;
         }
         let pick = self.trigger.pick(context)?;
         if pick == Pick::No || matches!(end, End::Failed) {
             return Ok(());
         }
         // A trigger that may stand for any key is one that no call can answer.
-        let place =
-            self.same.earlier.of(context).ok().filter(|key| pick == Pick::Yes || key.is_empty()).map(|key| own(&key));
-        let was_open = place.as_ref().map(|place| cells.get(place)).transpose()?.flatten().is_some();
+        let place = self
+            .same
+            .earlier
+            .of(context)
+            .ok()
+            .filter(|key| pick == Pick::Yes || key.is_empty())
+            .map(|key| own(&key));
+        let was_open = place
+            .as_ref()
+            .map(|place| cells.get(place))
+            .transpose()?
+            .flatten()
+            .is_some();
         let triggers = update(cells, head(context.meaning), |all: &mut Debt| {
             (all.triggers, all.open) = (all.triggers + 1, all.open + u64::from(!was_open));
             all.triggers

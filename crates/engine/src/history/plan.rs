@@ -45,7 +45,11 @@ impl<'a> Planner<'a> {
     pub(crate) fn plan(&self) -> Result<Vec<NextCall>, Halt> {
         // One prerequisite can void or bar another, and then the other order may work.
         for last_need_first in [false, true] {
-            let mut search = Search { tries: MAX_TRIES, last_need_first, waiting: Vec::new() };
+            let mut search = Search {
+                tries: MAX_TRIES,
+                last_need_first,
+                waiting: Vec::new(),
+            };
             if let Some(future) = self.prepare(self.goal, self.present(), &mut search)? {
                 return self.shorten(future.steps);
             }
@@ -61,32 +65,64 @@ impl<'a> Planner<'a> {
             Kind::Fact(fact) => fact.from.clone(),
             _ => return None,
         };
-        tools.0.iter().find(|tool| plan.iter().any(|step| step.tool == **tool)).or(tools.0.first()).cloned()
+        tools
+            .0
+            .iter()
+            .find(|tool| plan.iter().any(|step| step.tool == **tool))
+            .or(tools.0.first())
+            .cloned()
     }
 
     fn present(&self) -> Future<'a> {
-        Future { cells: Draft::new(self.cells), steps: Vec::new() }
+        Future {
+            cells: Draft::new(self.cells),
+            steps: Vec::new(),
+        }
     }
 
     fn as_call(&self, step: &NextCall) -> Call {
-        Call { tool: step.tool.clone(), args: Some(step.args.clone()), time: self.goal.time }
+        Call {
+            tool: step.tool.clone(),
+            args: Some(step.args.clone()),
+            time: self.goal.time,
+        }
     }
 
     /// `None` if the call is barred.
     fn needs(&self, call: &Call, future: &Future) -> Result<Option<Vec<Need>>, Halt> {
-        self.policy.needs(call, self.question, std::ptr::eq(call, self.goal), &future.cells, self.meter)
+        self.policy.needs(
+            call,
+            self.question,
+            std::ptr::eq(call, self.goal),
+            &future.cells,
+            self.meter,
+        )
     }
 
     /// Extends `future` until `call` lacks nothing.
-    fn prepare(&self, call: &Call, future: Future<'a>, search: &mut Search) -> Result<Option<Future<'a>>, Halt> {
-        let Some(needs) = self.needs(call, &future)? else { return Ok(None) };
-        let Some(need) = (if search.last_need_first { needs.last() } else { needs.first() }) else {
+    fn prepare(
+        &self,
+        call: &Call,
+        future: Future<'a>,
+        search: &mut Search,
+    ) -> Result<Option<Future<'a>>, Halt> {
+        let Some(needs) = self.needs(call, &future)? else {
+            return Ok(None);
+        };
+        let Some(need) = (if search.last_need_first {
+            needs.last()
+        } else {
+            needs.first()
+        }) else {
             return Ok(Some(future));
         };
         for step in self.options(call, need) {
-            let is_looping =
-                search.waiting.contains(&step) || future.steps.iter().filter(|it| **it == step).count() > 2;
-            if is_looping || search.tries == 0 || future.steps.len() + search.waiting.len() >= MAX_STEPS {
+            let is_looping = search.waiting.contains(&step)
+                || future.steps.iter().filter(|it| **it == step).count() > 2;
+            if is_looping
+                || search.tries == 0
+                || future.steps.len() + search.waiting.len() >= MAX_STEPS
+            {
                 continue;
             }
             search.tries -= 1;
@@ -105,7 +141,9 @@ impl<'a> Planner<'a> {
 
     fn options(&self, call: &Call, need: &Need) -> Vec<NextCall> {
         let (Need::Prerequisite(position) | Need::Fact(position, _)) = need;
-        let Some(rule) = self.policy.rules.get(*position) else { return Vec::new() };
+        let Some(rule) = self.policy.rules.get(*position) else {
+            return Vec::new();
+        };
         match (&rule.kind, need) {
             (Kind::Fact(fact), Need::Fact(_, key)) => fact.lookups(key),
             (Kind::Before(before), _) => before.options(rule.context(call, self.meter, true)),
@@ -115,9 +153,16 @@ impl<'a> Planner<'a> {
 
     fn take(&self, step: NextCall, future: &mut Future) -> Result<(), Halt> {
         let watchers = &self.policy.concerns(&step.tool).watchers;
-        let ticket = self.policy.begin_for(watchers, &self.as_call(&step), &mut future.cells, self.meter, true)?;
+        let ticket = self.policy.begin_for(
+            watchers,
+            &self.as_call(&step),
+            &mut future.cells,
+            self.meter,
+            true,
+        )?;
         future.steps.push(step);
-        self.policy.settle_as(&ticket, &End::Assumed, &mut future.cells, self.meter)
+        self.policy
+            .settle_as(&ticket, &End::Assumed, &mut future.cells, self.meter)
     }
 
     /// Drops the steps that later ones made needless.
@@ -126,7 +171,11 @@ impl<'a> Planner<'a> {
         while position < steps.len() && steps.len() > 1 {
             let mut shorter = steps.clone();
             shorter.remove(position);
-            if self.works(&shorter)? { steps = shorter } else { position += 1 }
+            if self.works(&shorter)? {
+                steps = shorter
+            } else {
+                position += 1
+            }
         }
         Ok(steps)
     }

@@ -71,10 +71,14 @@ pub(super) fn change_guard(
 }
 
 pub(super) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-    update(cells, guard_key(context, &EVERY_KEY), |guard: &mut Guard| {
-        guard.clock += 1;
-        guard.clock
-    })
+    update(
+        cells,
+        guard_key(context, &EVERY_KEY),
+        |guard: &mut Guard| {
+            guard.clock += 1;
+            guard.clock
+        },
+    )
 }
 
 pub(super) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
@@ -83,9 +87,18 @@ pub(super) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Res
 }
 
 /// The two guards over a key, as one. `keyed` is false where no guard of a single key can exist.
-pub(super) fn guards(context: Context, key: &[&Json], keyed: bool, cells: &dyn Cells) -> Result<Guard, Halt> {
+pub(super) fn guards(
+    context: Context,
+    key: &[&Json],
+    keyed: bool,
+    cells: &dyn Cells,
+) -> Result<Guard, Halt> {
     let every = guard(context, &EVERY_KEY, cells)?;
-    let own = if keyed { guard(context, &loose(key), cells)? } else { Guard::default() };
+    let own = if keyed {
+        guard(context, &loose(key), cells)?
+    } else {
+        Guard::default()
+    };
     Ok(Guard {
         clock: every.clock,
         resetting: every.resetting + own.resetting,
@@ -103,7 +116,11 @@ impl Guard {
     }
 }
 
-pub(super) fn stored(context: Context, key: &[&Json], cells: &dyn Cells) -> Result<Option<Proof>, Halt> {
+pub(super) fn stored(
+    context: Context,
+    key: &[&Json],
+    cells: &dyn Cells,
+) -> Result<Option<Proof>, Halt> {
     load(cells, &proof_key(context, key))
 }
 
@@ -120,7 +137,13 @@ pub(super) fn learn(
     cells: &mut dyn CellsMut,
 ) -> Result<(), Halt> {
     let learned = guard(context, &EVERY_KEY, cells)?.clock;
-    let proof = Proof { value, began, learned, time: instant(context.call), assumed: context.planned };
+    let proof = Proof {
+        value,
+        began,
+        learned,
+        time: instant(context.call),
+        assumed: context.planned,
+    };
     cells.put(proof_key(context, key), Some(proof.wrap()));
     Ok(())
 }
@@ -144,13 +167,23 @@ impl Validity {
         keyed: bool,
         cells: &dyn Cells,
     ) -> Result<Option<Proof>, Halt> {
-        let Some(proof) = stored(context, key, cells)? else { return Ok(None) };
+        let Some(proof) = stored(context, key, cells)? else {
+            return Ok(None);
+        };
         let guard = guards(context, key, keyed, cells)?;
-        let is_recent =
-            |window| proof.time.zip(instant(context.call)).is_some_and(|(then, now)| is_within(window, then, now));
+        let is_recent = |window| {
+            proof
+                .time
+                .zip(instant(context.call))
+                .is_some_and(|(then, now)| is_within(window, then, now))
+        };
         // By the time a plan is followed, what is running now has ended.
-        let is_current = proof.assumed || guard.resetting + guard.updating == 0 && self.window.is_none_or(is_recent);
-        Ok((is_current && !guard.voids(proof.began) && guard.changed_at <= proof.learned).then_some(proof))
+        let is_current = proof.assumed
+            || guard.resetting + guard.updating == 0 && self.window.is_none_or(is_recent);
+        Ok(
+            (is_current && !guard.voids(proof.began) && guard.changed_at <= proof.learned)
+                .then_some(proof),
+        )
     }
 
     /// The keys that the call resets.
@@ -163,15 +196,27 @@ impl Validity {
         };
         let [later, earlier] = &self.names;
         for names in later.0.iter().zip(&earlier.0) {
-            let mut values: Parts =
-                [names.0, names.1].iter().filter_map(|it| part(context.call.args.as_ref(), it)).collect();
-            values.dedup();
-            let longer = keys
+            let mut values: Parts = [names.0, names.1]
                 .iter()
-                .flat_map(|key| values.iter().map(move |value| key.iter().chain([value]).copied().collect()));
-            keys = if keys.len() > MAX_KEYS { Vec::new() } else { longer.collect() };
+                .filter_map(|it| part(context.call.args.as_ref(), it))
+                .collect();
+            values.dedup();
+            let longer = keys.iter().flat_map(|key| {
+                values
+                    .iter()
+                    .map(move |value| key.iter().chain([value]).copied().collect())
+            });
+            keys = if keys.len() > MAX_KEYS {
+                Vec::new()
+            } else {
+                longer.collect()
+            };
         }
-        Ok(if keys.is_empty() { smallvec![EVERY_KEY] } else { keys.iter().map(|key| loose(key)).collect() })
+        Ok(if keys.is_empty() {
+            smallvec![EVERY_KEY]
+        } else {
+            keys.iter().map(|key| loose(key)).collect()
+        })
     }
 
     /// Starts the call's resets, and reads the clock.
@@ -182,7 +227,11 @@ impl Validity {
         Ok(guard(context, &EVERY_KEY, cells)?.clock)
     }
 
-    pub(super) fn end_resets(&self, context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+    pub(super) fn end_resets(
+        &self,
+        context: Context,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
         for key in self.reset_keys(context)? {
             let now = tick(context, cells)?;
             change_guard(context, &key, cells, |guard| {

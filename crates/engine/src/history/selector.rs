@@ -25,11 +25,21 @@ pub(crate) enum Pick {
 impl Selector {
     pub(crate) fn pick(&self, context: Context) -> Result<Pick, Halt> {
         let mut pick = Pick::No;
-        for choice in self.0.iter().filter(|choice| choice.tools.contains(&context.call.tool)) {
-            match choice.when.as_ref().map_or(Ok(Ok(true)), |when| context.test(when, None))? {
+        for choice in self
+            .0
+            .iter()
+            .filter(|choice| choice.tools.contains(&context.call.tool))
+        {
+            match choice
+                .when
+                .as_ref()
+                .map_or(Ok(Ok(true)), |when| context.test(when, None))?
+            {
                 Ok(true) => return Ok(Pick::Yes),
                 Ok(false) if !context.planned || when_is_settled(choice, context) => {}
-                Ok(false) => pick = Pick::Doubt("it turns on an argument that the plan leaves open".into()),
+                Ok(false) => {
+                    pick = Pick::Doubt("it turns on an argument that the plan leaves open".into())
+                }
                 Err(cause) => pick = Pick::Doubt(cause),
             }
         }
@@ -45,20 +55,33 @@ impl Selector {
     }
 
     pub(crate) fn tools(&self) -> ToolSet {
-        ToolSet(self.0.iter().flat_map(|choice| choice.tools.0.iter().cloned()).collect())
+        ToolSet(
+            self.0
+                .iter()
+                .flat_map(|choice| choice.tools.0.iter().cloned())
+                .collect(),
+        )
     }
 
     pub(crate) fn meaning(&self) -> String {
         let each = |choice: &Choice| {
             let when = choice.when.as_ref().map_or(0, |when| when.meaning);
-            choice.tools.0.iter().map(|tool| format!("{tool} {when}").into()).collect::<Vec<_>>()
+            choice
+                .tools
+                .0
+                .iter()
+                .map(|tool| format!("{tool} {when}").into())
+                .collect::<Vec<_>>()
         };
         ToolSet(self.0.iter().flat_map(each).collect()).meaning()
     }
 }
 
 fn when_is_settled(choice: &Choice, context: Context) -> bool {
-    choice.when.as_ref().is_none_or(|when| when.uses.finds_all_in(context.call))
+    choice
+        .when
+        .as_ref()
+        .is_none_or(|when| when.uses.finds_all_in(context.call))
 }
 
 impl fmt::Display for Selector {

@@ -102,7 +102,11 @@ impl Json {
     }
 
     pub fn as_text(&self) -> Option<&Text> {
-        if let Json::String(text) = self { Some(text) } else { None }
+        if let Json::String(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -110,19 +114,35 @@ impl Json {
     }
 
     pub fn as_bool(&self) -> Option<bool> {
-        if let Json::Bool(value) = self { Some(*value) } else { None }
+        if let Json::Bool(value) = self {
+            Some(*value)
+        } else {
+            None
+        }
     }
 
     pub fn as_number(&self) -> Option<&Number> {
-        if let Json::Number(number) = self { Some(number) } else { None }
+        if let Json::Number(number) = self {
+            Some(number)
+        } else {
+            None
+        }
     }
 
     pub fn as_array(&self) -> Option<&[Json]> {
-        if let Json::Array(items) = self { Some(items) } else { None }
+        if let Json::Array(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     pub fn as_object(&self) -> Option<&Object> {
-        if let Json::Object(object) = self { Some(object) } else { None }
+        if let Json::Object(object) = self {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     /// This object with one member set, in its old place if it had one.
@@ -136,12 +156,18 @@ impl Json {
     }
 
     pub fn without(&self, key: &str) -> Json {
-        self.members().iter().filter(|(name, _)| name != key).cloned().collect()
+        self.members()
+            .iter()
+            .filter(|(name, _)| name != key)
+            .cloned()
+            .collect()
     }
 
     /// A string as it is, anything else as JSON.
     pub fn to_plain(&self) -> Text {
-        self.as_text().cloned().unwrap_or_else(|| self.to_text().into())
+        self.as_text()
+            .cloned()
+            .unwrap_or_else(|| self.to_text().into())
     }
 
     pub fn to_text(&self) -> String {
@@ -158,17 +184,22 @@ impl Json {
             Json::Number(number) => out.extend_from_slice(number.as_str().as_bytes()),
             Json::String(text) => write_string(text, out),
             Json::Array(items) => write_all(*b"[]", items, out, Json::write),
-            Json::Object(object) => write_all(*b"{}", object.members(), out, |(key, value), out| {
-                write_string(key, out);
-                out.push(b':');
-                value.write(out);
-            }),
+            Json::Object(object) => {
+                write_all(*b"{}", object.members(), out, |(key, value), out| {
+                    write_string(key, out);
+                    out.push(b':');
+                    value.write(out);
+                })
+            }
         }
     }
 
     /// About the length of its JSON text. Counting stops once it is past `limit`.
     pub fn size(&self, limit: usize) -> usize {
-        let add = |sum: usize, key: usize, value: &Json| match sum + key + value.size(limit.saturating_sub(sum)) {
+        let add = |sum: usize, key: usize, value: &Json| match sum
+            + key
+            + value.size(limit.saturating_sub(sum))
+        {
             sum if sum > limit => Err(sum),
             sum => Ok(sum),
         };
@@ -177,7 +208,10 @@ impl Json {
             Json::Number(number) => Ok(number.as_str().len()),
             Json::String(text) => Ok(text.len() + 2),
             Json::Array(items) => items.iter().try_fold(1, |sum, item| add(sum, 1, item)),
-            Json::Object(_) => self.members().iter().try_fold(1, |sum, (key, value)| add(sum, key.len() + 4, value)),
+            Json::Object(_) => self
+                .members()
+                .iter()
+                .try_fold(1, |sum, (key, value)| add(sum, key.len() + 4, value)),
         };
         size
     }
@@ -185,7 +219,9 @@ impl Json {
     /// Writes a text that two values share exactly when `scalar` gives their scalars the same texts.
     pub(crate) fn write_sorted(&self, out: &mut Vec<u8>, scalar: &impl Fn(&Json, &mut Vec<u8>)) {
         match self {
-            Json::Array(items) => write_all(*b"[]", items, out, |item, out| item.write_sorted(out, scalar)),
+            Json::Array(items) => write_all(*b"[]", items, out, |item, out| {
+                item.write_sorted(out, scalar)
+            }),
             Json::Object(object) => {
                 let mut members: Vec<_> = object.members().iter().collect();
                 members.sort_unstable_by_key(|(key, _)| key);
@@ -213,7 +249,12 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
     let _ = serde_json::to_writer(out, text);
 }
 
-fn write_all<T>([open, close]: [u8; 2], items: &[T], out: &mut Vec<u8>, write: impl Fn(&T, &mut Vec<u8>)) {
+fn write_all<T>(
+    [open, close]: [u8; 2],
+    items: &[T],
+    out: &mut Vec<u8>,
+    write: impl Fn(&T, &mut Vec<u8>),
+) {
     out.push(open);
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
@@ -270,7 +311,9 @@ convert! {
 /// The keys must differ.
 impl FromIterator<(Text, Json)> for Json {
     fn from_iter<I: IntoIterator<Item = (Text, Json)>>(members: I) -> Json {
-        Json::Object(Object::new(members.into_iter().collect::<Vec<_>>().into_iter()))
+        Json::Object(Object::new(
+            members.into_iter().collect::<Vec<_>>().into_iter(),
+        ))
     }
 }
 
@@ -298,7 +341,11 @@ impl Object {
             return Object(Members::Few(members.collect()));
         }
         let members: Box<[_]> = members.collect();
-        let positions = members.iter().enumerate().map(|(position, (key, _))| (key.clone(), position)).collect();
+        let positions = members
+            .iter()
+            .enumerate()
+            .map(|(position, (key, _))| (key.clone(), position))
+            .collect();
         Object(Members::Many(Arc::new(Indexed { members, positions })))
     }
 
@@ -324,7 +371,10 @@ impl Object {
 
     /// A key that stands twice, which only an object under construction can have.
     pub fn repeated_key(&self) -> Option<&Text> {
-        let shadowed = |(key, value): &&(Text, Json)| self.get(key).is_some_and(|found| !std::ptr::eq(found, value));
+        let shadowed = |(key, value): &&(Text, Json)| {
+            self.get(key)
+                .is_some_and(|found| !std::ptr::eq(found, value))
+        };
         self.members().iter().find(shadowed).map(|(key, _)| key)
     }
 }
@@ -332,6 +382,9 @@ impl Object {
 impl PartialEq for Object {
     fn eq(&self, other: &Object) -> bool {
         self.members().len() == other.members().len()
-            && self.members().iter().all(|(key, value)| other.get(key) == Some(value))
+            && self
+                .members()
+                .iter()
+                .all(|(key, value)| other.get(key) == Some(value))
     }
 }

@@ -40,7 +40,9 @@ impl Parts<'_> {
     }
 
     fn mantissa(&self) -> Option<i128> {
-        self.digits().try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(i128::from(digit - b'0')))
+        self.digits().try_fold(0i128, |sum, digit| {
+            sum.checked_mul(10)?.checked_add(i128::from(digit - b'0'))
+        })
     }
 }
 
@@ -80,10 +82,17 @@ impl Number {
     fn parts(&self) -> Parts<'_> {
         let unsigned = self.0.trim_start_matches('-');
         let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-        let beyond = if exponent.starts_with('-') { i64::MIN } else { i64::MAX };
+        let beyond = if exponent.starts_with('-') {
+            i64::MIN
+        } else {
+            i64::MAX
+        };
         let exponent = i128::from(exponent.parse().unwrap_or(beyond));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+        let (whole, fraction) = (
+            whole.trim_start_matches('0'),
+            fraction.trim_end_matches('0'),
+        );
         let (whole, fraction, point) = match (whole, fraction) {
             ("", "") => ("", "", -exponent),
             ("", _) => {
@@ -93,7 +102,12 @@ impl Number {
             (_, "") => (whole.trim_end_matches('0'), "", whole.len() as i128),
             _ => (whole, fraction, whole.len() as i128),
         };
-        Parts { negative: self.0.starts_with('-'), whole, fraction, magnitude: point + exponent }
+        Parts {
+            negative: self.0.starts_with('-'),
+            whole,
+            fraction,
+            magnitude: point + exponent,
+        }
     }
 
     /// `None` where a decimal cannot hold it exactly: rounding could carry it inside a limit.
@@ -107,25 +121,37 @@ impl Number {
         if parts.exponent() < 0 {
             return Decimal::try_from_i128_with_scale(mantissa, places).ok();
         }
-        Decimal::try_from_i128_with_scale(mantissa.checked_mul(10i128.checked_pow(places)?)?, 0).ok()
+        Decimal::try_from_i128_with_scale(mantissa.checked_mul(10i128.checked_pow(places)?)?, 0)
+            .ok()
     }
 
     /// Never true of a divisor with more than 37 digits.
     pub(crate) fn is_multiple_of(&self, divisor: &Number) -> bool {
         let (value, divisor) = (self.parts(), divisor.parts());
-        let Some(modulus) = divisor.mantissa().filter(|it| (1..i128::MAX / 11).contains(it)) else { return false };
+        let Some(modulus) = divisor
+            .mantissa()
+            .filter(|it| (1..i128::MAX / 11).contains(it))
+        else {
+            return false;
+        };
         // The modulus has fewer than 128 factors of two or five, so further zeros change nothing.
         let Ok(zeros) = usize::try_from((value.exponent() - divisor.exponent()).min(128)) else {
             return value.sign() == 0;
         };
         let digits = value.digits().chain(std::iter::repeat_n(b'0', zeros));
-        digits.fold(0, |rest, digit| (rest * 10 + i128::from(digit - b'0')) % modulus) == 0
+        digits.fold(0, |rest, digit| {
+            (rest * 10 + i128::from(digit - b'0')) % modulus
+        }) == 0
     }
 
     pub(crate) fn write_canonical(&self, out: &mut Vec<u8>) {
         let parts = self.parts();
         let sign = if parts.sign() < 0 { "-" } else { "" };
-        let _ = write!(out, "{sign}0.{}{}e{}", parts.whole, parts.fraction, parts.magnitude);
+        let _ = write!(
+            out,
+            "{sign}0.{}{}e{}",
+            parts.whole, parts.fraction, parts.magnitude
+        );
     }
 
     pub(crate) fn compare(&self, other: &Number) -> Ordering {
@@ -134,7 +160,10 @@ impl Number {
         }
         let (a, b) = (self.parts(), other.parts());
         a.sign().cmp(&b.sign()).then_with(|| {
-            let size = a.magnitude.cmp(&b.magnitude).then_with(|| a.digits().cmp(b.digits()));
+            let size = a
+                .magnitude
+                .cmp(&b.magnitude)
+                .then_with(|| a.digits().cmp(b.digits()));
             if a.negative { size.reverse() } else { size }
         })
     }
@@ -156,14 +185,29 @@ mod tests {
 
     #[test]
     fn order_is_exact() {
-        let rising =
-            ["-1e999", "-30.5", "-30", "-1e-999", "0", "1e-999", "0.05", "30", "30.00000000000000000001", "1e99"];
+        let rising = [
+            "-1e999",
+            "-30.5",
+            "-30",
+            "-1e-999",
+            "0",
+            "1e-999",
+            "0.05",
+            "30",
+            "30.00000000000000000001",
+            "1e99",
+        ];
         for (i, a) in rising.iter().enumerate() {
             for (j, b) in rising.iter().enumerate() {
                 assert_eq!(number(a).compare(&number(b)), i.cmp(&j), "{a} and {b}");
             }
         }
-        for (a, b) in [("20", "20.0"), ("2e1", "20"), ("-0.0", "0e5"), ("0.050", "5E-2")] {
+        for (a, b) in [
+            ("20", "20.0"),
+            ("2e1", "20"),
+            ("-0.0", "0e5"),
+            ("0.050", "5E-2"),
+        ] {
             assert_eq!(number(a), number(b));
         }
     }
@@ -177,14 +221,21 @@ mod tests {
             ("1e999", "0.125", true),
             ("0", "50", true),
         ] {
-            assert_eq!(number(value).is_multiple_of(&number(divisor)), expected, "{value} by {divisor}");
+            assert_eq!(
+                number(value).is_multiple_of(&number(divisor)),
+                expected,
+                "{value} by {divisor}"
+            );
         }
     }
 
     #[test]
     fn a_decimal_is_never_rounded() {
         assert_eq!(number("1.50e2").to_decimal(), Some(150.into()));
-        assert_eq!(number("30.0000000000000000000000000000001").to_decimal(), None);
+        assert_eq!(
+            number("30.0000000000000000000000000000001").to_decimal(),
+            None
+        );
         assert_eq!(number("1e99999999999999999999").to_decimal(), None);
     }
 }

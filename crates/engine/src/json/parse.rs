@@ -25,7 +25,9 @@ impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.kind {
             ParseErrorKind::Syntax(cause) => write!(f, "not valid JSON: {cause}"),
-            ParseErrorKind::RepeatedKey(key) => write!(f, "the key `{}` is repeated", crate::names::brief(key)),
+            ParseErrorKind::RepeatedKey(key) => {
+                write!(f, "the key `{}` is repeated", crate::names::brief(key))
+            }
             ParseErrorKind::TooDeep => write!(f, "nested deeper than {MAX_DEPTH} levels"),
         }
     }
@@ -34,7 +36,10 @@ impl fmt::Display for ParseError {
 impl From<JiterError> for ParseError {
     #[cold]
     fn from(error: JiterError) -> Self {
-        ParseError { kind: ParseErrorKind::Syntax(error.error_type.to_string()), offset: error.index }
+        ParseError {
+            kind: ParseErrorKind::Syntax(error.error_type.to_string()),
+            offset: error.index,
+        }
     }
 }
 
@@ -48,7 +53,10 @@ impl Json {
     }
 
     /// Also tells `located` the offset at which each object starts.
-    pub fn parse_located(text: &[u8], located: impl FnMut(&Object, usize)) -> Result<Json, ParseError> {
+    pub fn parse_located(
+        text: &[u8],
+        located: impl FnMut(&Object, usize),
+    ) -> Result<Json, ParseError> {
         Builder::new(text, located).document(MAX_DEPTH)
     }
 }
@@ -63,7 +71,12 @@ struct Builder<'t, L> {
 
 impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
     fn new(text: &'t [u8], located: L) -> Self {
-        Builder { tokens: Jiter::new(text), items: Vec::new(), members: Vec::with_capacity(16), located }
+        Builder {
+            tokens: Jiter::new(text),
+            items: Vec::new(),
+            members: Vec::with_capacity(16),
+            located,
+        }
     }
 
     fn document(mut self, depth: usize) -> Result<Json, ParseError> {
@@ -81,7 +94,10 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
             Peek::Null => self.tokens.known_null().map(|()| Json::Null)?,
             Peek::True | Peek::False => Json::Bool(self.tokens.known_bool(peek)?),
             Peek::Array | Peek::Object if depth == 0 => {
-                return Err(ParseError { kind: ParseErrorKind::TooDeep, offset: self.tokens.current_index() });
+                return Err(ParseError {
+                    kind: ParseErrorKind::TooDeep,
+                    offset: self.tokens.current_index(),
+                });
             }
             Peek::Array => Json::Array(self.array(depth - 1)?),
             Peek::Object => Json::Object(self.object(depth - 1)?),
@@ -111,7 +127,10 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
         }
         let object = Object::new(self.members.drain(first..));
         if let Some(key) = object.repeated_key() {
-            return Err(ParseError { kind: ParseErrorKind::RepeatedKey(key.clone()), offset });
+            return Err(ParseError {
+                kind: ParseErrorKind::RepeatedKey(key.clone()),
+                offset,
+            });
         }
         (self.located)(&object, offset);
         Ok(object)

@@ -17,7 +17,10 @@ pub(crate) fn display_path(path: &[Step]) -> String {
     let mut out = String::new();
     for (position, step) in path.iter().enumerate() {
         match step {
-            Step::Key(key) => out.extend([if position == 0 { "" } else { "." }, &crate::names::brief(key)]),
+            Step::Key(key) => out.extend([
+                if position == 0 { "" } else { "." },
+                &crate::names::brief(key),
+            ]),
             Step::Index(index) => drop(write!(out, "[{index}]")),
         }
     }
@@ -41,7 +44,11 @@ impl Json {
         match path {
             [] => Some(value),
             [Step::Key(key), rest @ ..] => {
-                let inner = self.as_object()?.get(key).cloned().unwrap_or_else(|| crate::object! {});
+                let inner = self
+                    .as_object()?
+                    .get(key)
+                    .cloned()
+                    .unwrap_or_else(|| crate::object! {});
                 Some(self.with(key, inner.with_at(rest, value)?))
             }
             [Step::Index(_), ..] => None,

@@ -23,8 +23,12 @@ fn one_or_many(item: Value) -> Value {
 /// An object with these keys, of which the first `required` must be there.
 fn object<'k>(keys: impl IntoIterator<Item = &'k Key, IntoIter: Clone>, required: usize) -> Value {
     let keys = keys.into_iter();
-    let described =
-        |key: &Key| (key.name.to_owned(), json!({ "$ref": format!("#/$defs/{}", key.form), "description": key.about }));
+    let described = |key: &Key| {
+        (
+            key.name.to_owned(),
+            json!({ "$ref": format!("#/$defs/{}", key.form), "description": key.about }),
+        )
+    };
     json!({
         "type": "object",
         "properties": keys.clone().map(described).collect::<Map<_, _>>(),
@@ -43,19 +47,41 @@ fn field_schema(name: &str, open: bool) -> Value {
         (list, one_or_many(form(name))),
         (map, map_of(one_or_many(form(name)))),
     ] {
-        keywords.extend(names.split(' ').map(|keyword| (keyword.to_owned(), value.clone())));
+        keywords.extend(
+            names
+                .split(' ')
+                .map(|keyword| (keyword.to_owned(), value.clone())),
+        );
     }
     let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
     types.push(Value::Null);
     let ours = [
         ("dependencies", json!({ "type": "object" })),
         ("type", one_or_many(json!({ "enum": types }))),
-        ("min", json!({ "type": "number", "description": "The least that is allowed." })),
-        ("max", json!({ "type": "number", "description": "The most that is allowed." })),
-        ("required", json!({ "type": ["boolean", "array"], "description": "`true` if this argument must be there." })),
-        ("under", json!({ "$ref": "#/$defs/names", "description": "Folders in which this absolute path must lie." })),
-        ("hosts", json!({ "$ref": "#/$defs/names", "description": "Hosts on which this URL must be." })),
-        ("on_violation", json!({ "enum": MODES.map(|(name, _)| name), "description": "Which fixes may be offered." })),
+        (
+            "min",
+            json!({ "type": "number", "description": "The least that is allowed." }),
+        ),
+        (
+            "max",
+            json!({ "type": "number", "description": "The most that is allowed." }),
+        ),
+        (
+            "required",
+            json!({ "type": ["boolean", "array"], "description": "`true` if this argument must be there." }),
+        ),
+        (
+            "under",
+            json!({ "$ref": "#/$defs/names", "description": "Folders in which this absolute path must lie." }),
+        ),
+        (
+            "hosts",
+            json!({ "$ref": "#/$defs/names", "description": "Hosts on which this URL must be." }),
+        ),
+        (
+            "on_violation",
+            json!({ "enum": MODES.map(|(name, _)| name), "description": "Which fixes may be offered." }),
+        ),
     ];
     keywords.extend(ours.map(|(keyword, value)| (keyword.to_owned(), value)));
     json!({ "type": ["object", "boolean", "null"], "properties": keywords, "additionalProperties": open })

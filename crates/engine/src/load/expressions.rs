@@ -48,11 +48,18 @@ impl Lets {
     }
 
     pub(super) fn is_compiled(&self, name: &str) -> bool {
-        matches!(self.entry.get(name).or(self.top.get(name)), Some(Binding::Compiled(_)))
+        matches!(
+            self.entry.get(name).or(self.top.get(name)),
+            Some(Binding::Compiled(_))
+        )
     }
 
     fn scope(&mut self, in_entry: bool) -> &mut BTreeMap<Text, Binding> {
-        if in_entry { &mut self.entry } else { &mut self.top }
+        if in_entry {
+            &mut self.entry
+        } else {
+            &mut self.top
+        }
     }
 }
 
@@ -61,7 +68,8 @@ impl Loader {
         let is_word = name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric())
             && name.starts_with(|c: char| !c.is_ascii_digit());
         if self.lets.has(name) || self.facts.contains_key(name) {
-            self.problems.error(span, format!("the name `{name}` is repeated"));
+            self.problems
+                .error(span, format!("the name `{name}` is repeated"));
         } else if !is_word || lower::RESERVED.contains(&name) {
             self.problems
                 .error(span, format!("`{name}` cannot be used as a name"))
@@ -70,9 +78,16 @@ impl Loader {
     }
 
     pub(super) fn name_lets(&mut self, owner: &Node, in_entry: bool) {
-        for Pair { key, key_span, value } in self.section(owner, "let") {
+        for Pair {
+            key,
+            key_span,
+            value,
+        } in self.section(owner, "let")
+        {
             self.check_new_name(key, key_span);
-            self.lets.scope(in_entry).insert(key.clone(), Binding::Written(value.clone()));
+            self.lets
+                .scope(in_entry)
+                .insert(key.clone(), Binding::Written(value.clone()));
         }
     }
 
@@ -91,26 +106,45 @@ impl Loader {
         let node = match self.lets.scope(in_entry).get(name)?.clone() {
             Binding::Compiled(expr) => return expr,
             Binding::Compiling => {
-                return self.problems.fail(used_at, format!("`{name}` is defined in terms of itself"));
+                return self
+                    .problems
+                    .fail(used_at, format!("`{name}` is defined in terms of itself"));
             }
             Binding::Written(_) if self.lets.nesting == MAX_NESTING => {
-                return self.problems.fail(used_at, "`let` names nest deeper than 32 levels");
+                return self
+                    .problems
+                    .fail(used_at, "`let` names nest deeper than 32 levels");
             }
             Binding::Written(node) => node,
         };
-        self.lets.scope(in_entry).insert(name.into(), Binding::Compiling);
-        let hidden = if in_entry { BTreeMap::new() } else { std::mem::take(&mut self.lets.entry) };
+        self.lets
+            .scope(in_entry)
+            .insert(name.into(), Binding::Compiling);
+        let hidden = if in_entry {
+            BTreeMap::new()
+        } else {
+            std::mem::take(&mut self.lets.entry)
+        };
         self.lets.nesting += 1;
         let expr = self.expression(&node, Sees::Anything).map(Arc::new);
         self.lets.nesting -= 1;
         self.lets.entry.extend(hidden);
-        self.lets.scope(in_entry).insert(name.into(), Binding::Compiled(expr.clone()));
+        self.lets
+            .scope(in_entry)
+            .insert(name.into(), Binding::Compiled(expr.clone()));
         expr
     }
 
     /// Text is an expression. Any other YAML value stands for itself.
     pub(super) fn expression(&mut self, node: &Node, sees: Sees) -> Option<Expr> {
-        if node.is_null() && node.span.source.text.get(node.span.range.clone()).is_none_or(|it| it != "null") {
+        if node.is_null()
+            && node
+                .span
+                .source
+                .text
+                .get(node.span.range.clone())
+                .is_none_or(|it| it != "null")
+        {
             return self.problems.fail(&node.span, "expected an expression");
         }
         let source = node.to_json().to_plain();
@@ -120,26 +154,44 @@ impl Loader {
     fn part_of(&mut self, node: &Node, text: &str, part: Range<usize>, sees: Sees) -> Option<Expr> {
         let expr = lower::compile(self, &node.span, text, part)?;
         if expr.uses.history && !matches!(sees, Sees::History | Sees::Anything) {
-            return self.problems.fail(&node.span, "facts and `calls` can be used only in `checks` and `approval`");
+            return self.problems.fail(
+                &node.span,
+                "facts and `calls` can be used only in `checks` and `approval`",
+            );
         }
         if expr.uses.result && !matches!(sees, Sees::Result | Sees::Anything) {
-            return self.problems.fail(&node.span, "`result` can be used only in `returned` and `failed_when`");
+            return self.problems.fail(
+                &node.span,
+                "`result` can be used only in `returned` and `failed_when`",
+            );
         }
         Some(expr)
     }
 
     pub(super) fn template(&mut self, node: &Node, sees: Sees) -> Option<Template> {
-        let text = node.scalar().and_then(Json::as_text).cloned().or_else(|| self.problems.text(node))?;
+        let text = node
+            .scalar()
+            .and_then(Json::as_text)
+            .cloned()
+            .or_else(|| self.problems.text(node))?;
         let (mut parts, mut rest) = (Vec::new(), text.trim_end());
         while let Some((literal, opened)) = rest.split_once("{{") {
             let start = text.trim_end().len() - opened.len();
             let Some((inner, after)) = opened.split_once("}}") else {
-                return self.problems.fail(&node.span.narrow(&text, start - 2..start), "this `{{` is never closed");
+                return self.problems.fail(
+                    &node.span.narrow(&text, start - 2..start),
+                    "this `{{` is never closed",
+                );
             };
-            parts
-                .extend(self.part_of(node, &text, start..start + inner.len(), sees).map(|expr| (literal.into(), expr)));
+            parts.extend(
+                self.part_of(node, &text, start..start + inner.len(), sees)
+                    .map(|expr| (literal.into(), expr)),
+            );
             rest = after;
         }
-        Some(Template { parts, end: rest.into() })
+        Some(Template {
+            parts,
+            end: rest.into(),
+        })
     }
 }

@@ -6,50 +6,141 @@ const fn key(name: &'static str, form: &'static str, about: &'static str) -> Key
     Key { name, form, about }
 }
 
-const ID: Key = key("id", "text", "The rule's name in answers, logs and reports.");
-const MESSAGE: Key = key("message", "text", "What the agent is told. It may hold {{ expression }} parts.");
-const LET: Key = key("let", "expressions", "Named expressions, each evaluated only when used.");
-const FAILED_WHEN: Key = key("failed_when", "expression", "A call has failed if this holds on its `result`.");
-const SAME: Key =
-    key("same", "same", "Arguments that both calls must agree on, or a map from later name to earlier name.");
-const RETURNED: Key = key("returned", "expression", "What the latest finished prerequisite must have returned.");
-const WINDOW: Key = key("window", "duration", "Only calls within this time count, as in 90s, 15m or 24h.");
-const RESET_BY: Key = key("reset_by", "selector", "Calls that void what began before they ended.");
+const ID: Key = key(
+    "id",
+    "text",
+    "The rule's name in answers, logs and reports.",
+);
+const MESSAGE: Key = key(
+    "message",
+    "text",
+    "What the agent is told. It may hold {{ expression }} parts.",
+);
+const LET: Key = key(
+    "let",
+    "expressions",
+    "Named expressions, each evaluated only when used.",
+);
+const FAILED_WHEN: Key = key(
+    "failed_when",
+    "expression",
+    "A call has failed if this holds on its `result`.",
+);
+const SAME: Key = key(
+    "same",
+    "same",
+    "Arguments that both calls must agree on, or a map from later name to earlier name.",
+);
+const RETURNED: Key = key(
+    "returned",
+    "expression",
+    "What the latest finished prerequisite must have returned.",
+);
+const WINDOW: Key = key(
+    "window",
+    "duration",
+    "Only calls within this time count, as in 90s, 15m or 24h.",
+);
+const RESET_BY: Key = key(
+    "reset_by",
+    "selector",
+    "Calls that void what began before they ended.",
+);
 const WHEN: Key = key("when", "expression", "Applies only if this is true.");
 const COUNTED: Key = key("tool", "selector", "The calls that count.");
 const MAX: Key = key("max", "amount", "The most that is allowed.");
-const PER: Key = key("per", "names", "Count apart for each value of these arguments. \"*\" counts identical calls.");
-const SCOPE: Key = key("scope", "scope", "One count for each conversation, or one for all that share a store.");
-const RELEASE: Key = key("release_on_failure", "flag", "Give back what a failed call was charged.");
+const PER: Key = key(
+    "per",
+    "names",
+    "Count apart for each value of these arguments. \"*\" counts identical calls.",
+);
+const SCOPE: Key = key(
+    "scope",
+    "scope",
+    "One count for each conversation, or one for all that share a store.",
+);
+const RELEASE: Key = key(
+    "release_on_failure",
+    "flag",
+    "Give back what a failed call was charged.",
+);
 const TRIGGER: Key = key("trigger", "selector", "The calls that set the rule off.");
 
 pub(super) const POLICY: &[Key] = &[
-    key("$schema", "text", "Where an editor finds the schema of this file."),
+    key(
+        "$schema",
+        "text",
+        "Where an editor finds the schema of this file.",
+    ),
     key("version", "version", "The version of the policy language."),
     key("blocklist", "names", "Tools that are always refused."),
-    key("unlisted_tools", "allow_or_deny", "What happens to a tool that no key under `tools` matches."),
-    key("tools", "tools", "Rules by tool. Every entry that matches a call applies."),
+    key(
+        "unlisted_tools",
+        "allow_or_deny",
+        "What happens to a tool that no key under `tools` matches.",
+    ),
+    key(
+        "tools",
+        "tools",
+        "Rules by tool. Every entry that matches a call applies.",
+    ),
     key("groups", "groups", "Lists of tools, for use as \"@name\"."),
-    key("rules", "rules", "Rules about the order and number of calls."),
-    key("facts", "facts", "Results of earlier calls, for use in expressions."),
+    key(
+        "rules",
+        "rules",
+        "Rules about the order and number of calls.",
+    ),
+    key(
+        "facts",
+        "facts",
+        "Results of earlier calls, for use in expressions.",
+    ),
     LET,
     FAILED_WHEN,
 ];
 
 pub(super) const ENTRY: &[Key] = &[
     key("arguments", "arguments", "A schema for each argument."),
-    key("other_arguments", "allow_or_deny", "What happens to arguments that are not declared."),
-    key("schema", "open_schema", "A JSON Schema for all of the arguments."),
-    key("requires_before", "prerequisites", "Calls that must all have succeeded first."),
-    key("on_missing", "on_missing", "Whether a refusal names the calls to make first."),
+    key(
+        "other_arguments",
+        "allow_or_deny",
+        "What happens to arguments that are not declared.",
+    ),
+    key(
+        "schema",
+        "open_schema",
+        "A JSON Schema for all of the arguments.",
+    ),
+    key(
+        "requires_before",
+        "prerequisites",
+        "Calls that must all have succeeded first.",
+    ),
+    key(
+        "on_missing",
+        "on_missing",
+        "Whether a refusal names the calls to make first.",
+    ),
     LET,
-    key("checks", "checks", "Conditions on the arguments and on facts."),
+    key(
+        "checks",
+        "checks",
+        "Conditions on the arguments and on facts.",
+    ),
     key("approval", "approval", "When a person must say yes."),
     FAILED_WHEN,
 ];
 
-pub(super) const PREREQUISITE: &[Key] =
-    &[key("tool", "selector", "The call to make first."), WHEN, ID, MESSAGE, SAME, RETURNED, WINDOW, RESET_BY];
+pub(super) const PREREQUISITE: &[Key] = &[
+    key("tool", "selector", "The call to make first."),
+    WHEN,
+    ID,
+    MESSAGE,
+    SAME,
+    RETURNED,
+    WINDOW,
+    RESET_BY,
+];
 
 pub(super) const CHOICE: &[Key] = &[key("tool", "names", "A tool, pattern or group."), WHEN];
 
@@ -58,8 +149,16 @@ pub(super) const CHECK: &[Key] = &[
     ID,
     WHEN,
     MESSAGE,
-    key("fix", "expressions", "The arguments to set when the check fails."),
-    key("on_violation", "warn", "Report a failure without refusing the call."),
+    key(
+        "fix",
+        "expressions",
+        "The arguments to set when the check fails.",
+    ),
+    key(
+        "on_violation",
+        "warn",
+        "Report a failure without refusing the call.",
+    ),
 ];
 
 pub(super) const APPROVAL: &[Key] = &[WHEN, MESSAGE];
@@ -67,7 +166,11 @@ pub(super) const APPROVAL: &[Key] = &[WHEN, MESSAGE];
 pub(super) const FACT: &[Key] = &[
     key("from", "names", "The tool that looks the fact up."),
     key("key", "names", "The arguments that say which record it is."),
-    key("updated_by", "names", "Other tools that return the same record."),
+    key(
+        "updated_by",
+        "names",
+        "Other tools that return the same record.",
+    ),
     RESET_BY,
     WINDOW,
 ];
@@ -100,7 +203,11 @@ impl RuleType {
         const THEN: Key = key("then", "selector", "The later call.");
         const FORBIDDEN: Key = key("forbidden", "selector", "The calls that may not follow.");
         const SUM: Key = key("sum", "expression", "The amount of one call.");
-        const CLAMP: Key = key("on_violation", "clamp_or_block", "Whether to offer what is left.");
+        const CLAMP: Key = key(
+            "on_violation",
+            "clamp_or_block",
+            "Whether to offer what is left.",
+        );
         match self {
             RuleType::Before => (&[FIRST, THEN, SAME, RETURNED, WINDOW, RESET_BY], 2),
             RuleType::NeverAfter => (&[TRIGGER, FORBIDDEN, SAME], 2),

@@ -26,14 +26,22 @@ pub(super) fn argument_path(name: &str) -> Path {
 
 fn declaring(schema: &Json, path: &[Step]) -> Json {
     let inner = |parent: Option<&Json>, key: &str, rest| {
-        declaring(parent.and_then(|it| it.get(key)).unwrap_or(&Json::Null), rest)
+        declaring(
+            parent.and_then(|it| it.get(key)).unwrap_or(&Json::Null),
+            rest,
+        )
     };
     match path {
         [] => schema.members().iter().cloned().collect(),
         [Step::Index(_), rest @ ..] => schema.with("items", inner(Some(schema), "items", rest)),
         [Step::Key(key), rest @ ..] => {
             let properties = schema.get("properties");
-            schema.with("properties", properties.unwrap_or(&Json::Null).with(key, inner(properties, key, rest)))
+            schema.with(
+                "properties",
+                properties
+                    .unwrap_or(&Json::Null)
+                    .with(key, inner(properties, key, rest)),
+            )
         }
     }
 }
@@ -49,15 +57,26 @@ impl Loader {
     }
 
     /// Makes the arguments that a rule reads count as declared, so that no second spelling escapes it.
-    pub(super) fn declare(&mut self, tools: &ToolSet, paths: impl Iterator<Item = Path>, rule: &Text, span: &Span) {
+    pub(super) fn declare(
+        &mut self,
+        tools: &ToolSet,
+        paths: impl Iterator<Item = Path>,
+        rule: &Text,
+        span: &Span,
+    ) {
         let mut schema = None;
         for path in paths {
             schema = Some(declaring(schema.as_ref().unwrap_or(&Json::Null), &path));
             self.mention_argument(tools, path, span);
         }
-        let Some(root) = schema.map(|schema| Node::from_json(span, &schema)) else { return };
-        if let Some(document) = schema::compile(&root, Dialect::Names, rule.clone(), 0, &mut self.problems) {
-            self.parts.push((tools.clone(), Part::Schema(Arc::new(document), None)));
+        let Some(root) = schema.map(|schema| Node::from_json(span, &schema)) else {
+            return;
+        };
+        if let Some(document) =
+            schema::compile(&root, Dialect::Names, rule.clone(), 0, &mut self.problems)
+        {
+            self.parts
+                .push((tools.clone(), Part::Schema(Arc::new(document), None)));
         }
     }
 }
@@ -67,15 +86,23 @@ impl Policy {
     /// Also gives the tools whose schemas do not compile.
     pub fn of_server(tools: &[Json]) -> (Policy, Vec<Text>) {
         let (mut loader, mut uncompiled) = (Loader::default(), Vec::new());
-        loader.policy.deny_unlisted = Some(loader.rule_id(None, "unlisted_tools".into(), Question::Everything));
-        for (name, schema) in tools.iter().filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema")))) {
-            let (tools, id) =
-                (ToolSet(vec![name.clone()]), loader.rule_id(None, format!("{name}.arguments"), Question::ArgsAlone));
+        loader.policy.deny_unlisted =
+            Some(loader.rule_id(None, "unlisted_tools".into(), Question::Everything));
+        for (name, schema) in tools
+            .iter()
+            .filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema"))))
+        {
+            let (tools, id) = (
+                ToolSet(vec![name.clone()]),
+                loader.rule_id(None, format!("{name}.arguments"), Question::ArgsAlone),
+            );
             loader.parts.push((tools.clone(), Part::Listing));
             match schema.and_then(ToolSchema::new) {
                 Some(ToolSchema(mut document)) => {
                     document.rule = id.name;
-                    loader.parts.push((tools, Part::Schema(Arc::new(document), Some(id.position))));
+                    loader
+                        .parts
+                        .push((tools, Part::Schema(Arc::new(document), Some(id.position))));
                 }
                 None => uncompiled.push(name.clone()),
             }
@@ -88,10 +115,20 @@ impl Policy {
     pub fn check_against(&self, tools: &[Json]) -> Diagnostics {
         let mut problems = Diagnostics::default();
         let schema = |tool: &Json| tool.get("inputSchema").and_then(ToolSchema::new);
-        let tools: Vec<_> = tools.iter().filter_map(|tool| Some((tool.str("name")?, schema(tool)))).collect();
-        for Mention { tools: named, argument, span, is_blocked } in &self.mentions {
+        let tools: Vec<_> = tools
+            .iter()
+            .filter_map(|tool| Some((tool.str("name")?, schema(tool))))
+            .collect();
+        for Mention {
+            tools: named,
+            argument,
+            span,
+            is_blocked,
+        } in &self.mentions
+        {
             let is_named = |name: &str| {
-                named.contains(name) || *is_blocked && named.0.iter().any(|it| it.eq_ignore_ascii_case(name))
+                named.contains(name)
+                    || *is_blocked && named.0.iter().any(|it| it.eq_ignore_ascii_case(name))
             };
             let matching: Vec<_> = tools.iter().filter(|(name, _)| is_named(name)).collect();
             match (argument, named.0.as_slice()) {
@@ -105,12 +142,20 @@ impl Policy {
                 }
                 // Under a pattern or group, it is enough that one of the tools has the argument.
                 (Some(path), _) => {
-                    let lacking: Option<Vec<_>> =
-                        matching.iter().map(|(_, schema)| schema.as_ref()?.lacks(path)).collect();
+                    let lacking: Option<Vec<_>> = matching
+                        .iter()
+                        .map(|(_, schema)| schema.as_ref()?.lacks(path))
+                        .collect();
                     if let Some([(key, _), ..]) = lacking.as_deref() {
-                        let known = lacking.iter().flatten().flat_map(|(_, known)| known.iter().copied());
+                        let known = lacking
+                            .iter()
+                            .flatten()
+                            .flat_map(|(_, known)| known.iter().copied());
                         problems
-                            .error(span, format!("`{}` has no argument `{key}`", named.0.join("`, `")))
+                            .error(
+                                span,
+                                format!("`{}` has no argument `{key}`", named.0.join("`, `")),
+                            )
                             .suggest(key, known);
                     }
                 }

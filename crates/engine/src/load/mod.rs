@@ -26,7 +26,9 @@ use crate::{
 
 /// A positive duration, as in `90s`, `15m`, `24h` or `7d`.
 pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
-    crate::expr::duration(text).filter(|it| it.is_positive()).map(|it| it.unsigned_abs())
+    crate::expr::duration(text)
+        .filter(|it| it.is_positive())
+        .map(|it| it.unsigned_abs())
 }
 
 #[derive(Default)]
@@ -49,19 +51,33 @@ struct Loader {
 impl Policy {
     pub fn load(sources: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
         let mut problems = Diagnostics::default();
-        let files: Vec<_> = sources.iter().filter_map(|source| Node::parse(source, &mut problems)).collect();
+        let files: Vec<_> = sources
+            .iter()
+            .filter_map(|source| Node::parse(source, &mut problems))
+            .collect();
         // What a broken file defines would be reported as unknown in the others.
         if files.len() < sources.len() {
             return Err(problems);
         }
-        Loader { problems, ..Loader::default() }.load(&files, &[])
+        Loader {
+            problems,
+            ..Loader::default()
+        }
+        .load(&files, &[])
     }
 
     /// A policy of one `file`, which may use the groups, `let`s and `failed_when` of the files in `setting`.
     pub fn load_within(file: &Node, setting: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
         let mut problems = Diagnostics::default();
-        let setting: Vec<_> = setting.iter().filter_map(|source| Node::parse(source, &mut problems)).collect();
-        Loader { problems, ..Loader::default() }.load(std::slice::from_ref(file), &setting)
+        let setting: Vec<_> = setting
+            .iter()
+            .filter_map(|source| Node::parse(source, &mut problems))
+            .collect();
+        Loader {
+            problems,
+            ..Loader::default()
+        }
+        .load(std::slice::from_ref(file), &setting)
     }
 }
 
@@ -83,11 +99,18 @@ impl Loader {
             }
         }
         files.iter().for_each(|file| self.read_file(file));
-        files.iter().chain(setting).for_each(|file| self.read_failed_when(file, ToolSet(vec!["*".into()])));
-        setting.iter().for_each(|file| self.borrow_failed_when(file));
+        files
+            .iter()
+            .chain(setting)
+            .for_each(|file| self.read_failed_when(file, ToolSet(vec!["*".into()])));
+        setting
+            .iter()
+            .for_each(|file| self.borrow_failed_when(file));
         if self.policy.ids.is_empty() && self.problems.errors() == 0 {
-            let span =
-                files.first().map_or_else(|| Span::start_of(&Source::new("policy", "", "")), |file| file.span.clone());
+            let span = files.first().map_or_else(
+                || Span::start_of(&Source::new("policy", "", "")),
+                |file| file.span.clone(),
+            );
             self.problems
                 .error(&span, "the policy restricts nothing")
                 .help("add a `blocklist`, `rules`, or a rule under `tools`");
@@ -95,8 +118,14 @@ impl Loader {
         if self.problems.errors() > 0 {
             return Err(self.problems);
         }
-        let texts = files.iter().map(|file| &file.span.source).flat_map(|source| [&source.name, &source.text]);
-        self.policy.hash = sha256(&Json::list(texts).to_text()).chars().take(16).collect();
+        let texts = files
+            .iter()
+            .map(|file| &file.span.source)
+            .flat_map(|source| [&source.name, &source.text]);
+        self.policy.hash = sha256(&Json::list(texts).to_text())
+            .chars()
+            .take(16)
+            .collect();
         self.policy.warnings = self.problems;
         self.policy.index(self.parts);
         Ok(self.policy)
@@ -106,41 +135,69 @@ impl Loader {
         if let Some(version) = file.get("version") {
             self.problems.choice(version, &[("1", ())]);
         }
-        for item in file.get("blocklist").map(Node::one_or_many).unwrap_or_default() {
+        for item in file
+            .get("blocklist")
+            .map(Node::one_or_many)
+            .unwrap_or_default()
+        {
             let mentioned = self.policy.mentions.len();
             let tools = self.tools(item);
-            self.policy.mentions.iter_mut().skip(mentioned).for_each(|mention| mention.is_blocked = true);
+            self.policy
+                .mentions
+                .iter_mut()
+                .skip(mentioned)
+                .for_each(|mention| mention.is_blocked = true);
             if tools.0.is_empty() {
                 continue;
             }
             let id = self.rule_id(None, "blocklist".into(), Question::NameAlone);
-            let (_, blocked) = self.policy.blocklist.get_or_insert((id, ToolSet::default()));
-            blocked.0.extend(tools.0.iter().map(|tool| Text::from(tool.to_lowercase())));
+            let (_, blocked) = self
+                .policy
+                .blocklist
+                .get_or_insert((id, ToolSet::default()));
+            blocked
+                .0
+                .extend(tools.0.iter().map(|tool| Text::from(tool.to_lowercase())));
         }
-        if file.get("unlisted_tools").and_then(|it| self.problems.choice(it, &[("allow", false), ("deny", true)]))
-            == Some(true)
+        if file.get("unlisted_tools").and_then(|it| {
+            self.problems
+                .choice(it, &[("allow", false), ("deny", true)])
+        }) == Some(true)
         {
-            self.policy.deny_unlisted = Some(self.rule_id(None, "unlisted_tools".into(), Question::Everything));
+            self.policy.deny_unlisted =
+                Some(self.rule_id(None, "unlisted_tools".into(), Question::Everything));
         }
         for entry in self.section(file, "tools") {
             self.read_entry(entry);
         }
-        for (index, rule) in file.get("rules").map(Node::one_or_many).unwrap_or_default().iter().enumerate() {
+        for (index, rule) in file
+            .get("rules")
+            .map(Node::one_or_many)
+            .unwrap_or_default()
+            .iter()
+            .enumerate()
+        {
             self.read_rule(rule, format!("{}:rules[{index}]", file.span.source.name));
         }
     }
 
     fn section<'n>(&mut self, parent: &'n Node, key: &str) -> &'n [Pair] {
-        parent.get(key).map(|node| self.problems.pairs(node)).unwrap_or_default()
+        parent
+            .get(key)
+            .map(|node| self.problems.pairs(node))
+            .unwrap_or_default()
     }
 
     /// The id that `owner` gives itself, else `default`. Only defaults may be shared.
     fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Question) -> RuleId {
-        let written = owner.and_then(|it| it.get("id")).and_then(|node| Some((self.problems.text(node)?, &node.span)));
+        let written = owner
+            .and_then(|it| it.get("id"))
+            .and_then(|node| Some((self.problems.text(node)?, &node.span)));
         if let Some((id, span)) = &written
             && (!self.written_ids.insert(id.clone()) || self.positions.contains_key(id))
         {
-            self.problems.error(span, format!("the id `{id}` is repeated"));
+            self.problems
+                .error(span, format!("the id `{id}` is repeated"));
         }
         let name = written.map_or(default.into(), |(id, _)| id);
         let position = *self.positions.entry(name.clone()).or_insert_with(|| {
@@ -151,9 +208,15 @@ impl Loader {
     }
 
     fn name_groups(&mut self, file: &Node) {
-        for Pair { key, key_span, value } in self.section(file, "groups") {
+        for Pair {
+            key,
+            key_span,
+            value,
+        } in self.section(file, "groups")
+        {
             if self.groups.insert(key.clone(), value.clone()).is_some() {
-                self.problems.error(key_span, format!("the group `{key}` is repeated"));
+                self.problems
+                    .error(key_span, format!("the group `{key}` is repeated"));
             }
         }
     }
@@ -192,14 +255,18 @@ impl Loader {
         const MAX_NESTING: usize = 32;
         match (self.expanded.get(name), self.groups.get(name).cloned()) {
             (Some(Some(tools)), _) => return tools.clone(),
-            (Some(None), _) => drop(self.problems.error(span, format!("the group `{name}` contains itself"))),
+            (Some(None), _) => drop(
+                self.problems
+                    .error(span, format!("the group `{name}` contains itself")),
+            ),
             (_, None) => drop(
                 self.problems
                     .error(span, format!("unknown group `{name}`"))
                     .suggest(name, self.groups.keys().map(Text::as_str)),
             ),
             _ if self.expanded.values().filter(|it| it.is_none()).count() > MAX_NESTING => {
-                self.problems.error(span, "groups nest deeper than 32 levels");
+                self.problems
+                    .error(span, "groups nest deeper than 32 levels");
             }
             (None, Some(members)) => {
                 self.expanded.insert(name.into(), None);

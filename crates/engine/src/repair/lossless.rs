@@ -8,7 +8,13 @@ use crate::{
 /// The value as each of the wanted types, where it can be had without guessing.
 pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
     // A number of the wrong kind, such as 5.5 for an integer, may yet be clamped.
-    let is_wanted = |it: &Json| wanted.includes(if it.as_number().is_some() { Types::INTEGER } else { Types::of(it) });
+    let is_wanted = |it: &Json| {
+        wanted.includes(if it.as_number().is_some() {
+            Types::INTEGER
+        } else {
+            Types::of(it)
+        })
+    };
     let mut found: Vec<_> = reread(value, depth).filter(is_wanted).into_iter().collect();
     let is_one_value = match value {
         Json::Null | Json::Array(_) => false,
@@ -31,7 +37,10 @@ pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
 pub(super) fn members(value: &Json, members: &[Json], depth: usize) -> impl Iterator<Item = Json> {
     let loosely = |it: &Json| it.as_str().map(|text| text.trim().to_lowercase());
     let (text, reread) = (loosely(value), reread(value, depth));
-    members.iter().filter(move |it| Some(*it) == reread.as_ref() || text.is_some() && loosely(it) == text).cloned()
+    members
+        .iter()
+        .filter(move |it| Some(*it) == reread.as_ref() || text.is_some() && loosely(it) == text)
+        .cloned()
 }
 
 pub(super) fn may_be_object(value: &Json) -> bool {
@@ -41,7 +50,9 @@ pub(super) fn may_be_object(value: &Json) -> bool {
 /// Text as the value that it spells, and an integer as text.
 pub(super) fn reread(value: &Json, depth: usize) -> Option<Json> {
     let text = match value {
-        Json::Number(number) if number.is_written_as_integer() => return Some(number.as_str().into()),
+        Json::Number(number) if number.is_written_as_integer() => {
+            return Some(number.as_str().into());
+        }
         Json::String(text) => text.trim(),
         _ => return None,
     };
@@ -50,7 +61,9 @@ pub(super) fn reread(value: &Json, depth: usize) -> Option<Json> {
         "null" => Some(Json::Null),
         _ if text.eq_ignore_ascii_case("true") => Some(true.into()),
         _ if text.eq_ignore_ascii_case("false") => Some(false.into()),
-        _ if text.starts_with(['[', '{']) => Json::parse_within(text.as_bytes(), MAX_DEPTH.saturating_sub(depth)).ok(),
+        _ if text.starts_with(['[', '{']) => {
+            Json::parse_within(text.as_bytes(), MAX_DEPTH.saturating_sub(depth)).ok()
+        }
         _ => Number::parse(text).map(Json::Number),
     }
 }

@@ -38,7 +38,12 @@ pub(crate) struct Mender<'a> {
 impl<'a> Mender<'a> {
     pub(crate) fn new(args: &Json, meter: &'a Meter<'a>) -> Self {
         let attempts = Cell::new(16 * MAX_CANDIDATES + 2 * args.size(usize::MAX));
-        Mender { meter, attempts, nesting: Cell::new(0), gave_up: Cell::new(false) }
+        Mender {
+            meter,
+            attempts,
+            nesting: Cell::new(0),
+            gave_up: Cell::new(false),
+        }
     }
 
     /// `faults` are those of `value` at `site` against `roots`.
@@ -49,7 +54,13 @@ impl<'a> Mender<'a> {
         value: &Json,
         mut faults: Vec<Fault<'p>>,
     ) -> Result<Option<Mended>, Halt> {
-        let (mut current, mut previous) = (Mended { value: value.clone(), lossless: true }, None);
+        let (mut current, mut previous) = (
+            Mended {
+                value: value.clone(),
+                lossless: true,
+            },
+            None,
+        );
         for _ in 0..MAX_CANDIDATES {
             faults.retain(Fault::refuses);
             if faults.is_empty() {
@@ -59,45 +70,73 @@ impl<'a> Mender<'a> {
             for fault in &faults {
                 self.meter.spend(16)?;
                 edits.extend(
-                    self.propose(site, &current.value, fault)?.filter(|edit| edit.is_permitted(site, &current.value)),
+                    self.propose(site, &current.value, fault)?
+                        .filter(|edit| edit.is_permitted(site, &current.value)),
                 );
             }
-            if let Some(inner) =
-                wrapped(site, &current.value).filter(|it| !site.is_blocked() && lossless::may_be_object(it))
+            if let Some(inner) = wrapped(site, &current.value)
+                .filter(|it| !site.is_blocked() && lossless::may_be_object(it))
             {
-                edits = vec![Edit { path: Vec::new(), action: Action::Set(inner.clone()), lossless: true }];
+                edits = vec![Edit {
+                    path: Vec::new(),
+                    action: Action::Set(inner.clone()),
+                    lossless: true,
+                }];
             }
             let lossless = edits.iter().any(|edit| edit.lossless);
             edits.retain(|edit| edit.lossless == lossless);
-            let Some(next) = edit::apply(&current.value, edits).filter(|next| Some(next) != previous.as_ref()) else {
+            let Some(next) =
+                edit::apply(&current.value, edits).filter(|next| Some(next) != previous.as_ref())
+            else {
                 break;
             };
             faults = site.faults(roots, &next, self.meter)?;
             previous = Some(current.value);
-            current = Mended { value: next, lossless: current.lossless && lossless };
+            current = Mended {
+                value: next,
+                lossless: current.lossless && lossless,
+            };
         }
         Ok(None)
     }
 
-    fn propose<'p>(&self, root: &Site<'p>, whole: &Json, fault: &Fault<'p>) -> Result<Option<Edit>, Halt> {
-        let edit = |action, lossless| Ok(Some(Edit { path: fault.path.clone(), action, lossless }));
-        let Some(value) = whole.at(&fault.path) else { return Ok(removal(root, fault)) };
+    fn propose<'p>(
+        &self,
+        root: &Site<'p>,
+        whole: &Json,
+        fault: &Fault<'p>,
+    ) -> Result<Option<Edit>, Halt> {
+        let edit = |action, lossless| {
+            Ok(Some(Edit {
+                path: fault.path.clone(),
+                action,
+                lossless,
+            }))
+        };
+        let Some(value) = whole.at(&fault.path) else {
+            return Ok(removal(root, fault));
+        };
         match &fault.problem {
             Problem::Misspelt(Some(meant)) => return edit(Action::Rename((*meant).clone()), true),
             Problem::Misspelt(None) | Problem::Wrapped | Problem::TooMany => return Ok(None),
             Problem::Unexpected => return Ok(removal(root, fault)),
-            _ if *value == Json::Null && is_optional(root, &fault.path) => return edit(Action::Remove, true),
+            _ if *value == Json::Null && is_optional(root, &fault.path) => {
+                return edit(Action::Remove, true);
+            }
             _ => {}
         }
         let depth = root.depth + fault.path.len();
         let site = || root.at(&fault.path);
         let options: Vec<(Cursor, Json)> = match &fault.problem {
-            Problem::Type(types) => {
-                lossless::retyped(value, *types, depth).into_iter().map(|it| (fault.cursor, it)).collect()
-            }
-            Problem::Members(keyword) => lossless::members(value, fault.cursor.shape.members(keyword), depth)
+            Problem::Type(types) => lossless::retyped(value, *types, depth)
+                .into_iter()
                 .map(|it| (fault.cursor, it))
                 .collect(),
+            Problem::Members(keyword) => {
+                lossless::members(value, fault.cursor.shape.members(keyword), depth)
+                    .map(|it| (fault.cursor, it))
+                    .collect()
+            }
             Problem::Union(keyword, branches) => {
                 // A number that breaks a bound must not get past it as text.
                 let stays = value.as_number().is_some() && fault.takes().0;
@@ -116,7 +155,9 @@ impl<'a> Mender<'a> {
         let (fits, wanted) = fault.takes();
         let spelt = lossless::reread(value, depth).map(|it| Types::of(&it));
         // A value that breaks the rules for its own type must not get past them inside a list.
-        let is_wrap = |it: &Json| it.as_array().is_some() && value.as_array().is_none() && spelt != Some(Types::ARRAY);
+        let is_wrap = |it: &Json| {
+            it.as_array().is_some() && value.as_array().is_none() && spelt != Some(Types::ARRAY)
+        };
         let is_quoted = value.as_str().is_some() && spelt.is_some_and(|it| wanted.includes(it));
         let only = self.only_passing(site, options, |it| !(fits && is_wrap(it)))?;
         if let Some(mended) = only.filter(|it| !(is_quoted && is_wrap(&it.value))) {
@@ -153,13 +194,20 @@ impl<'a> Mender<'a> {
             self.attempts.update(|left| left - 1);
             let site = site().choosing(cursor);
             self.nesting.update(|nesting| nesting + 1);
-            passing.extend(self.mend(&site, &[cursor], &value, site.faults(&[cursor], &value, self.meter)?)?);
+            passing.extend(self.mend(
+                &site,
+                &[cursor],
+                &value,
+                site.faults(&[cursor], &value, self.meter)?,
+            )?);
             self.nesting.update(|nesting| nesting - 1);
         }
         passing.retain(|it| is_fair(&it.value));
         let lossless = passing.iter().any(|it| it.lossless);
         passing.retain(|it| it.lossless == lossless);
-        Ok(passing.pop().filter(|last| passing.iter().all(|other| other.value == last.value)))
+        Ok(passing
+            .pop()
+            .filter(|last| passing.iter().all(|other| other.value == last.value)))
     }
 }
 
@@ -174,16 +222,36 @@ fn removal(root: &Site, fault: &Fault) -> Option<Edit> {
     }
     let longest = fault.path.len() - usize::from(matches!(fault.problem, Problem::Missing));
     let shortest = fault.cursor.mode_depth.saturating_sub(root.depth);
-    let path =
-        (shortest..=longest).rev().filter_map(|len| fault.path.get(..len)).find(|path| is_optional(root, path))?;
-    Some(Edit { path: path.to_vec(), action: Action::Remove, lossless: false })
+    let path = (shortest..=longest)
+        .rev()
+        .filter_map(|len| fault.path.get(..len))
+        .find(|path| is_optional(root, path))?;
+    Some(Edit {
+        path: path.to_vec(),
+        action: Action::Remove,
+        lossless: false,
+    })
 }
 
 fn truncated(site: &Site, fault: &Fault, keyword: &str, value: &Json) -> Option<Json> {
-    let length = usize::try_from(fault.cursor.shape.written(keyword)?.as_number()?.to_decimal()?).ok()?;
-    let names_a_place = site.cursors.iter().filter_map(|it| it.shape.extras.as_ref()).any(|it| it.names_a_place());
+    let length = usize::try_from(
+        fault
+            .cursor
+            .shape
+            .written(keyword)?
+            .as_number()?
+            .to_decimal()?,
+    )
+    .ok()?;
+    let names_a_place = site
+        .cursors
+        .iter()
+        .filter_map(|it| it.shape.extras.as_ref())
+        .any(|it| it.names_a_place());
     match value {
-        Json::String(text) if !names_a_place => Some(text.chars().take(length).collect::<String>().into()),
+        Json::String(text) if !names_a_place => {
+            Some(text.chars().take(length).collect::<String>().into())
+        }
         Json::Array(items) => Some(Json::list(items.iter().take(length))),
         _ => None,
     }
@@ -192,11 +260,19 @@ fn truncated(site: &Site, fault: &Fault, keyword: &str, value: &Json) -> Option<
 /// Whether going from `old` to `new` changes a field that `block` protects.
 pub(crate) fn changes_blocked(site: &Site, old: Option<&Json>, new: Option<&Json>) -> bool {
     let steps = |value: &Json| -> Vec<Step> {
-        let keys = value.members().iter().map(|(key, _)| Step::Key(key.clone()));
-        keys.chain((0..value.as_array().map_or(0, <[Json]>::len)).map(Step::Index)).collect()
+        let keys = value
+            .members()
+            .iter()
+            .map(|(key, _)| Step::Key(key.clone()));
+        keys.chain((0..value.as_array().map_or(0, <[Json]>::len)).map(Step::Index))
+            .collect()
     };
     let inside = |step: Step| {
-        changes_blocked(&site.child(&step), old.and_then(|it| it.child(&step)), new.and_then(|it| it.child(&step)))
+        changes_blocked(
+            &site.child(&step),
+            old.and_then(|it| it.child(&step)),
+            new.and_then(|it| it.child(&step)),
+        )
     };
     !site.cursors.is_empty()
         && old != new

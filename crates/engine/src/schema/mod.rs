@@ -54,7 +54,12 @@ pub(crate) struct Document {
 impl Document {
     /// Demands only what all arguments must be: an object.
     pub(crate) fn bare(rule: Text) -> Document {
-        Document { rule, entry: 0, shapes: vec![Shape::default()], validators: None }
+        Document {
+            rule,
+            entry: 0,
+            shapes: vec![Shape::default()],
+            validators: None,
+        }
     }
 
     pub(crate) fn validates(&self) -> bool {
@@ -106,7 +111,10 @@ impl Edge {
 
 impl Shape {
     pub(crate) fn written(&self, keyword: &str) -> Option<&Json> {
-        self.written.iter().find(|(name, _)| name == keyword).map(|(_, value)| value)
+        self.written
+            .iter()
+            .find(|(name, _)| name == keyword)
+            .map(|(_, value)| value)
     }
 
     /// The values that its `enum` or `const` allows.
@@ -123,5 +131,9 @@ fn escape(key: &str) -> String {
 }
 
 pub(crate) fn unescape(step: &str) -> Text {
-    if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() }
+    if step.contains('~') {
+        step.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        step.into()
+    }
 }

@@ -39,10 +39,28 @@ pub(super) struct Probe<'a> {
     max_errors: OnceCell<usize>,
 }
 
-pub(super) fn probed<T>(meter: &Meter, value: &Json, work: impl FnOnce(Seen<'_>) -> T) -> Result<T, Interrupt> {
-    let probe = Probe { meter, errors: Cell::new(0), root: value, max_errors: OnceCell::new() };
-    catch_unwind(AssertUnwindSafe(|| work(Seen { value, probe: Some(&probe) })))
-        .map_err(|cause| cause.downcast().map_or_else(|other| resume_unwind(other), |interrupt| *interrupt))
+pub(super) fn probed<T>(
+    meter: &Meter,
+    value: &Json,
+    work: impl FnOnce(Seen<'_>) -> T,
+) -> Result<T, Interrupt> {
+    let probe = Probe {
+        meter,
+        errors: Cell::new(0),
+        root: value,
+        max_errors: OnceCell::new(),
+    };
+    catch_unwind(AssertUnwindSafe(|| {
+        work(Seen {
+            value,
+            probe: Some(&probe),
+        })
+    }))
+    .map_err(|cause| {
+        cause
+            .downcast()
+            .map_or_else(|other| resume_unwind(other), |interrupt| *interrupt)
+    })
 }
 
 pub(super) struct Representation;
@@ -64,7 +82,10 @@ impl<T: ?Sized> Clone for Seen<'_, T> {
 impl<'a, T: ?Sized> Seen<'a, T> {
     #[inline]
     fn spend(&self, steps: usize) -> &'a T {
-        if self.probe.is_some_and(|probe| probe.meter.spend(steps).is_err()) {
+        if self
+            .probe
+            .is_some_and(|probe| probe.meter.spend(steps).is_err())
+        {
             resume_unwind(Box::new(Interrupt::Deadline));
         }
         self.value
@@ -76,7 +97,10 @@ impl<'a, T: ?Sized> Seen<'a, T> {
     }
 
     fn part<U: ?Sized>(&self, value: &'a U) -> Seen<'a, U> {
-        Seen { value, probe: self.probe }
+        Seen {
+            value,
+            probe: self.probe,
+        }
     }
 
     pub(super) fn count_error(&self) {
@@ -102,7 +126,10 @@ impl json::Json for Representation {
     }
 
     fn with_string_node<T>((): &mut (), string: &str, f: impl FnOnce(Seen<'_>) -> T) -> T {
-        f(Seen { value: &string.into(), probe: None })
+        f(Seen {
+            value: &string.into(),
+            probe: None,
+        })
     }
 }
 
@@ -120,7 +147,9 @@ impl<'a> json::Node<'a, Representation> for Seen<'a> {
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        self.spend(1 + self.value.as_str().map_or(0, str::len) / 16).as_str().map(Cow::Borrowed)
+        self.spend(1 + self.value.as_str().map_or(0, str::len) / 16)
+            .as_str()
+            .map(Cow::Borrowed)
     }
 
     fn as_number(&self) -> Option<&'a Number> {
@@ -171,9 +200,13 @@ fn equals(value: &Json, expected: &Value) -> bool {
         (Json::Null, Value::Null) => true,
         (Json::Bool(a), Value::Bool(b)) => a == b,
         (Json::String(a), Value::String(b)) => a == b,
-        (Json::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equals(a, b)),
+        (Json::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equals(a, b))
+        }
         (Json::Object(a), Value::Object(b)) => {
-            a.members().len() == b.len() && b.iter().all(|(key, b)| a.get(key).is_some_and(|a| equals(a, b)))
+            a.members().len() == b.len()
+                && b.iter()
+                    .all(|(key, b)| a.get(key).is_some_and(|a| equals(a, b)))
         }
         _ => false,
     }
@@ -218,7 +251,10 @@ impl<'a> Iterator for Parts<'a, Json> {
     type Item = Seen<'a>;
 
     fn next(&mut self) -> Option<Seen<'a>> {
-        Some(Seen { value: self.parts.next()?, probe: self.probe })
+        Some(Seen {
+            value: self.parts.next()?,
+            probe: self.probe,
+        })
     }
 }
 
@@ -227,7 +263,10 @@ impl<'a> Iterator for Parts<'a, (Text, Json)> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (key, value) = self.parts.next()?;
-        let seen = Seen { value, probe: self.probe };
+        let seen = Seen {
+            value,
+            probe: self.probe,
+        };
         seen.spend(1 + key.len() / 16);
         Some((key, seen))
     }
@@ -247,7 +286,10 @@ impl<'a> json::Object<'a, Representation> for Seen<'a, Object> {
     }
 
     fn members(&self) -> Self::MembersIter {
-        Parts { parts: self.value.members().iter(), probe: self.probe }
+        Parts {
+            parts: self.value.members().iter(),
+            probe: self.probe,
+        }
     }
 }
 
@@ -260,7 +302,10 @@ impl<'a> json::Array<'a, Representation> for Seen<'a, [Json]> {
     }
 
     fn elements(&self) -> Self::ElementsIter {
-        Parts { parts: self.value.iter(), probe: self.probe }
+        Parts {
+            parts: self.value.iter(),
+            probe: self.probe,
+        }
     }
 
     fn is_unique(&self) -> bool {

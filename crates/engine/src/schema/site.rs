@@ -58,7 +58,11 @@ impl<'p> Cursor<'p> {
 
     /// The branches of its `anyOf` or `oneOf`.
     pub(crate) fn branches(&self, keyword: &str, depth: usize) -> impl Iterator<Item = Cursor<'p>> {
-        let edges = self.shape.in_place.iter().filter(move |edge| edge.keyword == keyword);
+        let edges = self
+            .shape
+            .in_place
+            .iter()
+            .filter(move |edge| edge.keyword == keyword);
         edges.filter_map(move |edge| self.enter(edge.to, depth, false))
     }
 }
@@ -71,7 +75,10 @@ pub(crate) struct Site<'p> {
 
 impl<'p> Site<'p> {
     pub(crate) fn root(roots: &[Cursor<'p>]) -> Site<'p> {
-        let mut site = Site { cursors: roots.into(), depth: 0 };
+        let mut site = Site {
+            cursors: roots.into(),
+            depth: 0,
+        };
         site.expand(0);
         site
     }
@@ -79,14 +86,20 @@ impl<'p> Site<'p> {
     /// The same place, once it is settled that `cursor` applies.
     pub(crate) fn choosing(&self, cursor: Cursor<'p>) -> Site<'p> {
         let mut site = self.clone();
-        site.cursors.push(Cursor { certain: true, ..cursor });
+        site.cursors.push(Cursor {
+            certain: true,
+            ..cursor
+        });
         site.expand(self.cursors.len());
         site
     }
 
     pub(crate) fn at(&self, path: &[Step]) -> Site<'p> {
-        let Some((first, rest)) = path.split_first() else { return self.clone() };
-        rest.iter().fold(self.child(first), |site, step| site.child(step))
+        let Some((first, rest)) = path.split_first() else {
+            return self.clone();
+        };
+        rest.iter()
+            .fold(self.child(first), |site, step| site.child(step))
     }
 
     pub(crate) fn child(&self, step: &Step) -> Site<'p> {
@@ -98,13 +111,23 @@ impl<'p> Site<'p> {
 
     /// The place under `key`, and whether any schema declares that key.
     pub(crate) fn member(&self, key: &str) -> (Site<'p>, bool) {
-        let (mut child, mut is_declared) = (Site { cursors: SmallVec::new(), depth: self.depth + 1 }, false);
+        let (mut child, mut is_declared) = (
+            Site {
+                cursors: SmallVec::new(),
+                depth: self.depth + 1,
+            },
+            false,
+        );
         for cursor in &self.cursors {
             let (shape, before) = (cursor.shape, child.cursors.len());
             let declared = shape.declared.get(key);
             is_declared |= declared.is_some();
             child.add(cursor, declared.copied().flatten(), true);
-            for (_, position) in shape.patterns.iter().filter(|(pattern, _)| pattern.is_match(key)) {
+            for (_, position) in shape
+                .patterns
+                .iter()
+                .filter(|(pattern, _)| pattern.is_match(key))
+            {
                 child.add(cursor, Some(*position), true);
             }
             if child.cursors.len() == before {
@@ -116,9 +139,21 @@ impl<'p> Site<'p> {
     }
 
     pub(super) fn item(&self, index: usize) -> Site<'p> {
-        let mut child = Site { cursors: SmallVec::new(), depth: self.depth + 1 };
+        let mut child = Site {
+            cursors: SmallVec::new(),
+            depth: self.depth + 1,
+        };
         for cursor in &self.cursors {
-            child.add(cursor, cursor.shape.prefix_items.get(index).copied().or(cursor.shape.other_items), true);
+            child.add(
+                cursor,
+                cursor
+                    .shape
+                    .prefix_items
+                    .get(index)
+                    .copied()
+                    .or(cursor.shape.other_items),
+                true,
+            );
             child.add(cursor, cursor.shape.contains, false);
         }
         child.expand(0);
@@ -127,7 +162,9 @@ impl<'p> Site<'p> {
 
     #[inline]
     fn add(&mut self, parent: &Cursor<'p>, position: Option<usize>, certain: bool) {
-        if let Some(cursor) = position.and_then(|position| parent.enter(position, self.depth, certain)) {
+        if let Some(cursor) =
+            position.and_then(|position| parent.enter(position, self.depth, certain))
+        {
             self.cursors.push(cursor);
         }
     }
@@ -137,14 +174,18 @@ impl<'p> Site<'p> {
         while let Some(&cursor) = self.cursors.get(next) {
             next += 1;
             for edge in &cursor.shape.in_place {
-                let Some(mut inner) = cursor.enter(edge.to, self.depth, edge.is_certain()) else { continue };
+                let Some(mut inner) = cursor.enter(edge.to, self.depth, edge.is_certain()) else {
+                    continue;
+                };
                 if edge.keyword.starts_with('$') {
                     // A field's own word outranks that of a definition which other fields share.
                     if cursor.sets_mode_at(self.depth) && inner.mode != Mode::Block {
                         inner.mode = cursor.mode;
                     }
                     let same = |it: &Cursor| {
-                        std::ptr::eq(it.shape, inner.shape) && it.mode == inner.mode && it.certain >= inner.certain
+                        std::ptr::eq(it.shape, inner.shape)
+                            && it.mode == inner.mode
+                            && it.certain >= inner.certain
                     };
                     if self.cursors.iter().any(same) {
                         continue;
@@ -162,10 +203,16 @@ impl<'p> Site<'p> {
     /// where it is written, so that a soft limit never softens a hard one beside it.
     fn share_modes(&mut self) {
         let depth = self.depth;
-        let is_shared = |it: &&Cursor| it.certain && it.sets_mode_at(depth) && it.mode != Mode::Warn;
-        let shared: SmallVec<[Cursor; 2]> = self.cursors.iter().filter(is_shared).copied().collect();
+        let is_shared =
+            |it: &&Cursor| it.certain && it.sets_mode_at(depth) && it.mode != Mode::Warn;
+        let shared: SmallVec<[Cursor; 2]> =
+            self.cursors.iter().filter(is_shared).copied().collect();
         for giver in &shared {
-            for cursor in self.cursors.iter_mut().filter(|it| it.shares_entry(giver) && it.mode != Mode::Block) {
+            for cursor in self
+                .cursors
+                .iter_mut()
+                .filter(|it| it.shares_entry(giver) && it.mode != Mode::Block)
+            {
                 if giver.mode == Mode::Block || !cursor.sets_mode_at(depth) {
                     (cursor.mode, cursor.mode_depth) = (giver.mode, depth);
                 }
@@ -174,23 +221,35 @@ impl<'p> Site<'p> {
     }
 
     pub(crate) fn declares(&self, key: &str) -> bool {
-        self.cursors.iter().any(|cursor| cursor.shape.declared.contains_key(key))
+        self.cursors
+            .iter()
+            .any(|cursor| cursor.shape.declared.contains_key(key))
     }
 
     pub(crate) fn declared(&self) -> impl Iterator<Item = &'p str> {
-        self.cursors.iter().flat_map(|cursor| cursor.shape.declared.keys().map(Text::as_str))
+        self.cursors
+            .iter()
+            .flat_map(|cursor| cursor.shape.declared.keys().map(Text::as_str))
     }
 
     /// The declared keys that differ from `key` only in letter case, `_` and `-`.
     pub(crate) fn spellings(&self, key: &str) -> impl Iterator<Item = (&Cursor<'p>, &'p Text)> {
         let folded = crate::names::fold(key);
         self.cursors.iter().flat_map(move |cursor| {
-            cursor.shape.declared_by_fold.get(&folded).into_iter().flatten().map(move |name| (cursor, name))
+            cursor
+                .shape
+                .declared_by_fold
+                .get(&folded)
+                .into_iter()
+                .flatten()
+                .map(move |name| (cursor, name))
         })
     }
 
     pub(crate) fn requires(&self, key: &str) -> bool {
-        self.cursors.iter().any(|cursor| cursor.certain && cursor.shape.required.contains(key))
+        self.cursors
+            .iter()
+            .any(|cursor| cursor.certain && cursor.shape.required.contains(key))
     }
 
     pub(crate) fn is_blocked(&self) -> bool {
@@ -199,6 +258,9 @@ impl<'p> Site<'p> {
 
     /// Whether `block` stands on the field at `path` or around it, in any schema or branch.
     pub(crate) fn blocks(&self, path: &[Step]) -> bool {
-        self.is_blocked() || path.split_first().is_some_and(|(step, rest)| self.child(step).blocks(rest))
+        self.is_blocked()
+            || path
+                .split_first()
+                .is_some_and(|(step, rest)| self.child(step).blocks(rest))
     }
 }

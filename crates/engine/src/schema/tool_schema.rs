@@ -12,7 +12,14 @@ impl ToolSchema {
     /// `None` for a schema that does not compile.
     pub fn new(schema: &Json) -> Option<ToolSchema> {
         let node = Node::from_json(&Span::start_of(&Source::new("", "", "")), schema);
-        compile(&node, Dialect::Foreign, "inputSchema".into(), usize::MAX, &mut Diagnostics::default()).map(ToolSchema)
+        compile(
+            &node,
+            Dialect::Foreign,
+            "inputSchema".into(),
+            usize::MAX,
+            &mut Diagnostics::default(),
+        )
+        .map(ToolSchema)
     }
 
     /// The first key on `path` that the schema lacks, with the keys that it has there.

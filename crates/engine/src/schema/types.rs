@@ -46,7 +46,13 @@ impl Types {
     }
 
     pub(crate) fn names(self) -> Vec<&'static str> {
-        let is_named = |it: Types| self.includes(it) && !(it == Types::INTEGER && self.includes(Types::NUMBER));
-        Types::NAMED.iter().filter(|(_, it)| is_named(*it)).map(|(name, _)| *name).collect()
+        let is_named = |it: Types| {
+            self.includes(it) && !(it == Types::INTEGER && self.includes(Types::NUMBER))
+        };
+        Types::NAMED
+            .iter()
+            .filter(|(_, it)| is_named(*it))
+            .map(|(name, _)| *name)
+            .collect()
     }
 }

@@ -44,15 +44,21 @@ impl<'i> Keyword<'i, Representation> for ExtrasKeyword {
     }
 }
 
-pub(super) fn options<'i>(shapes: &[Shape]) -> ValidationOptions<'i, Arc<dyn jsonschema::Retrieve>, Representation> {
+pub(super) fn options<'i>(
+    shapes: &[Shape],
+) -> ValidationOptions<'i, Arc<dyn jsonschema::Retrieve>, Representation> {
     let extras: Vec<_> = shapes.iter().map(|shape| shape.extras.clone()).collect();
     jsonschema::options_for()
         .offline()
         .should_validate_formats(true)
         .with_pattern_options(PatternOptions::regex())
         .with_keyword(EXTRAS_KEYWORD, move |_, position, _| {
-            let found = position.as_u64().and_then(|position| extras.get(position as usize)?.clone());
-            Ok(Box::new(ExtrasKeyword(found.ok_or_else(|| ValidationError::schema("a reserved keyword"))?)))
+            let found = position
+                .as_u64()
+                .and_then(|position| extras.get(position as usize)?.clone());
+            Ok(Box::new(ExtrasKeyword(found.ok_or_else(|| {
+                ValidationError::schema("a reserved keyword")
+            })?)))
         })
 }
 
@@ -60,14 +66,28 @@ impl<'p> Cursor<'p> {
     /// The validator of this subschema on its own, with the way to the subschema in its evaluation paths.
     pub(super) fn validator(&self) -> Option<(&'p Validator, &'static str)> {
         const IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'~');
-        let Validators { root, standard, draft } = self.document.validators.as_ref()?;
+        let Validators {
+            root,
+            standard,
+            draft,
+        } = self.document.validators.as_ref()?;
         if self.shape.pointer.is_empty() {
             return Some((root, ""));
         }
         let build = || {
-            let registry = Registry::new().add(BASE_URI, draft.create_resource_ref(standard)).ok()?.prepare().ok()?;
-            let target = format!("{BASE_URI}#{}", utf8_percent_encode(&self.shape.pointer, IN_FRAGMENT));
-            options(&self.document.shapes).with_registry(&registry).build(&serde_json::json!({ "$ref": target })).ok()
+            let registry = Registry::new()
+                .add(BASE_URI, draft.create_resource_ref(standard))
+                .ok()?
+                .prepare()
+                .ok()?;
+            let target = format!(
+                "{BASE_URI}#{}",
+                utf8_percent_encode(&self.shape.pointer, IN_FRAGMENT)
+            );
+            options(&self.document.shapes)
+                .with_registry(&registry)
+                .build(&serde_json::json!({ "$ref": target }))
+                .ok()
         };
         Some((self.shape.alone.get_or_init(build).as_ref()?, "/$ref"))
     }
@@ -80,6 +100,10 @@ pub(super) fn to_serde(value: &Json) -> Value {
         Json::Number(number) => Value::Number(rounded(number)),
         Json::String(text) => Value::String(text.to_string()),
         Json::Array(items) => items.iter().map(to_serde).collect(),
-        Json::Object(_) => value.members().iter().map(|(key, member)| (key.to_string(), to_serde(member))).collect(),
+        Json::Object(_) => value
+            .members()
+            .iter()
+            .map(|(key, member)| (key.to_string(), to_serde(member)))
+            .collect(),
     }
 }

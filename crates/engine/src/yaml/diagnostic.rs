@@ -24,7 +24,11 @@ impl Diagnostic {
     }
 
     /// Names the one of `known` that `name` was probably meant to be, if there is one.
-    pub(crate) fn suggest<'a>(&mut self, name: &str, known: impl IntoIterator<Item = &'a str>) -> &mut Self {
+    pub(crate) fn suggest<'a>(
+        &mut self,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> &mut Self {
         match closest(name, known) {
             Some(meant) => self.help(format!("did you mean `{meant}`?")),
             None => self,
@@ -33,13 +37,23 @@ impl Diagnostic {
 
     fn render(&self, renderer: &Renderer) -> String {
         let source = &self.span.source;
-        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
+        let level = if self.is_error {
+            Level::ERROR
+        } else {
+            Level::WARNING
+        };
         let snippet = Snippet::source(&source.text)
             .path(&source.path)
             .annotation(AnnotationKind::Primary.span(self.span.range.clone()));
         // Unlike titles, help lines are printed as they come.
-        let help = self.help.as_ref().map(|help| Level::HELP.message(help.replace(char::is_control, " ")));
-        renderer.render(&[level.primary_title(brief(&self.message)).element(snippet).elements(help)])
+        let help = self
+            .help
+            .as_ref()
+            .map(|help| Level::HELP.message(help.replace(char::is_control, " ")));
+        renderer.render(&[level
+            .primary_title(brief(&self.message))
+            .element(snippet)
+            .elements(help)])
     }
 }
 
@@ -48,11 +62,21 @@ pub struct Diagnostics(Vec<Diagnostic>);
 
 impl Diagnostics {
     pub fn error(&mut self, span: &Span, message: impl Into<String>) -> &mut Diagnostic {
-        self.0.push_mut(Diagnostic { is_error: true, span: span.clone(), message: message.into(), help: None })
+        self.0.push_mut(Diagnostic {
+            is_error: true,
+            span: span.clone(),
+            message: message.into(),
+            help: None,
+        })
     }
 
     pub fn warning(&mut self, span: &Span, message: impl Into<String>) -> &mut Diagnostic {
-        self.0.push_mut(Diagnostic { is_error: false, span: span.clone(), message: message.into(), help: None })
+        self.0.push_mut(Diagnostic {
+            is_error: false,
+            span: span.clone(),
+            message: message.into(),
+            help: None,
+        })
     }
 
     /// Reports an error in place of a value.
@@ -78,11 +102,26 @@ impl Diagnostics {
     }
 
     pub fn render(&self, styled: bool) -> String {
-        let renderer = if styled { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if styled {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
         let mut all: Vec<_> = self.0.iter().collect();
-        all.sort_by_key(|it| (!it.is_error, &it.span.source.path, it.span.range.start, &it.message));
+        all.sort_by_key(|it| {
+            (
+                !it.is_error,
+                &it.span.source.path,
+                it.span.range.start,
+                &it.message,
+            )
+        });
         all.dedup_by_key(|it| (&it.span.source.path, it.span.range.start, &it.message));
-        let mut shown: Vec<_> = all.iter().take(MAX_SHOWN).map(|it| it.render(&renderer)).collect();
+        let mut shown: Vec<_> = all
+            .iter()
+            .take(MAX_SHOWN)
+            .map(|it| it.render(&renderer))
+            .collect();
         if all.len() > MAX_SHOWN {
             shown.push(format!("… and {} more", all.len() - MAX_SHOWN));
         }

@@ -26,7 +26,11 @@ pub struct Source {
 impl Source {
     pub fn new(path: impl Into<String>, name: impl Into<String>, text: &str) -> Arc<Source> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
-        Arc::new(Source { path: path.into(), name: name.into(), text })
+        Arc::new(Source {
+            path: path.into(),
+            name: name.into(),
+            text,
+        })
     }
 }
 
@@ -38,7 +42,10 @@ pub struct Span {
 
 impl Span {
     pub(crate) fn start_of(source: &Arc<Source>) -> Span {
-        Span { source: source.clone(), range: 0..0 }
+        Span {
+            source: source.clone(),
+            range: 0..0,
+        }
     }
 
     /// The place of `part` of the scalar `value` that this span holds. Quotes, escapes and folded
@@ -47,11 +54,20 @@ impl Span {
         let find = || {
             let needle = value.get(part.clone()).filter(|it| !it.is_empty())?;
             let earlier = value.get(..part.start)?.matches(needle).count();
-            let start =
-                self.range.start + self.source.text.get(self.range.clone())?.match_indices(needle).nth(earlier)?.0;
+            let start = self.range.start
+                + self
+                    .source
+                    .text
+                    .get(self.range.clone())?
+                    .match_indices(needle)
+                    .nth(earlier)?
+                    .0;
             Some(start..start + needle.len())
         };
-        Span { source: self.source.clone(), range: find().unwrap_or(self.range.clone()) }
+        Span {
+            source: self.source.clone(),
+            range: find().unwrap_or(self.range.clone()),
+        }
     }
 }
 
@@ -78,8 +94,15 @@ pub(crate) struct Pair {
 impl Node {
     /// A map that was not written as such, like the policy that a suite's assertion stands for.
     pub fn map<'k>(span: &Span, members: impl IntoIterator<Item = (&'k str, Node)>) -> Node {
-        let pairs = members.into_iter().map(|(key, value)| Pair { key: key.into(), key_span: span.clone(), value });
-        Node { span: span.clone(), kind: Kind::Map(pairs.collect()) }
+        let pairs = members.into_iter().map(|(key, value)| Pair {
+            key: key.into(),
+            key_span: span.clone(),
+            value,
+        });
+        Node {
+            span: span.clone(),
+            kind: Kind::Map(pairs.collect()),
+        }
     }
 
     pub(crate) fn from_json(span: &Span, value: &Json) -> Node {
@@ -87,25 +110,42 @@ impl Node {
             Json::Object(object) => {
                 return Node::map(
                     span,
-                    object.members().iter().map(|(key, it)| (key.as_str(), Node::from_json(span, it))),
+                    object
+                        .members()
+                        .iter()
+                        .map(|(key, it)| (key.as_str(), Node::from_json(span, it))),
                 );
             }
-            Json::Array(items) => Kind::List(items.iter().map(|item| Node::from_json(span, item)).collect()),
+            Json::Array(items) => Kind::List(
+                items
+                    .iter()
+                    .map(|item| Node::from_json(span, item))
+                    .collect(),
+            ),
             scalar => Kind::Scalar(scalar.clone()),
         };
-        Node { span: span.clone(), kind }
+        Node {
+            span: span.clone(),
+            kind,
+        }
     }
 
     pub fn to_json(&self) -> Json {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),
             Kind::List(items) => Json::list(items.iter().map(Node::to_json)),
-            Kind::Map(pairs) => pairs.iter().map(|pair| (pair.key.clone(), pair.value.to_json())).collect(),
+            Kind::Map(pairs) => pairs
+                .iter()
+                .map(|pair| (pair.key.clone(), pair.value.to_json()))
+                .collect(),
         }
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.pairs().iter().find(|pair| pair.key == key).map(|pair| &pair.value)
+        self.pairs()
+            .iter()
+            .find(|pair| pair.key == key)
+            .map(|pair| &pair.value)
     }
 
     /// The items of a list, nothing for null, and anything else as a list of one.
@@ -118,11 +158,19 @@ impl Node {
     }
 
     pub fn scalar(&self) -> Option<&Json> {
-        if let Kind::Scalar(value) = &self.kind { Some(value) } else { None }
+        if let Kind::Scalar(value) = &self.kind {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn pairs(&self) -> &[Pair] {
-        if let Kind::Map(pairs) = &self.kind { pairs } else { &[] }
+        if let Kind::Map(pairs) = &self.kind {
+            pairs
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn is_map(&self) -> bool {

@@ -41,33 +41,63 @@ impl Node {
             let (event, place) = match event {
                 Ok(event) => event,
                 Err(error) => {
-                    let at =
-                        source.text.char_indices().nth(error.marker().index()).map_or(source.text.len(), |it| it.0);
-                    let span = Span { source: source.clone(), range: at..at };
-                    let problem = problems.error(&span, format!("not valid YAML: {}", error.info()));
-                    if source.text.get(at..).is_some_and(|rest| rest.starts_with(['@', '*', ':', '!', '&'])) {
+                    let at = source
+                        .text
+                        .char_indices()
+                        .nth(error.marker().index())
+                        .map_or(source.text.len(), |it| it.0);
+                    let span = Span {
+                        source: source.clone(),
+                        range: at..at,
+                    };
+                    let problem =
+                        problems.error(&span, format!("not valid YAML: {}", error.info()));
+                    if source
+                        .text
+                        .get(at..)
+                        .is_some_and(|rest| rest.starts_with(['@', '*', ':', '!', '&']))
+                    {
                         problem.help("a value that starts with `@`, `*` or `!`, or that holds `: `, needs quotes");
                     }
                     return None;
                 }
             };
-            let span = Span { source: source.clone(), range: place.byte_range().unwrap_or_default() };
+            let span = Span {
+                source: source.clone(),
+                range: place.byte_range().unwrap_or_default(),
+            };
             if let Event::Scalar { tag: Some(_), .. }
             | Event::SequenceStart { tag: Some(_), .. }
             | Event::MappingStart { tag: Some(_), .. } = event
             {
-                let range = place.tag_span().and_then(|it| it.byte_range()).unwrap_or(span.range.clone());
+                let range = place
+                    .tag_span()
+                    .and_then(|it| it.byte_range())
+                    .unwrap_or(span.range.clone());
                 problems
                     .error(
-                        &Span { source: source.clone(), range },
+                        &Span {
+                            source: source.clone(),
+                            range,
+                        },
                         "YAML reads this `!` as a tag, and tags are not allowed",
                     )
                     .help("put the whole value in quotes");
             }
             let (done, anchor) = match event {
-                Event::SequenceStart { anchor_id: anchor, .. } | Event::MappingStart { anchor_id: anchor, .. } => {
+                Event::SequenceStart {
+                    anchor_id: anchor, ..
+                }
+                | Event::MappingStart {
+                    anchor_id: anchor, ..
+                } => {
                     let is_map = matches!(event, Event::MappingStart { .. });
-                    open.push(Open { is_map, anchor, span, children: Vec::new() });
+                    open.push(Open {
+                        is_map,
+                        anchor,
+                        span,
+                        children: Vec::new(),
+                    });
                     continue;
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -76,16 +106,35 @@ impl Node {
                     values += 1;
                     (close(container, problems), anchor)
                 }
-                Event::Scalar { value, style, anchor_id, .. } => {
+                Event::Scalar {
+                    value,
+                    style,
+                    anchor_id,
+                    ..
+                } => {
                     let weight = 1 + value.len() / 32;
                     values += weight;
-                    let scalar =
-                        if matches!(style, ScalarStyle::Plain { .. }) { resolve(&value) } else { Json::from(&*value) };
-                    (Weighed { node: Node { span, kind: Kind::Scalar(scalar) }, values: weight, height: 0 }, anchor_id)
+                    let scalar = if matches!(style, ScalarStyle::Plain { .. }) {
+                        resolve(&value)
+                    } else {
+                        Json::from(&*value)
+                    };
+                    (
+                        Weighed {
+                            node: Node {
+                                span,
+                                kind: Kind::Scalar(scalar),
+                            },
+                            values: weight,
+                            height: 0,
+                        },
+                        anchor_id,
+                    )
                 }
                 Event::Alias { anchor_id, .. } => {
                     let Some(target) = anchors.get(&anchor_id) else {
-                        return problems.fail(&span, "this alias refers to a value that contains it");
+                        return problems
+                            .fail(&span, "this alias refers to a value that contains it");
                     };
                     values += target.values;
                     (target.clone(), 0)
@@ -93,10 +142,16 @@ impl Node {
                 _ => continue,
             };
             if values > MAX_VALUES {
-                return problems.fail(&done.node.span, "the file holds more than 1,000,000 values, aliases expanded");
+                return problems.fail(
+                    &done.node.span,
+                    "the file holds more than 1,000,000 values, aliases expanded",
+                );
             }
             if open.len() + done.height > MAX_DEPTH {
-                return problems.fail(&done.node.span, format!("nested deeper than {MAX_DEPTH} levels"));
+                return problems.fail(
+                    &done.node.span,
+                    format!("nested deeper than {MAX_DEPTH} levels"),
+                );
             }
             if anchor != 0 {
                 anchors.insert(anchor, done.clone());
@@ -105,44 +160,79 @@ impl Node {
                 Some(parent) => parent.children.push(done),
                 None if done.node.is_null() => {}
                 None if root.is_some() => {
-                    return problems.fail(&done.node.span, "a file holds one YAML document, not several");
+                    return problems.fail(
+                        &done.node.span,
+                        "a file holds one YAML document, not several",
+                    );
                 }
                 None => root = Some(done.node),
             }
         }
-        Some(root.unwrap_or(Node { span: Span::start_of(source), kind: Kind::Scalar(Json::Null) }))
+        Some(root.unwrap_or(Node {
+            span: Span::start_of(source),
+            kind: Kind::Scalar(Json::Null),
+        }))
     }
 }
 
 fn close(container: Open, problems: &mut Diagnostics) -> Weighed {
-    let Open { is_map, mut span, children, .. } = container;
+    let Open {
+        is_map,
+        mut span,
+        children,
+        ..
+    } = container;
     let values = 1 + children.iter().map(|child| child.values).sum::<usize>();
     let height = 1 + children.iter().map(|child| child.height).max().unwrap_or(0);
     // Underlining a whole block helps nobody, so a container is known by its start.
-    if let Some(first) = children.first().filter(|first| first.node.span.range.start >= span.range.start) {
+    if let Some(first) = children
+        .first()
+        .filter(|first| first.node.span.range.start >= span.range.start)
+    {
         span.range.end = first.node.span.range.end;
     }
     let children = children.into_iter().map(|child| child.node);
-    let kind = if is_map { Kind::Map(pairs(children, problems).into()) } else { Kind::List(children.collect()) };
-    Weighed { node: Node { span, kind }, values, height }
+    let kind = if is_map {
+        Kind::Map(pairs(children, problems).into())
+    } else {
+        Kind::List(children.collect())
+    };
+    Weighed {
+        node: Node { span, kind },
+        values,
+        height,
+    }
 }
 
 fn pairs(mut nodes: impl Iterator<Item = Node>, problems: &mut Diagnostics) -> Vec<Pair> {
     let (mut pairs, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::<Text>::default());
     while let (Some(key_node), Some(value)) = (nodes.next(), nodes.next()) {
         let Some(key) = key_node.scalar().map(Json::to_plain) else {
-            problems.error(&key_node.span, "a key must be text").help("put a value that starts with `{` in quotes");
+            problems
+                .error(&key_node.span, "a key must be text")
+                .help("put a value that starts with `{` in quotes");
             continue;
         };
         if !seen.insert(key.clone()) {
             problems.error(&key_node.span, format!("the key `{key}` is repeated"));
         } else if key_node.span.source.text.get(key_node.span.range.clone()) == Some("<<") {
-            value.one_or_many().iter().for_each(|base| merged.extend_from_slice(problems.pairs(base)));
+            value
+                .one_or_many()
+                .iter()
+                .for_each(|base| merged.extend_from_slice(problems.pairs(base)));
         } else {
-            pairs.push(Pair { key, key_span: key_node.span, value });
+            pairs.push(Pair {
+                key,
+                key_span: key_node.span,
+                value,
+            });
         }
     }
-    pairs.extend(merged.into_iter().filter(|pair| seen.insert(pair.key.clone())));
+    pairs.extend(
+        merged
+            .into_iter()
+            .filter(|pair| seen.insert(pair.key.clone())),
+    );
     pairs
 }
 
@@ -165,11 +255,18 @@ fn number(plain: &str) -> Option<Number> {
     let unsigned = plain.strip_prefix(['+', '-']).unwrap_or(plain);
     let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit()) {
+    if whole.len() + fraction.len() == 0
+        || !whole
+            .bytes()
+            .chain(fraction.bytes())
+            .all(|it| it.is_ascii_digit())
+    {
         return None;
     }
     let sign = if plain.starts_with('-') { "-" } else { "" };
-    let whole = Some(whole.trim_start_matches('0')).filter(|it| !it.is_empty()).unwrap_or("0");
+    let whole = Some(whole.trim_start_matches('0'))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("0");
     let point = if fraction.is_empty() { "" } else { "." };
     Number::parse(&format!("{sign}{whole}{point}{fraction}{exponent}"))
 }

@@ -13,7 +13,11 @@ pub struct Key {
 
 impl Key {
     pub const fn named(name: &'static str) -> Key {
-        Key { name, form: "", about: "" }
+        Key {
+            name,
+            form: "",
+            about: "",
+        }
     }
 }
 
@@ -59,7 +63,10 @@ impl Diagnostics {
                     .suggest(key, names.clone());
             }
         }
-        Fields { node, misspelt: self.len() > before }
+        Fields {
+            node,
+            misspelt: self.len() > before,
+        }
     }
 
     pub fn text(&mut self, node: &Node) -> Option<Text> {
@@ -71,16 +78,24 @@ impl Diagnostics {
     }
 
     pub fn texts(&mut self, node: &Node) -> Vec<Text> {
-        node.one_or_many().iter().filter_map(|item| self.text(item)).collect()
+        node.one_or_many()
+            .iter()
+            .filter_map(|item| self.text(item))
+            .collect()
     }
 
     pub(crate) fn flag(&mut self, node: &Node) -> Option<bool> {
-        node.scalar().and_then(Json::as_bool).or_else(|| self.fail(&node.span, "expected `true` or `false`"))
+        node.scalar()
+            .and_then(Json::as_bool)
+            .or_else(|| self.fail(&node.span, "expected `true` or `false`"))
     }
 
     pub fn choice<T: Copy>(&mut self, node: &Node, choices: &[(&'static str, T)]) -> Option<T> {
         let written = node.to_json().to_plain();
-        let found = choices.iter().find(|(name, _)| *name == written).map(|(_, value)| *value);
+        let found = choices
+            .iter()
+            .find(|(name, _)| *name == written)
+            .map(|(_, value)| *value);
         if found.is_none() {
             let names = choices.iter().map(|(name, _)| *name);
             self.error(&node.span, format!("unknown value `{written}`"))
@@ -93,5 +108,9 @@ impl Diagnostics {
 
 fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let mut seen = foldhash::HashSet::default();
-    names.filter(|name| seen.insert(*name)).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+    names
+        .filter(|name| seen.insert(*name))
+        .map(|name| format!("`{name}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -1,10 +1,15 @@
-#![allow(dead_code, unreachable_pub, reason = "each test file uses its own part")]
+#![allow(
+    dead_code,
+    unreachable_pub,
+    reason = "each test file uses its own part"
+)]
 
 use assay_engine::{Call, Cells, Decision, Meter, Policy, Question, json::Json, yaml::Source};
 use fastrand::Rng;
 
 pub fn load(text: &str) -> Policy {
-    Policy::load(&[Source::new("policy.yaml", "policy.yaml", text)]).unwrap_or_else(|errors| panic!("{errors}\n{text}"))
+    Policy::load(&[Source::new("policy.yaml", "policy.yaml", text)])
+        .unwrap_or_else(|errors| panic!("{errors}\n{text}"))
 }
 
 pub fn json(text: &str) -> Json {
@@ -12,11 +17,17 @@ pub fn json(text: &str) -> Json {
 }
 
 pub fn call(tool: &str, args: &Json) -> Call {
-    Call { tool: tool.into(), args: Some(args.clone()), time: None }
+    Call {
+        tool: tool.into(),
+        args: Some(args.clone()),
+        time: None,
+    }
 }
 
 pub fn decide(policy: &Policy, call: &Call, cells: &dyn Cells) -> Decision {
-    policy.decide(call, Question::Everything, cells, &Meter::unlimited()).unwrap()
+    policy
+        .decide(call, Question::Everything, cells, &Meter::unlimited())
+        .unwrap()
 }
 
 pub fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {

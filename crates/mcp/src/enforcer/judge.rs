@@ -21,32 +21,60 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    pub(super) fn admit(&self, cells: &mut dyn CellsMut, conversation: Option<Text>) -> Result<Admission, Failure> {
-        let Judge { settings, policy, request, meter, .. } = self;
+    pub(super) fn admit(
+        &self,
+        cells: &mut dyn CellsMut,
+        conversation: Option<Text>,
+    ) -> Result<Admission, Failure> {
+        let Judge {
+            settings,
+            policy,
+            request,
+            meter,
+            ..
+        } = self;
         if conversation.is_some() {
             policy.catch_up(self.call.time, cells, meter)?;
         }
         let decision = policy.decide(self.call, Question::Everything, cells, meter)?;
         let is_applied = |lossless| {
-            !settings.observe && (settings.fixing == Fixing::All || settings.fixing == Fixing::Lossless && lossless)
+            !settings.observe
+                && (settings.fixing == Fixing::All
+                    || settings.fixing == Fixing::Lossless && lossless)
         };
         let (args, verdict) = match decision.fix.as_ref().filter(|fix| is_applied(fix.lossless)) {
             Some(fix) => {
-                let left_out = request
-                    .defaults
-                    .members()
-                    .iter()
-                    .filter(|(key, _)| request.args.get(key).is_some() && fix.args.get(key).is_none());
-                let args = left_out.fold(fix.args.clone(), |args, (key, default)| args.with(key, default.clone()));
-                (args, if fix.needs_approval { Verdict::Ask } else { Verdict::Allow })
+                let left_out = request.defaults.members().iter().filter(|(key, _)| {
+                    request.args.get(key).is_some() && fix.args.get(key).is_none()
+                });
+                let args = left_out.fold(fix.args.clone(), |args, (key, default)| {
+                    args.with(key, default.clone())
+                });
+                (
+                    args,
+                    if fix.needs_approval {
+                        Verdict::Ask
+                    } else {
+                        Verdict::Allow
+                    },
+                )
             }
-            None => (self.call.args.clone().unwrap_or(Json::Null), decision.verdict()),
+            None => (
+                self.call.args.clone().unwrap_or(Json::Null),
+                decision.verdict(),
+            ),
         };
-        let call = Call { args: Some(args.clone()), ..self.call.clone() };
+        let call = Call {
+            args: Some(args.clone()),
+            ..self.call.clone()
+        };
         // What to ask depends on the arguments that would run, and a default is not part of the checked fix.
-        let is_unjudged = |fix: &Fix| verdict == Verdict::Ask || verdict == Verdict::Allow && fix.args != args;
+        let is_unjudged =
+            |fix: &Fix| verdict == Verdict::Ask || verdict == Verdict::Allow && fix.args != args;
         let (verdict, decision) = match decision.fix.as_ref().is_some_and(is_unjudged) {
-            true => policy.decide(&call, Question::Everything, cells, meter).map(|it| (it.verdict(), it))?,
+            true => policy
+                .decide(&call, Question::Everything, cells, meter)
+                .map(|it| (it.verdict(), it))?,
             false => (verdict, decision),
         };
         let runs = match (verdict, &request.approval) {
@@ -72,6 +100,12 @@ impl Judge<'_> {
         if Instant::now() >= self.deadline {
             return Err(Failure::Timeout);
         }
-        Ok(Admission { is_fixed: args != request.args, decision, verdict, args, next })
+        Ok(Admission {
+            is_fixed: args != request.args,
+            decision,
+            verdict,
+            args,
+            next,
+        })
     }
 }

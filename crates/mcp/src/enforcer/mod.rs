@@ -93,7 +93,9 @@ impl Admission {
         let payload = self.decision.payload(Question::Everything, Some(sent));
         match (&self.next, self.decision.verdict()) {
             // The person said no, or said yes to other arguments.
-            (Next::Refuse, Verdict::Allow) => payload.with("allowed", false.into()).with("decision", "deny".into()),
+            (Next::Refuse, Verdict::Allow) => payload
+                .with("allowed", false.into())
+                .with("decision", "deny".into()),
             _ => payload,
         }
     }
@@ -128,10 +130,17 @@ impl Running {
 }
 
 impl Enforcer {
-    pub fn new(settings: Settings, store: Arc<dyn Store>, record: Option<&Path>) -> io::Result<Enforcer> {
+    pub fn new(
+        settings: Settings,
+        store: Arc<dyn Store>,
+        record: Option<&Path>,
+    ) -> io::Result<Enforcer> {
         let open = |path: &Path| {
             Recorder::open(path).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot record to `{}`: {error}", path.display()))
+                io::Error::new(
+                    error.kind(),
+                    format!("cannot record to `{}`: {error}", path.display()),
+                )
             })
         };
         let recorder = record.map(open).transpose()?.map(Mutex::new);
@@ -140,12 +149,31 @@ impl Enforcer {
             .chars()
             .take(12)
             .collect();
-        Ok(Enforcer { settings, store, recorder, unsettled: Mutex::default(), id_prefix, calls: AtomicU64::new(1) })
+        Ok(Enforcer {
+            settings,
+            store,
+            recorder,
+            unsettled: Mutex::default(),
+            id_prefix,
+            calls: AtomicU64::new(1),
+        })
     }
 
-    fn scope<'a>(&self, policy: &Policy, conversation: &'a Option<Text>, deadline: Instant) -> Scope<'a> {
-        let time_to_live = self.settings.time_to_live.max(policy.longest_window().unwrap_or_default());
-        Scope { conversation: conversation.as_deref(), time_to_live, deadline }
+    fn scope<'a>(
+        &self,
+        policy: &Policy,
+        conversation: &'a Option<Text>,
+        deadline: Instant,
+    ) -> Scope<'a> {
+        let time_to_live = self
+            .settings
+            .time_to_live
+            .max(policy.longest_window().unwrap_or_default());
+        Scope {
+            conversation: conversation.as_deref(),
+            time_to_live,
+            deadline,
+        }
     }
 
     /// `schema` is the server's own for this tool.
@@ -165,33 +193,61 @@ impl Enforcer {
             if is_tracked {
                 self.retry_settling(deadline);
             }
-            let schema = schema.filter(|_| self.settings.fixing != Fixing::None && !self.settings.observe);
-            let repaired =
-                schema.map(|it| policy.repair_by(it, &request.tool, &request.args, meter)).transpose()?.flatten();
-            let mut recorder =
-                self.recorder.as_ref().map(|it| it.try_lock_until(deadline).ok_or(Failure::Timeout)).transpose()?;
-            let id = Text::from(format!("{}-{}", self.id_prefix, self.calls.fetch_add(1, Relaxed)));
+            let schema =
+                schema.filter(|_| self.settings.fixing != Fixing::None && !self.settings.observe);
+            let repaired = schema
+                .map(|it| policy.repair_by(it, &request.tool, &request.args, meter))
+                .transpose()?
+                .flatten();
+            let mut recorder = self
+                .recorder
+                .as_ref()
+                .map(|it| it.try_lock_until(deadline).ok_or(Failure::Timeout))
+                .transpose()?;
+            let id = Text::from(format!(
+                "{}-{}",
+                self.id_prefix,
+                self.calls.fetch_add(1, Relaxed)
+            ));
             let call = Call {
                 tool: request.tool.clone(),
                 args: repaired.or(Some(request.args.clone())),
                 time: Some(jiff::Timestamp::now()),
             };
-            let judge = Judge { settings: self.settings, policy, request, call: &call, id: &id, deadline, meter };
+            let judge = Judge {
+                settings: self.settings,
+                policy,
+                request,
+                call: &call,
+                id: &id,
+                deadline,
+                meter,
+            };
             let mut admission = self.transact(&judge, is_tracked, abandoned)?;
-            let Some(recorder) = recorder.as_mut().filter(|_| !matches!(admission.next, Next::Ask(_))) else {
+            let Some(recorder) = recorder
+                .as_mut()
+                .filter(|_| !matches!(admission.next, Next::Ask(_)))
+            else {
                 return Ok(admission);
             };
             let refused = matches!(admission.next, Next::Refuse);
-            let approved = (admission.verdict == Verdict::Ask && !self.settings.observe).then_some(!refused);
+            let approved =
+                (admission.verdict == Verdict::Ask && !self.settings.observe).then_some(!refused);
             let sent_args = admission.is_fixed.then(|| request.args.clone());
             let recorded = Recorded {
-                call: Call { args: Some(admission.args.clone()), ..call.clone() },
+                call: Call {
+                    args: Some(admission.args.clone()),
+                    ..call.clone()
+                },
                 line: 0,
                 refused,
                 approved,
                 sent_args,
             };
-            match (recorder.began(request.conversation.as_deref(), &id, &recorded), &mut admission.next) {
+            match (
+                recorder.began(request.conversation.as_deref(), &id, &recorded),
+                &mut admission.next,
+            ) {
                 (Ok(()), Next::Run(running)) => running.is_recorded = true,
                 (Ok(()), _) => {}
                 (Err(error), _) => {
@@ -214,12 +270,19 @@ impl Enforcer {
     ) -> Result<Admission, Failure> {
         let (conversation, mut admission) = (&judge.request.conversation, None);
         // For a call that no rule needs, the store only notes the name, and that is worth no refusal.
-        let deadline = if is_tracked { judge.deadline } else { judge.deadline - self.settings.timeout * 3 / 4 };
+        let deadline = if is_tracked {
+            judge.deadline
+        } else {
+            judge.deadline - self.settings.timeout * 3 / 4
+        };
         let stored = match is_tracked || conversation.is_some() {
-            true => self.store.transact(&self.scope(judge.policy, conversation, deadline), &mut |cells| {
-                admission = Some(judge.admit(cells, conversation.clone())?);
-                Ok(())
-            }),
+            true => self.store.transact(
+                &self.scope(judge.policy, conversation, deadline),
+                &mut |cells| {
+                    admission = Some(judge.admit(cells, conversation.clone())?);
+                    Ok(())
+                },
+            ),
             false => Err(Failure::NO_HISTORY),
         };
         match stored {
@@ -235,19 +298,37 @@ impl Enforcer {
 
 /// Says what a fix changed, for the model that made the call.
 pub fn describe_fix(sent: &Json, fixed: &Json) -> String {
-    let shown = |value: &Json| if value.size(200) > 200 { "a long value".to_owned() } else { value.to_text() };
-    let changed = fixed.members().iter().filter_map(|(key, new)| match sent.get(key) {
-        Some(old) => (old != new).then(|| format!("`{key}` was changed from {} to {}", shown(old), shown(new))),
-        None => Some(format!("`{key}` was set to {}", shown(new))),
-    });
+    let shown = |value: &Json| {
+        if value.size(200) > 200 {
+            "a long value".to_owned()
+        } else {
+            value.to_text()
+        }
+    };
+    let changed = fixed
+        .members()
+        .iter()
+        .filter_map(|(key, new)| match sent.get(key) {
+            Some(old) => (old != new)
+                .then(|| format!("`{key}` was changed from {} to {}", shown(old), shown(new))),
+            None => Some(format!("`{key}` was set to {}", shown(new))),
+        });
     let dropped = sent
         .members()
         .iter()
         .filter(|(key, _)| fixed.get(key).is_none())
         .map(|(key, _)| format!("`{key}` was left out"));
-    let parsed = sent.as_str().map(|_| "the text was read as an object".to_owned());
+    let parsed = sent
+        .as_str()
+        .map(|_| "the text was read as an object".to_owned());
     format!(
         "Assay corrected the arguments before the call ran: {}.",
-        parsed.into_iter().chain(changed).chain(dropped).take(20).collect::<Vec<_>>().join("; ")
+        parsed
+            .into_iter()
+            .chain(changed)
+            .chain(dropped)
+            .take(20)
+            .collect::<Vec<_>>()
+            .join("; ")
     )
 }

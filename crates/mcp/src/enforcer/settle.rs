@@ -26,8 +26,12 @@ impl Enforcer {
     pub fn settle(&self, running: Running, outcome: Outcome) {
         let deadline = Instant::now() + self.settings.timeout;
         // The latest result wins, so none may overtake an earlier one of its conversation.
-        let is_behind =
-            running.is_watched() && self.unsettled.lock().iter().any(|(it, _)| it.conversation == running.conversation);
+        let is_behind = running.is_watched()
+            && self
+                .unsettled
+                .lock()
+                .iter()
+                .any(|(it, _)| it.conversation == running.conversation);
         if is_behind || !self.commit(&running, &outcome, deadline) {
             self.unsettled.lock().push_back((running, outcome));
         }
@@ -35,7 +39,9 @@ impl Enforcer {
 
     /// Offers the store the outcomes that it could not take before, oldest first.
     pub(crate) fn retry_settling(&self, deadline: Instant) {
-        let Some(mut waiting) = self.unsettled.try_lock_until(deadline) else { return };
+        let Some(mut waiting) = self.unsettled.try_lock_until(deadline) else {
+            return;
+        };
         let mut stuck = foldhash::HashSet::default();
         waiting.retain(|(running, outcome)| {
             let stays = Instant::now() >= deadline
@@ -48,33 +54,60 @@ impl Enforcer {
 
     fn commit(&self, running: &Running, outcome: &Outcome, deadline: Instant) -> bool {
         match self.try_commit(running, outcome, deadline) {
-            Err(Unsettled::Outcome) => {
-                self.try_commit(running, &Outcome::Unknown, Instant::now() + self.settings.timeout).is_ok()
-            }
+            Err(Unsettled::Outcome) => self
+                .try_commit(
+                    running,
+                    &Outcome::Unknown,
+                    Instant::now() + self.settings.timeout,
+                )
+                .is_ok(),
             other => other.is_ok(),
         }
     }
 
-    fn try_commit(&self, running: &Running, outcome: &Outcome, deadline: Instant) -> Result<(), Unsettled> {
-        let Running { policy, conversation, id, ticket, is_recorded } = running;
+    fn try_commit(
+        &self,
+        running: &Running,
+        outcome: &Outcome,
+        deadline: Instant,
+    ) -> Result<(), Unsettled> {
+        let Running {
+            policy,
+            conversation,
+            id,
+            ticket,
+            is_recorded,
+        } = running;
         let recorder = self.recorder.as_ref().filter(|_| *is_recorded);
-        let mut recorder = recorder.map(|it| it.try_lock_until(deadline).ok_or(Unsettled::Store)).transpose()?;
+        let mut recorder = recorder
+            .map(|it| it.try_lock_until(deadline).ok_or(Unsettled::Store))
+            .transpose()?;
         if ticket.is_watched() || conversation.is_some() {
             let mut cause = Unsettled::Store;
-            let stored = self.store.transact(&self.scope(policy, conversation, deadline), &mut |cells| {
-                let mut halt = None;
-                let settled = guarded(Instant::now() + self.settings.timeout, |meter| {
-                    Ok(policy.settle(ticket.clone(), outcome, cells, meter).inspect_err(|it| halt = Some(*it))?)
-                });
-                cause =
-                    if settled.is_err() && halt != Some(Halt::Store) { Unsettled::Outcome } else { Unsettled::Store };
-                settled
-            });
+            let stored =
+                self.store
+                    .transact(&self.scope(policy, conversation, deadline), &mut |cells| {
+                        let mut halt = None;
+                        let settled = guarded(Instant::now() + self.settings.timeout, |meter| {
+                            Ok(policy
+                                .settle(ticket.clone(), outcome, cells, meter)
+                                .inspect_err(|it| halt = Some(*it))?)
+                        });
+                        cause = if settled.is_err() && halt != Some(Halt::Store) {
+                            Unsettled::Outcome
+                        } else {
+                            Unsettled::Store
+                        };
+                        settled
+                    });
             if stored.is_err() && ticket.is_watched() {
                 return Err(cause);
             }
         }
-        if let Some(Err(error)) = recorder.as_mut().map(|it| it.ended(conversation.as_deref(), id, outcome)) {
+        if let Some(Err(error)) = recorder
+            .as_mut()
+            .map(|it| it.ended(conversation.as_deref(), id, outcome))
+        {
             log::error(&format!("the recording cannot be written: {error}"));
         }
         Ok(())

@@ -46,8 +46,12 @@ where
     F: Future<Output = Response> + Send + 'static,
 {
     let shared = Arc::new((Gate::new(address)?, route));
-    let listener = listen(address).map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
-    let (mut stop, connections) = (std::pin::pin!(crate::lifecycle::stop_signal()?), GracefulShutdown::new());
+    let listener = listen(address)
+        .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
+    let (mut stop, connections) = (
+        std::pin::pin!(crate::lifecycle::stop_signal()?),
+        GracefulShutdown::new(),
+    );
     log::info(&format!("listening on http://{}", listener.local_addr()?));
     loop {
         let accepted = tokio::select! {
@@ -68,9 +72,11 @@ where
                 Ok::<_, Infallible>(match (gate.refusal(&request), request.uri().path()) {
                     (Some(refusal), _) => refusal,
                     (_, "/healthz") => plain(200, "ok\n"),
-                    (_, "/metrics") => {
-                        respond(200, "text/plain; version=0.0.4; charset=utf-8", crate::metrics::render().into())
-                    }
+                    (_, "/metrics") => respond(
+                        200,
+                        "text/plain; version=0.0.4; charset=utf-8",
+                        crate::metrics::render().into(),
+                    ),
                     _ => route(request).await,
                 })
             }
@@ -88,7 +94,11 @@ where
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     const BACKLOG: u32 = 4096;
-    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4()? } else { tokio::net::TcpSocket::new_v6()? };
+    let socket = if address.is_ipv4() {
+        tokio::net::TcpSocket::new_v4()?
+    } else {
+        tokio::net::TcpSocket::new_v6()?
+    };
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -111,7 +121,10 @@ pub(crate) async fn read_message(mut body: Incoming) -> Option<Result<Bytes, Box
             }
         }
         Some(if length > MAX_MESSAGE_BYTES {
-            Err(Box::new(Unreadable { envelope, failure: Some(Failure::TOO_LARGE) }))
+            Err(Box::new(Unreadable {
+                envelope,
+                failure: Some(Failure::TOO_LARGE),
+            }))
         } else {
             Ok(text.into())
         })
@@ -121,17 +134,26 @@ pub(crate) async fn read_message(mut body: Incoming) -> Option<Result<Bytes, Box
 
 /// Does work that grows with `size` in place, unless it would hold up other connections.
 pub(crate) fn unless_large<T>(size: usize, work: impl FnOnce() -> T) -> T {
-    if size < 64 * 1024 { work() } else { tokio::task::block_in_place(work) }
+    if size < 64 * 1024 {
+        work()
+    } else {
+        tokio::task::block_in_place(work)
+    }
 }
 
 pub(crate) fn whole(body: Bytes) -> UnsyncBoxBody<Bytes, io::Error> {
-    Full::new(body).map_err(|never| match never {}).boxed_unsync()
+    Full::new(body)
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 pub(crate) fn respond(status: u16, content_type: &'static str, body: Bytes) -> Response {
     let mut response = Response::new(whole(body));
-    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    *response.status_mut() =
+        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
@@ -145,6 +167,8 @@ pub(crate) fn json(reply: Reply) -> Response {
 
 pub(crate) fn post_only() -> Response {
     let mut response = plain(405, "use POST");
-    response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+    response
+        .headers_mut()
+        .insert(ALLOW, HeaderValue::from_static("POST"));
     response
 }

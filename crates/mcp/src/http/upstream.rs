@@ -31,8 +31,13 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     pub(crate) fn new(url: &str, token: Option<&str>) -> io::Result<Upstream> {
-        let url = url.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
-        let url = url.ok_or_else(|| io::Error::other("a server's URL must start with http:// or https://"))?;
+        let url = url
+            .parse::<Uri>()
+            .ok()
+            .filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
+        let url = url.ok_or_else(|| {
+            io::Error::other("a server's URL must start with http:// or https://")
+        })?;
         let authorization = token
             .map(|token| HeaderValue::try_from(format!("Bearer {}", token.trim())))
             .transpose()
@@ -43,8 +48,13 @@ impl Upstream {
         connector.set_connect_timeout(Some(Duration::from_secs(10)));
         let mut builder = Client::builder(TokioExecutor::new());
         // Servers close idle connections after as little as five seconds, and a call that meets that cannot be retried.
-        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(2));
-        #[allow(deprecated, reason = "`ring` lacks post-quantum key exchange, but builds in a fraction of the time")]
+        builder
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(Duration::from_secs(2));
+        #[allow(
+            deprecated,
+            reason = "`ring` lacks post-quantum key exchange, but builds in a fraction of the time"
+        )]
         let transport = match url.scheme_str() {
             Some("http") => Transport::Plain(builder.build(connector)),
             _ => Transport::Secure(
@@ -57,7 +67,11 @@ impl Upstream {
                 ),
             ),
         };
-        Ok(Upstream { url, authorization, transport })
+        Ok(Upstream {
+            url,
+            authorization,
+            transport,
+        })
     }
 
     pub(crate) async fn send(
@@ -66,13 +80,21 @@ impl Upstream {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<hyper::Response<Incoming>, Error> {
-        headers.extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
+        headers.extend(
+            self.authorization
+                .clone()
+                .map(|value| (AUTHORIZATION, value)),
+        );
         if method == Method::POST {
             // Another charset would make the server read other text than we judged.
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }
         let mut request = Request::new(Full::new(body));
-        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, self.url.clone(), headers);
+        (
+            *request.method_mut(),
+            *request.uri_mut(),
+            *request.headers_mut(),
+        ) = (method, self.url.clone(), headers);
         match &self.transport {
             Transport::Plain(client) => client.request(request).await,
             Transport::Secure(client) => client.request(request).await,
@@ -81,5 +103,9 @@ impl Upstream {
 }
 
 pub(crate) fn is_event_stream(headers: &HeaderMap) -> bool {
-    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
+    headers.get(CONTENT_TYPE).is_some_and(|kind| {
+        kind.as_bytes()
+            .to_ascii_lowercase()
+            .starts_with(b"text/event-stream")
+    })
 }

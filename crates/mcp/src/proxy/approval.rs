@@ -29,21 +29,40 @@ pub(super) fn can_ask(capabilities: Option<&Json>) -> bool {
 /// Writes control and direction characters as escapes, so that a call cannot dress up its own question.
 fn visible(text: &str) -> String {
     let is_hidden = |c: char| {
-        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        c.is_control()
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_hidden(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// The parameters of `elicitation/create`.
 pub(super) fn question(reason: &str, tool: &str, args: &Json) -> Json {
-    let message = format!("{}\n\nTool: {}\nArguments: {}", visible(reason), visible(tool), visible(&args.to_text()));
+    let message = format!(
+        "{}\n\nTool: {}\nArguments: {}",
+        visible(reason),
+        visible(tool),
+        visible(&args.to_text())
+    );
     object! { "message" => message, "requestedSchema" => object! { "type" => "object", "properties" => object! {} } }
 }
 
 /// `answer` is the client's result, if it gave one.
 pub(super) fn from_answer(answer: Option<&Json>, args: &Json) -> Approval {
     let says_no = |it: &Json| {
-        it.get("content").is_some_and(|content| content.members().iter().any(|(_, value)| *value == Json::Bool(false)))
+        it.get("content").is_some_and(|content| {
+            content
+                .members()
+                .iter()
+                .any(|(_, value)| *value == Json::Bool(false))
+        })
     };
     match answer.filter(|it| it.str("action") == Some("accept") && !says_no(it)) {
         Some(_) => Approval::Granted(args.clone()),
@@ -57,7 +76,11 @@ impl Proxy {
         let (name, key, mut old) = (format!("\u{1}{state}"), CellKey::note("approval"), None);
         let scope = Scope {
             conversation: Some(&name),
-            time_to_live: if new.is_some() { self.approval_timeout } else { Duration::ZERO },
+            time_to_live: if new.is_some() {
+                self.approval_timeout
+            } else {
+                Duration::ZERO
+            },
             deadline: Instant::now() + self.enforcer.settings.timeout,
         };
         self.enforcer.store.transact(&scope, &mut |cells| {
@@ -69,9 +92,17 @@ impl Proxy {
     }
 
     /// The `input_required` result that asks `question` about `request`, which would run with `args`.
-    pub(super) fn ask_by_result(&self, request: &Request, args: &Json, question: Json) -> Result<Json, Failure> {
+    pub(super) fn ask_by_result(
+        &self,
+        request: &Request,
+        args: &Json,
+        question: Json,
+    ) -> Result<Json, Failure> {
         let state = format!("{PREFIX}{}", random_id()?);
-        self.swap_note(&state, Some(subject(request).with("runs_with", args.clone())))?;
+        self.swap_note(
+            &state,
+            Some(subject(request).with("runs_with", args.clone())),
+        )?;
         let elicit = object! { "method" => "elicitation/create", "params" => question.with("mode", "form".into()) };
         Ok(
             object! { "resultType" => "input_required", "inputRequests" => object! { QUESTION_KEY => elicit }, "requestState" => state },
@@ -79,15 +110,24 @@ impl Proxy {
     }
 
     /// The answer that a retry brings. `None` if it is no retry of ours.
-    pub(super) fn answer_in(&self, message: &Json, request: &Request) -> Result<Option<Approval>, Failure> {
+    pub(super) fn answer_in(
+        &self,
+        message: &Json,
+        request: &Request,
+    ) -> Result<Option<Approval>, Failure> {
         let params = frame::params(message);
-        let Some(state) =
-            params.str("requestState").filter(|it| it.starts_with(PREFIX) && it.len() <= PREFIX.len() + 32)
+        let Some(state) = params
+            .str("requestState")
+            .filter(|it| it.starts_with(PREFIX) && it.len() <= PREFIX.len() + 32)
         else {
             return Ok(None);
         };
-        let asked = self.swap_note(state, None)?.filter(|note| note.without("runs_with") == subject(request));
-        let answer = params.get("inputResponses").and_then(|it| it.get(QUESTION_KEY));
+        let asked = self
+            .swap_note(state, None)?
+            .filter(|note| note.without("runs_with") == subject(request));
+        let answer = params
+            .get("inputResponses")
+            .and_then(|it| it.get(QUESTION_KEY));
         Ok(Some(
             asked
                 .as_ref()
@@ -103,5 +143,7 @@ fn subject(request: &Request) -> Json {
 
 /// The id of our question, if `message` is a client's response to one.
 pub(super) fn answered(message: &Json) -> Option<&str> {
-    message.str("id").filter(|id| id.starts_with(PREFIX) && message.get("method").is_none())
+    message
+        .str("id")
+        .filter(|id| id.starts_with(PREFIX) && message.get("method").is_none())
 }

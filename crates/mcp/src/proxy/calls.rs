@@ -61,16 +61,35 @@ impl Proxy {
         started: Instant,
     ) -> Route {
         let params = frame::params(message);
-        let Some(tool) = params.text("name").filter(|name| !name.is_empty() && !name.contains('\0')) else {
+        let Some(tool) = params
+            .text("name")
+            .filter(|name| !name.is_empty() && !name.contains('\0'))
+        else {
             link.close(id);
-            return Route::Answer(Reply::error(Some(id), INVALID_PARAMS, "`name` must be the name of a tool"));
+            return Route::Answer(Reply::error(
+                Some(id),
+                INVALID_PARAMS,
+                "`name` must be the name of a tool",
+            ));
         };
         let args = params.given("arguments").cloned().unwrap_or(object! {});
-        let mut request =
-            Request { conversation, tool: tool.clone(), args, approval: Approval::NotAsked, defaults: Json::Null };
-        let is_retry = params.get("requestState").or(params.get("inputResponses")).is_some();
-        if let Some(call) =
-            is_retry.then(|| self.parked.take(&retry_key(&request, params.get("requestState")))).flatten()
+        let mut request = Request {
+            conversation,
+            tool: tool.clone(),
+            args,
+            approval: Approval::NotAsked,
+            defaults: Json::Null,
+        };
+        let is_retry = params
+            .get("requestState")
+            .or(params.get("inputResponses"))
+            .is_some();
+        if let Some(call) = is_retry
+            .then(|| {
+                self.parked
+                    .take(&retry_key(&request, params.get("requestState")))
+            })
+            .flatten()
         {
             if !self.policy.get().never_allows(tool) {
                 return forward(link, id, message, call, false);
@@ -84,7 +103,10 @@ impl Proxy {
                 self.judge(
                     link,
                     id,
-                    &message.with("params", params.without("requestState").without("inputResponses")),
+                    &message.with(
+                        "params",
+                        params.without("requestState").without("inputResponses"),
+                    ),
                     request,
                     true,
                     started,
@@ -103,7 +125,10 @@ impl Proxy {
             link.close(&held.id);
             return Route::Drop;
         }
-        let request = Request { approval: approval::from_answer(answer, &held.args), ..held.request };
+        let request = Request {
+            approval: approval::from_answer(answer, &held.args),
+            ..held.request
+        };
         self.judge(link, &held.id, &held.message, request, true, Instant::now())
     }
 
@@ -117,21 +142,48 @@ impl Proxy {
         is_rewritten: bool,
         started: Instant,
     ) -> Route {
-        let (policy, tool, is_modern) = (self.policy.get(), self.tools.get(&request.tool), frame::is_modern(message));
-        let can_ask =
-            if is_modern { approval::can_ask(frame::meta(message, CAPABILITIES_KEY)) } else { link.can_elicit() };
+        let (policy, tool, is_modern) = (
+            self.policy.get(),
+            self.tools.get(&request.tool),
+            frame::is_modern(message),
+        );
+        let can_ask = if is_modern {
+            approval::can_ask(frame::meta(message, CAPABILITIES_KEY))
+        } else {
+            link.can_elicit()
+        };
         let admit = |request: &Request| {
-            self.enforcer.admit(&policy, request, tool.as_ref().and_then(|it| it.schema()), started)
+            self.enforcer.admit(
+                &policy,
+                request,
+                tool.as_ref().and_then(|it| it.schema()),
+                started,
+            )
         };
         let mut admitted = admit(&request);
-        if !can_ask && matches!(admitted, Ok(Admission { next: Next::Ask(_), .. })) {
+        if !can_ask
+            && matches!(
+                admitted,
+                Ok(Admission {
+                    next: Next::Ask(_),
+                    ..
+                })
+            )
+        {
             request.approval = Approval::Denied;
             admitted = admit(&request);
         }
         let name = request.tool.clone();
         let route = admitted.and_then(|admission| {
-            let payload = matches!(admission.next, Next::Refuse).then(|| admission.payload(&request.args));
-            let Admission { decision, verdict, args, is_fixed, next } = admission;
+            let payload =
+                matches!(admission.next, Next::Refuse).then(|| admission.payload(&request.args));
+            let Admission {
+                decision,
+                verdict,
+                args,
+                is_fixed,
+                next,
+            } = admission;
             let verdict = match next {
                 Next::Run(_) if !self.enforcer.settings.observe => Verdict::Allow,
                 Next::Refuse if verdict == Verdict::Allow => Verdict::Deny,
@@ -140,13 +192,19 @@ impl Proxy {
             let fix_applied = is_fixed && matches!(next, Next::Run(_));
             let route = match next {
                 Next::Run(running) => {
-                    let call =
-                        Forwarded { running: Some(running), request: request.clone(), fixed: is_fixed.then_some(args) };
+                    let call = Forwarded {
+                        running: Some(running),
+                        request: request.clone(),
+                        fixed: is_fixed.then_some(args),
+                    };
                     forward(link, id, message, call, is_rewritten)
                 }
-                Next::Refuse => {
-                    Route::Answer(refusal(id, decision.advice(&name), payload.unwrap_or(Json::Null), is_modern))
-                }
+                Next::Refuse => Route::Answer(refusal(
+                    id,
+                    decision.advice(&name),
+                    payload.unwrap_or(Json::Null),
+                    is_modern,
+                )),
                 Next::Ask(reason) if is_modern => Route::Answer(Reply::result(
                     id,
                     self.ask_by_result(&request, &args, approval::question(&reason, &name, &args))?,
@@ -159,22 +217,51 @@ impl Proxy {
                     );
                     Route::Ask(
                         question,
-                        Box::new(Held { id: id.clone(), message: message.clone(), request: request.clone(), args }),
+                        Box::new(Held {
+                            id: id.clone(),
+                            message: message.clone(),
+                            request: request.clone(),
+                            args,
+                        }),
                     )
                 }
             };
-            let audit =
-                Audit { started, request_id: Some(id), tool: "proxy", target_tool: Some(&name), policy: &policy };
-            audit.write(Ok(Finding { verdict, decisions: std::slice::from_ref(&decision), unmet: &[], fix_applied }));
+            let audit = Audit {
+                started,
+                request_id: Some(id),
+                tool: "proxy",
+                target_tool: Some(&name),
+                policy: &policy,
+            };
+            audit.write(Ok(Finding {
+                verdict,
+                decisions: std::slice::from_ref(&decision),
+                unmet: &[],
+                fix_applied,
+            }));
             Ok(route)
         });
         let route = route.unwrap_or_else(|failure| {
-            let failure =
-                if failure == Failure::NO_HISTORY { Failure::InvalidRequest(NO_CONVERSATION) } else { failure };
-            match (self.undecidable(id, Some(&name), failure, started), self.enforcer.settings.observe) {
-                (_, true) => {
-                    forward(link, id, message, Forwarded { running: None, request, fixed: None }, is_rewritten)
-                }
+            let failure = if failure == Failure::NO_HISTORY {
+                Failure::InvalidRequest(NO_CONVERSATION)
+            } else {
+                failure
+            };
+            match (
+                self.undecidable(id, Some(&name), failure, started),
+                self.enforcer.settings.observe,
+            ) {
+                (_, true) => forward(
+                    link,
+                    id,
+                    message,
+                    Forwarded {
+                        running: None,
+                        request,
+                        fixed: None,
+                    },
+                    is_rewritten,
+                ),
                 (reply, false) => Route::Answer(reply),
             }
         });
@@ -184,7 +271,13 @@ impl Proxy {
         route
     }
 
-    pub(super) fn undecidable(&self, id: &Json, tool: Option<&Text>, failure: Failure, started: Instant) -> Reply {
+    pub(super) fn undecidable(
+        &self,
+        id: &Json,
+        tool: Option<&Text>,
+        failure: Failure,
+        started: Instant,
+    ) -> Reply {
         Audit {
             started,
             request_id: Some(id),
@@ -199,7 +292,10 @@ impl Proxy {
 }
 
 fn forward(link: &Link, id: &Json, message: &Json, call: Forwarded, is_rewritten: bool) -> Route {
-    let fixed = call.fixed.clone().map(|args| message.with("params", frame::params(message).with("arguments", args)));
+    let fixed = call
+        .fixed
+        .clone()
+        .map(|args| message.with("params", frame::params(message).with("arguments", args)));
     link.replace(id, Pending::Call(Box::new(call)));
     Route::Forward(fixed.or_else(|| is_rewritten.then(|| message.clone())))
 }

@@ -30,7 +30,11 @@ impl Pipe {
     fn offer(input: &mut Option<ChildStdin>, bytes: &[u8]) -> usize {
         match input.as_mut().map(|input| input.write(bytes)) {
             Some(Ok(written)) => written,
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => 0,
+            Some(Err(error))
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                0
+            }
             _ => {
                 *input = None;
                 bytes.len()
@@ -44,7 +48,10 @@ impl Inlet {
         #[cfg(unix)]
         rustix::io::ioctl_fionbio(&input, true)?;
         let inlet = Arc::new(Inlet {
-            pipe: Mutex::new(Pipe { input: Some(input), waiting: VecDeque::new() }),
+            pipe: Mutex::new(Pipe {
+                input: Some(input),
+                waiting: VecDeque::new(),
+            }),
             changed: Condvar::new(),
         });
         let writer = inlet.clone();
@@ -54,8 +61,13 @@ impl Inlet {
 
     pub(super) fn send(&self, line: &[u8]) {
         let mut pipe = self.pipe.lock();
-        self.changed.wait_while(&mut pipe, |pipe| pipe.waiting.len() > MAX_WAITING_BYTES);
-        let written = if pipe.waiting.is_empty() { Pipe::offer(&mut pipe.input, line) } else { 0 };
+        self.changed
+            .wait_while(&mut pipe, |pipe| pipe.waiting.len() > MAX_WAITING_BYTES);
+        let written = if pipe.waiting.is_empty() {
+            Pipe::offer(&mut pipe.input, line)
+        } else {
+            0
+        };
         if let Some(rest @ [_, ..]) = line.get(written..) {
             pipe.waiting.extend(rest);
             self.changed.notify_all();
@@ -74,7 +86,8 @@ impl Inlet {
         const SHORTEST: Duration = Duration::from_micros(20);
         let (mut pipe, mut pause) = (self.pipe.lock(), SHORTEST);
         loop {
-            self.changed.wait_while(&mut pipe, |pipe| pipe.waiting.is_empty());
+            self.changed
+                .wait_while(&mut pipe, |pipe| pipe.waiting.is_empty());
             let Pipe { input, waiting } = &mut *pipe;
             let written = Pipe::offer(input, waiting.as_slices().0);
             waiting.drain(..written);
@@ -82,7 +95,11 @@ impl Inlet {
                 waiting.shrink_to_fit();
             }
             self.changed.notify_all();
-            pause = if written > 0 { SHORTEST } else { (2 * pause).min(Duration::from_millis(10)) };
+            pause = if written > 0 {
+                SHORTEST
+            } else {
+                (2 * pause).min(Duration::from_millis(10))
+            };
             MutexGuard::unlocked(&mut pipe, || std::thread::sleep(pause));
         }
     }

@@ -61,25 +61,39 @@ impl Link {
     /// False if the id is taken.
     pub(super) fn open(&self, id: &Json, pending: Pending) -> bool {
         match self.in_flight.lock().requests.entry(key(id)) {
-            std::collections::hash_map::Entry::Vacant(free) => drop(free.insert((id.clone(), pending))),
+            std::collections::hash_map::Entry::Vacant(free) => {
+                drop(free.insert((id.clone(), pending)))
+            }
             std::collections::hash_map::Entry::Occupied(_) => return false,
         }
         true
     }
 
     pub(super) fn replace(&self, id: &Json, pending: Pending) {
-        self.in_flight.lock().requests.insert(key(id), (id.clone(), pending));
+        self.in_flight
+            .lock()
+            .requests
+            .insert(key(id), (id.clone(), pending));
     }
 
     pub(super) fn close(&self, id: &Json) -> Option<Pending> {
-        self.in_flight.lock().requests.remove(&key(id)).map(|(_, pending)| pending)
+        self.in_flight
+            .lock()
+            .requests
+            .remove(&key(id))
+            .map(|(_, pending)| pending)
     }
 
     pub(super) fn cancel(&self, id: &Json) -> Option<Pending> {
-        let InFlight { requests, cancelled } = &mut *self.in_flight.lock();
+        let InFlight {
+            requests,
+            cancelled,
+        } = &mut *self.in_flight.lock();
         let pending = std::mem::replace(&mut requests.get_mut(&key(id))?.1, Pending::Cancelled);
         cancelled.push_back(key(id));
-        if let Some(oldest) = (cancelled.len() > MAX_CANCELLED).then(|| cancelled.pop_front()).flatten()
+        if let Some(oldest) = (cancelled.len() > MAX_CANCELLED)
+            .then(|| cancelled.pop_front())
+            .flatten()
             && matches!(requests.get(&oldest), Some((_, Pending::Cancelled)))
         {
             requests.remove(&oldest);
@@ -88,7 +102,10 @@ impl Link {
     }
 
     pub(super) fn awaits(&self, id: &Json) -> bool {
-        !matches!(self.in_flight.lock().requests.get(&key(id)), None | Some((_, Pending::Cancelled)))
+        !matches!(
+            self.in_flight.lock().requests.get(&key(id)),
+            None | Some((_, Pending::Cancelled))
+        )
     }
 
     /// The requests whose answers the client is waiting for.
@@ -103,11 +120,16 @@ impl Link {
     }
 
     pub(super) fn owes_answers(&self) -> bool {
-        self.in_flight.lock().requests.values().any(|(_, it)| !matches!(it, Pending::Cancelled | Pending::Subscription))
+        self.in_flight
+            .lock()
+            .requests
+            .values()
+            .any(|(_, it)| !matches!(it, Pending::Cancelled | Pending::Subscription))
     }
 
     pub(super) fn note_capabilities(&self, capabilities: Option<&Json>) {
-        self.can_elicit.store(super::approval::can_ask(capabilities), Relaxed);
+        self.can_elicit
+            .store(super::approval::can_ask(capabilities), Relaxed);
     }
 
     pub(super) fn can_elicit(&self) -> bool {

@@ -83,21 +83,30 @@ impl Proxy {
             (Endpoint::Url { url, token }, Some(address), _) => {
                 http::serve(self, address, url, token.as_deref()).map(|()| 0)
             }
-            (_, None, Some(ConversationSource::Header(_))) => {
-                Err(io::Error::other("stdio has no headers; use `--conversation meta:KEY`"))
-            }
+            (_, None, Some(ConversationSource::Header(_))) => Err(io::Error::other(
+                "stdio has no headers; use `--conversation meta:KEY`",
+            )),
             (Endpoint::Command(command), None, _) => stdio::serve(self, command),
-            _ => Err(io::Error::other("give either a command, or `--port` with `--upstream`")),
+            _ => Err(io::Error::other(
+                "give either a command, or `--port` with `--upstream`",
+            )),
         }
     }
 
     /// `given` is what the transport takes for the conversation.
-    fn route(&self, link: &Link, message: Result<&Json, &Unreadable>, given: Option<&str>, started: Instant) -> Route {
+    fn route(
+        &self,
+        link: &Link,
+        message: Result<&Json, &Unreadable>,
+        given: Option<&str>,
+        started: Instant,
+    ) -> Route {
         let message = match message {
             Ok(message) => message,
-            Err(Unreadable { envelope, failure: Some(failure @ Failure::Limit(_)) })
-                if let Some(id) = envelope.id().filter(|_| envelope.is_tool_call()) =>
-            {
+            Err(Unreadable {
+                envelope,
+                failure: Some(failure @ Failure::Limit(_)),
+            }) if let Some(id) = envelope.id().filter(|_| envelope.is_tool_call()) => {
                 return Route::Answer(self.undecidable(id, None, *failure, started));
             }
             Err(unreadable) => return Route::Answer(unreadable.reply()),
@@ -126,11 +135,23 @@ impl Proxy {
             _ => Pending::Other,
         };
         if !link.open(id, pending) {
-            return Route::Answer(Reply::error(None, INVALID_REQUEST, "a request with this id is already in flight"));
+            return Route::Answer(Reply::error(
+                None,
+                INVALID_REQUEST,
+                "a request with this id is already in flight",
+            ));
         }
         match method {
             Some("initialize") => link.note_capabilities(params.get("capabilities")),
-            Some("tools/call") => return self.call(link, id, message, self.conversation(message, given), started),
+            Some("tools/call") => {
+                return self.call(
+                    link,
+                    id,
+                    message,
+                    self.conversation(message, given),
+                    started,
+                );
+            }
             _ => {}
         }
         Route::Forward(None)
@@ -139,11 +160,14 @@ impl Proxy {
     fn conversation(&self, message: &Json, given: Option<&str>) -> Option<Text> {
         const LONGEST: usize = 1024;
         let name = match &self.conversation_source {
-            Some(ConversationSource::Meta(key)) => frame::meta(message, key).filter(|it| frame::is_id(it))?.to_plain(),
+            Some(ConversationSource::Meta(key)) => frame::meta(message, key)
+                .filter(|it| frame::is_id(it))?
+                .to_plain(),
             _ => given?.into(),
         };
         // A store keeps approvals under names that start with a control character.
-        Some(name).filter(|name| (1..=LONGEST).contains(&name.len()) && !name.contains(char::is_control))
+        Some(name)
+            .filter(|name| (1..=LONGEST).contains(&name.len()) && !name.contains(char::is_control))
     }
 
     /// Runs for as long as the process does.
@@ -152,8 +176,14 @@ impl Proxy {
         crate::lifecycle::spawn(move || {
             loop {
                 std::thread::sleep(Duration::from_millis(200));
-                proxy.enforcer.retry_settling(Instant::now() + proxy.enforcer.settings.timeout);
-                proxy.parked.expired(false).into_iter().for_each(|call| proxy.settle(call, Outcome::Unknown));
+                proxy
+                    .enforcer
+                    .retry_settling(Instant::now() + proxy.enforcer.settings.timeout);
+                proxy
+                    .parked
+                    .expired(false)
+                    .into_iter()
+                    .for_each(|call| proxy.settle(call, Outcome::Unknown));
                 also();
             }
         })
@@ -162,10 +192,16 @@ impl Proxy {
     /// Leaves no call running in a store that outlives the process.
     fn shut_down(&self, links: &[Arc<Link>]) {
         for link in links {
-            link.ids().iter().for_each(|id| self.end(link.close(id), Outcome::Unknown));
+            link.ids()
+                .iter()
+                .for_each(|id| self.end(link.close(id), Outcome::Unknown));
         }
-        self.parked.expired(true).into_iter().for_each(|call| self.settle(call, Outcome::Unknown));
-        self.enforcer.retry_settling(Instant::now() + self.enforcer.settings.timeout);
+        self.parked
+            .expired(true)
+            .into_iter()
+            .for_each(|call| self.settle(call, Outcome::Unknown));
+        self.enforcer
+            .retry_settling(Instant::now() + self.enforcer.settings.timeout);
     }
 }
 
@@ -174,12 +210,17 @@ impl Proxy {
     /// Takes each line as the server's and then as the client's, and gives those that would go on to the server.
     pub fn forwarded(&self, mut input: &[u8]) -> Vec<Vec<u8>> {
         let (link, mut line, mut forwarded) = (Link::named(""), Vec::new(), Vec::new());
-        while let Ok(frame::Line::Whole | frame::Line::TooLong(_)) = frame::read_line(&mut input, &mut line, 1024) {
+        while let Ok(frame::Line::Whole | frame::Line::TooLong(_)) =
+            frame::read_line(&mut input, &mut line, 1024)
+        {
             let _ = self.inspect(&link, &line);
             let message = frame::parse(&line);
-            if let Route::Forward(rewritten) =
-                self.route(&link, message.as_ref().map_err(|it| &**it), Some("c"), Instant::now())
-            {
+            if let Route::Forward(rewritten) = self.route(
+                &link,
+                message.as_ref().map_err(|it| &**it),
+                Some("c"),
+                Instant::now(),
+            ) {
                 forwarded.push(rewritten.as_ref().map_or(line.clone(), frame::line));
             }
         }

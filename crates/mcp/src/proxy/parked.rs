@@ -46,14 +46,25 @@ pub(super) fn cancelled_key(link: &super::Link, id: &Json) -> Vec<u8> {
 
 impl Parked {
     /// Gives back the calls for which there is no longer a place.
-    pub(super) fn park(&self, keys: Vec<Vec<u8>>, call: Forwarded, wait: Duration) -> Vec<Forwarded> {
+    pub(super) fn park(
+        &self,
+        keys: Vec<Vec<u8>>,
+        call: Forwarded,
+        wait: Duration,
+    ) -> Vec<Forwarded> {
         let mut parked = self.0.lock();
         if parked.len() >= MAX_PARKED {
             return vec![call];
         }
         let slot = Arc::new(Mutex::new(Some(call)));
         keys.into_iter()
-            .filter_map(|key| parked.insert(key, (Instant::now() + wait, slot.clone()))?.1.lock().take())
+            .filter_map(|key| {
+                parked
+                    .insert(key, (Instant::now() + wait, slot.clone()))?
+                    .1
+                    .lock()
+                    .take()
+            })
             .collect()
     }
 

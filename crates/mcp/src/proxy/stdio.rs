@@ -49,9 +49,15 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         let mut stop_signal = std::pin::pin!(lifecycle::stop_signal()?);
         let conversation = crate::random_id().map_err(|_| io::ErrorKind::Unsupported)?;
         let mut child = launch(command, Stdio::piped())?;
-        let (output, errors) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let (link, to_server) =
-            (Arc::new(Link::named("")), Inlet::open(child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?)?);
+        let (output, errors) = child
+            .stdout
+            .take()
+            .zip(child.stderr.take())
+            .ok_or(io::ErrorKind::BrokenPipe)?;
+        let (link, to_server) = (
+            Arc::new(Link::named("")),
+            Inlet::open(child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?)?,
+        );
         let (held, client_closed, server_closed) = Default::default();
         let relay = Arc::new(Relay {
             proxy: Arc::new(proxy),
@@ -64,14 +70,20 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         });
         let (reader, writer, keeper) = (relay.clone(), relay.clone(), relay.clone());
         lifecycle::spawn(move || until_it_ends(|| reader.read_client(), &reader.client_closed))?;
-        lifecycle::spawn(move || until_it_ends(|| writer.read_server(output), &writer.server_closed))?;
+        lifecycle::spawn(move || {
+            until_it_ends(|| writer.read_server(output), &writer.server_closed)
+        })?;
         lifecycle::spawn(move || drop(pass_on(errors)))?;
-        relay.proxy.keep_house(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;
+        relay
+            .proxy
+            .keep_house(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;
         let drained = async {
             relay.client_closed.notified().await;
             relay.refuse_unanswered(Duration::ZERO);
             let deadline = Instant::now() + DRAIN;
-            while (relay.link.owes_answers() || !relay.to_server.is_drained()) && Instant::now() < deadline {
+            while (relay.link.owes_answers() || !relay.to_server.is_drained())
+                && Instant::now() < deadline
+            {
                 tokio::time::sleep(TICK).await;
             }
         };
@@ -96,7 +108,12 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         for id in relay.link.ids() {
             let _ = relay
                 .proxy
-                .abandon(&relay.link, &id, Outcome::Unknown, "the server ended before it answered")
+                .abandon(
+                    &relay.link,
+                    &id,
+                    Outcome::Unknown,
+                    "the server ended before it answered",
+                )
                 .map(|reply| to_client(&reply.line));
         }
         relay.proxy.shut_down(&[]);
@@ -123,7 +140,10 @@ fn pass_on(errors: impl Read) -> io::Result<()> {
 
 impl Relay {
     fn read_client(&self) -> io::Result<()> {
-        let (mut input, mut line) = (BufReader::with_capacity(64 * 1024, io::stdin().lock()), Vec::new());
+        let (mut input, mut line) = (
+            BufReader::with_capacity(64 * 1024, io::stdin().lock()),
+            Vec::new(),
+        );
         loop {
             let message = match frame::read_line(&mut input, &mut line, MAX_MESSAGE_BYTES)? {
                 Line::Whole => frame::parse(&line),
@@ -132,14 +152,18 @@ impl Relay {
             };
             let route = match &message {
                 // To JSON it is a space, but to many line readers it starts a second message.
-                Ok(message) if memchr::memchr(b'\r', line.trim_ascii()).is_some() => Route::Answer(Reply::error(
-                    message.get("id").filter(|id| frame::is_id(id)),
-                    INVALID_REQUEST,
-                    "a message may not hold a carriage return",
-                )),
+                Ok(message) if memchr::memchr(b'\r', line.trim_ascii()).is_some() => {
+                    Route::Answer(Reply::error(
+                        message.get("id").filter(|id| frame::is_id(id)),
+                        INVALID_REQUEST,
+                        "a message may not hold a carriage return",
+                    ))
+                }
                 Ok(answer) if let Some(id) = approval::answered(answer) => {
                     let held = self.held.lock().remove(id);
-                    held.map_or(Route::Drop, |(_, held)| self.proxy.resume(&self.link, held, answer.get("result")))
+                    held.map_or(Route::Drop, |(_, held)| {
+                        self.proxy.resume(&self.link, held, answer.get("result"))
+                    })
                 }
                 _ => self.proxy.route(
                     &self.link,
@@ -148,7 +172,10 @@ impl Relay {
                     Instant::now(),
                 ),
             };
-            self.follow(route, line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))?;
+            self.follow(
+                route,
+                line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line),
+            )?;
         }
     }
 
@@ -156,14 +183,16 @@ impl Relay {
         match route {
             Route::Forward(rewritten) => {
                 let rewritten = rewritten.as_ref().map(frame::line);
-                self.to_server.send(rewritten.as_deref().unwrap_or(original));
+                self.to_server
+                    .send(rewritten.as_deref().unwrap_or(original));
                 Ok(())
             }
             Route::Answer(reply) => to_client(&reply.line),
             Route::Ask(question, held) => {
-                self.held
-                    .lock()
-                    .insert(question.get("id").map(Json::to_plain).unwrap_or_default(), (Instant::now(), *held));
+                self.held.lock().insert(
+                    question.get("id").map(Json::to_plain).unwrap_or_default(),
+                    (Instant::now(), *held),
+                );
                 to_client(&frame::line(&question))
             }
             Route::Drop => Ok(()),
@@ -171,7 +200,11 @@ impl Relay {
     }
 
     fn refuse_unanswered(&self, patience: Duration) {
-        let overdue: Vec<_> = self.held.lock().extract_if(|_, (asked, _)| asked.elapsed() >= patience).collect();
+        let overdue: Vec<_> = self
+            .held
+            .lock()
+            .extract_if(|_, (asked, _)| asked.elapsed() >= patience)
+            .collect();
         for (_, (_, held)) in overdue {
             let _ = self.follow(self.proxy.resume(&self.link, held, None), &[]);
         }
@@ -187,7 +220,12 @@ impl Relay {
                 },
                 Line::TooLong(unreadable) => {
                     let reply = unreadable.envelope.id().and_then(|id| {
-                        self.proxy.abandon(&self.link, id, Outcome::Unknown, "the server's answer is over 256 MiB")
+                        self.proxy.abandon(
+                            &self.link,
+                            id,
+                            Outcome::Unknown,
+                            "the server's answer is over 256 MiB",
+                        )
                     });
                     reply.map_or(Ok(()), |reply| to_client(&reply.line))?;
                 }

@@ -23,7 +23,13 @@ pub(super) struct Tool {
 impl Tool {
     pub(super) fn schema(&self) -> Option<&ToolSchema> {
         let written = &self.written;
-        self.schema.get_or_init(|| std::panic::catch_unwind(|| ToolSchema::new(written)).ok().flatten()).as_ref()
+        self.schema
+            .get_or_init(|| {
+                std::panic::catch_unwind(|| ToolSchema::new(written))
+                    .ok()
+                    .flatten()
+            })
+            .as_ref()
     }
 }
 
@@ -38,8 +44,14 @@ impl Catalog {
     /// Gives the page without its hidden tools, if it has any.
     pub(super) fn learn(&self, page: &Json, is_hidden: impl Fn(&str) -> bool) -> Option<Json> {
         let (listed, mut known) = (page.items("tools"), self.0.write());
-        for (name, written) in listed.iter().filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema")?))) {
-            if known.get(name).map_or(known.len() < MAX_TOOLS, |tool| tool.written != *written) {
+        for (name, written) in listed
+            .iter()
+            .filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema")?)))
+        {
+            if known
+                .get(name)
+                .map_or(known.len() < MAX_TOOLS, |tool| tool.written != *written)
+            {
                 known.insert(
                     name.clone(),
                     Arc::new(Tool {
@@ -50,7 +62,10 @@ impl Catalog {
                 );
             }
         }
-        let shown: Vec<_> = listed.iter().filter(|tool| !tool.str("name").is_some_and(&is_hidden)).collect();
+        let shown: Vec<_> = listed
+            .iter()
+            .filter(|tool| !tool.str("name").is_some_and(&is_hidden))
+            .collect();
         (shown.len() < listed.len()).then(|| page.with("tools", Json::list(shown)))
     }
 }

@@ -14,14 +14,22 @@ const INSTRUCTIONS: &str = "Before you call a tool that changes something, ask a
 type Refusal = (i64, &'static str, Option<Json>);
 
 /// The result of any method but `tools/call`. `None` if there is no such method.
-pub(super) fn describe(method: &str, params: &Json, is_modern: bool) -> Option<Result<Json, Refusal>> {
-    let info = object! { "name" => "assay", "title" => "Assay", "version" => env!("CARGO_PKG_VERSION") };
+pub(super) fn describe(
+    method: &str,
+    params: &Json,
+    is_modern: bool,
+) -> Option<Result<Json, Refusal>> {
+    let info =
+        object! { "name" => "assay", "title" => "Assay", "version" => env!("CARGO_PKG_VERSION") };
     // Many clients list prompts and resources unasked, and show an error where they get no list.
     let capabilities = object! { "tools" => object! {}, "prompts" => object! {}, "resources" => object! {}, "completions" => object! {} };
     let none = || Json::Array([].into());
     let (result, is_cacheable) = match (method, is_modern) {
         ("initialize", false) => {
-            let version = params.str("protocolVersion").filter(|it| frame::is_legacy(it)).unwrap_or(LATEST_LEGACY);
+            let version = params
+                .str("protocolVersion")
+                .filter(|it| frame::is_legacy(it))
+                .unwrap_or(LATEST_LEGACY);
             let capabilities = capabilities.with("logging", object! {});
             (
                 object! { "protocolVersion" => version, "capabilities" => capabilities, "serverInfo" => info.clone(), "instructions" => INSTRUCTIONS },
@@ -40,11 +48,18 @@ pub(super) fn describe(method: &str, params: &Json, is_modern: bool) -> Option<R
         ("prompts/list", _) => (object! { "prompts" => none() }, true),
         ("resources/list", _) => (object! { "resources" => none() }, true),
         ("resources/templates/list", _) => (object! { "resourceTemplates" => none() }, true),
-        ("completion/complete", _) => (object! { "completion" => object! { "values" => none() } }, false),
+        ("completion/complete", _) => (
+            object! { "completion" => object! { "values" => none() } },
+            false,
+        ),
         ("prompts/get", _) => return Some(Err((INVALID_PARAMS, "Prompt not found", None))),
         ("resources/read", _) => {
             let code = if is_modern { INVALID_PARAMS } else { -32002 };
-            return Some(Err((code, "Resource not found", Some(object! { "uri" => params.get("uri") }))));
+            return Some(Err((
+                code,
+                "Resource not found",
+                Some(object! { "uri" => params.get("uri") }),
+            )));
         }
         _ => return None,
     };
@@ -54,7 +69,12 @@ pub(super) fn describe(method: &str, params: &Json, is_modern: bool) -> Option<R
         "cacheScope" => is_cacheable.then_some("public"),
         "_meta" => object! { "io.modelcontextprotocol/serverInfo" => info },
     };
-    Some(Ok(result.members().iter().chain(modern.members().iter().filter(|_| is_modern)).cloned().collect()))
+    Some(Ok(result
+        .members()
+        .iter()
+        .chain(modern.members().iter().filter(|_| is_modern))
+        .cloned()
+        .collect()))
 }
 
 fn definition(tool: Tool) -> Value {
@@ -106,8 +126,7 @@ fn definition(tool: Tool) -> Value {
 }
 
 fn parameter(name: &str) -> Value {
-    let args =
-        |description| json!({ "anyOf": [{ "type": "object" }, { "type": "string" }], "description": description });
+    let args = |description| json!({ "anyOf": [{ "type": "object" }, { "type": "string" }], "description": description });
     let calls = |description| {
         let entry = json!({
             "type": "object",
@@ -130,11 +149,15 @@ fn parameter(name: &str) -> Value {
              bare name proves nothing about them. Leave out calls that were refused.",
         ),
         "trace" => calls("The calls, oldest first."),
-        "traces" => json!({ "type": "array", "items": calls("One conversation's calls, oldest first.") }),
+        "traces" => {
+            json!({ "type": "array", "items": calls("One conversation's calls, oldest first.") })
+        }
         "threshold" => {
             json!({ "type": "number", "minimum": 0, "maximum": 100, "default": 80, "description": "The coverage to reach, in percent." })
         }
-        _ => json!({ "type": "string", "description": "The exact name of the tool that you want to call." }),
+        _ => {
+            json!({ "type": "string", "description": "The exact name of the tool that you want to call." })
+        }
     }
 }
 
@@ -147,15 +170,27 @@ fn output(tool: Tool) -> Value {
         ("needs_approval", "boolean"),
         ("warnings", "array"),
     ];
-    const SEQUENCE: &[(&str, &str)] = &[("missing", "array"), ("suggestion", "string"), ("next_calls", "array")];
-    const ANY: &[(&str, &str)] =
-        &[("decision", "string"), ("reason", "string"), ("violations", "array"), ("more_violations", "integer")];
+    const SEQUENCE: &[(&str, &str)] = &[
+        ("missing", "array"),
+        ("suggestion", "string"),
+        ("next_calls", "array"),
+    ];
+    const ANY: &[(&str, &str)] = &[
+        ("decision", "string"),
+        ("reason", "string"),
+        ("violations", "array"),
+        ("more_violations", "integer"),
+    ];
     let keys = match tool {
         Tool::CheckArgs => [ANY, ARGS, &[("not_checked", "array")]].concat(),
         Tool::CheckSequence => [ANY, SEQUENCE].concat(),
         Tool::PolicyDecide => [ANY, ARGS, SEQUENCE, &[("checks", "object")]].concat(),
         Tool::ExplainTrace => vec![("steps", "array"), ("unmet", "array")],
-        Tool::CheckCoverage => vec![("coverage_pct", "number"), ("rules", "array"), ("not_exercised", "array")],
+        Tool::CheckCoverage => vec![
+            ("coverage_pct", "number"),
+            ("rules", "array"),
+            ("not_exercised", "array"),
+        ],
     };
     let properties = keys
         .into_iter()

@@ -22,8 +22,8 @@ use crate::{
     Failure,
     audit::Audit,
     frame::{
-        self, CAPABILITIES_KEY, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply, Unreadable, VERSION_KEY,
-        VERSIONS,
+        self, CAPABILITIES_KEY, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply,
+        Unreadable, VERSION_KEY, VERSIONS,
     },
     guarded,
     policy_files::LivePolicy,
@@ -51,7 +51,11 @@ struct ToolCall {
 
 impl ToolCall {
     fn tool(&self) -> Result<Tool, Failure> {
-        let name = self.params.as_ref().map_err(|failure| *failure)?.str("name");
+        let name = self
+            .params
+            .as_ref()
+            .map_err(|failure| *failure)?
+            .str("name");
         Tool::named(name.ok_or(Failure::InvalidRequest("`name` must be the name of a tool"))?)
     }
 
@@ -66,7 +70,11 @@ impl ToolCall {
         self.id.write(&mut line);
         line.extend(br#","result":{"content":[{"type":"text","text":"#);
         write_string(&text, &mut line);
-        let kind = if self.is_modern { r#","resultType":"complete""# } else { "" };
+        let kind = if self.is_modern {
+            r#","resultType":"complete""#
+        } else {
+            ""
+        };
         for part in [
             r#"}],"structuredContent":"#,
             &text,
@@ -93,32 +101,71 @@ impl Server {
     fn evaluate(&self, call: &ToolCall) -> Result<Answer, Failure> {
         let deadline = call.started + self.timeout;
         let answer = guarded(deadline, |meter| {
-            call.tool()?.answer(self.policy.get(), call.arguments().unwrap_or(&Json::Null), meter)
+            call.tool()?.answer(
+                self.policy.get(),
+                call.arguments().unwrap_or(&Json::Null),
+                meter,
+            )
         })?;
-        if Instant::now() < deadline { Ok(answer) } else { Err(Failure::Timeout) }
+        if Instant::now() < deadline {
+            Ok(answer)
+        } else {
+            Err(Failure::Timeout)
+        }
     }
 
     /// Audits the call, and gives its payload.
-    fn conclude(&self, call: &ToolCall, answer: Result<Answer, Failure>) -> (Json, Option<Failure>) {
-        let target = call.arguments().and_then(|it| it.str("target_tool").or(it.str("candidate_tool")));
-        let policy = answer.as_ref().map_or_else(|_| self.policy.get(), |answer| answer.policy.clone());
+    fn conclude(
+        &self,
+        call: &ToolCall,
+        answer: Result<Answer, Failure>,
+    ) -> (Json, Option<Failure>) {
+        let target = call
+            .arguments()
+            .and_then(|it| it.str("target_tool").or(it.str("candidate_tool")));
+        let policy = answer
+            .as_ref()
+            .map_or_else(|_| self.policy.get(), |answer| answer.policy.clone());
         let tool = call.tool().map_or("unknown", Tool::name);
-        let audit =
-            Audit { started: call.started, request_id: Some(&call.id), tool, target_tool: target, policy: &policy };
-        audit.write(answer.as_ref().map(Answer::finding).map_err(|failure| *failure));
-        answer.map_or_else(|failure| (failure.payload(), Some(failure)), |answer| (answer.payload, None))
+        let audit = Audit {
+            started: call.started,
+            request_id: Some(&call.id),
+            tool,
+            target_tool: target,
+            policy: &policy,
+        };
+        audit.write(
+            answer
+                .as_ref()
+                .map(Answer::finding)
+                .map_err(|failure| *failure),
+        );
+        answer.map_or_else(
+            |failure| (failure.payload(), Some(failure)),
+            |answer| (answer.payload, None),
+        )
     }
 }
 
 /// `header_version` is HTTP's `MCP-Protocol-Version`.
-fn interpret(message: Result<&Json, &Unreadable>, header_version: Option<&str>, started: Instant) -> Task {
+fn interpret(
+    message: Result<&Json, &Unreadable>,
+    header_version: Option<&str>,
+    started: Instant,
+) -> Task {
     let message = match message {
         Ok(message) => message,
-        Err(Unreadable { envelope, failure: Some(failure) })
-            if let Some(id) = envelope.id().filter(|_| envelope.is_tool_call()) =>
-        {
+        Err(Unreadable {
+            envelope,
+            failure: Some(failure),
+        }) if let Some(id) = envelope.id().filter(|_| envelope.is_tool_call()) => {
             // Its era is unknown, and older clients ignore the extra key.
-            return Task::Call(Arc::new(ToolCall { started, id: id.clone(), is_modern: true, params: Err(*failure) }));
+            return Task::Call(Arc::new(ToolCall {
+                started,
+                id: id.clone(),
+                is_modern: true,
+                params: Err(*failure),
+            }));
         }
         Err(unreadable) => return Task::Reply(unreadable.reply()),
     };
@@ -126,8 +173,16 @@ fn interpret(message: Result<&Json, &Unreadable>, header_version: Option<&str>, 
     let (id, method) = match (id, message.str("method")) {
         (Some(id), Some(method)) if message.str("jsonrpc") == Some("2.0") => (id, method),
         (None, Some(_)) if message.get("id").is_none() => return Task::Nothing,
-        (_, None) if message.get("result").or(message.get("error")).is_some() => return Task::Nothing,
-        _ => return Task::Reply(Reply::error(id, INVALID_REQUEST, "expected one JSON-RPC 2.0 request")),
+        (_, None) if message.get("result").or(message.get("error")).is_some() => {
+            return Task::Nothing;
+        }
+        _ => {
+            return Task::Reply(Reply::error(
+                id,
+                INVALID_REQUEST,
+                "expected one JSON-RPC 2.0 request",
+            ));
+        }
     };
     let by_header = header_version.filter(|version| !frame::is_legacy(version));
     let is_modern = frame::is_modern(message) || by_header.is_some() || method == "server/discover";
@@ -136,11 +191,19 @@ fn interpret(message: Result<&Json, &Unreadable>, header_version: Option<&str>, 
     }
     let params = frame::params(message);
     if method == "tools/call" {
-        return Task::Call(Arc::new(ToolCall { started, id: id.clone(), is_modern, params: Ok(params.clone()) }));
+        return Task::Call(Arc::new(ToolCall {
+            started,
+            id: id.clone(),
+            is_modern,
+            params: Ok(params.clone()),
+        }));
     }
     Task::Reply(match catalog::describe(method, params, is_modern) {
         Some(Ok(result)) => Reply::result(id, result),
-        Some(Err((code, message, data))) => Reply { status: 200, ..Reply::error_with(Some(id), code, message, data) },
+        Some(Err((code, message, data))) => Reply {
+            status: 200,
+            ..Reply::error_with(Some(id), code, message, data)
+        },
         None => Reply {
             status: if is_modern { 404 } else { 200 },
             ..Reply::error(Some(id), METHOD_NOT_FOUND, "Method not found")
@@ -150,7 +213,10 @@ fn interpret(message: Result<&Json, &Unreadable>, header_version: Option<&str>, 
 
 fn check_meta(id: &Json, message: &Json, header_version: Option<&str>) -> Result<(), Reply> {
     let version = frame::meta(message, VERSION_KEY).and_then(Json::as_str);
-    if let Some(requested) = version.or(header_version).filter(|it| !VERSIONS.contains(it)) {
+    if let Some(requested) = version
+        .or(header_version)
+        .filter(|it| !VERSIONS.contains(it))
+    {
         let data = object! { "supported" => Json::list(VERSIONS), "requested" => requested };
         return Err(Reply::error_with(
             Some(id),
@@ -159,7 +225,10 @@ fn check_meta(id: &Json, message: &Json, header_version: Option<&str>) -> Result
             Some(data),
         ));
     }
-    match version.and(frame::meta(message, CAPABILITIES_KEY)).and_then(Json::as_object) {
+    match version
+        .and(frame::meta(message, CAPABILITIES_KEY))
+        .and_then(Json::as_object)
+    {
         Some(_) => Ok(()),
         None => Err(Reply::error(
             Some(id),
@@ -172,7 +241,11 @@ fn check_meta(id: &Json, message: &Json, header_version: Option<&str>) -> Result
 #[cfg(fuzzing)]
 impl Server {
     pub fn reply_to(&self, line: &[u8]) -> Option<Vec<u8>> {
-        match interpret(frame::parse(line).as_ref().map_err(|it| &**it), None, Instant::now()) {
+        match interpret(
+            frame::parse(line).as_ref().map_err(|it| &**it),
+            None,
+            Instant::now(),
+        ) {
             Task::Reply(reply) => Some(reply.line),
             Task::Call(call) => Some(call.reply(self.conclude(&call, self.evaluate(&call))).line),
             Task::Nothing => None,

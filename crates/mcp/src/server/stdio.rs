@@ -28,7 +28,11 @@ struct Shared {
 }
 
 pub(super) fn serve(server: Server) -> io::Result<()> {
-    let shared = Arc::new(Shared { server, deciding: Mutex::new(None), ended: Notify::new() });
+    let shared = Arc::new(Shared {
+        server,
+        deciding: Mutex::new(None),
+        ended: Notify::new(),
+    });
     lifecycle::on_this_thread(async {
         let mut stop = std::pin::pin!(lifecycle::stop_signal()?);
         let mut is_stopping = false;
@@ -36,7 +40,12 @@ pub(super) fn serve(server: Server) -> io::Result<()> {
         loop {
             let pause = shared.watch()?;
             // A call that is being decided gets its answer first.
-            if is_stopping && shared.deciding.try_lock_for(shared.server.timeout).is_none_or(|it| it.is_none()) {
+            if is_stopping
+                && shared
+                    .deciding
+                    .try_lock_for(shared.server.timeout)
+                    .is_none_or(|it| it.is_none())
+            {
                 return Ok(());
             }
             tokio::select! {
@@ -51,8 +60,10 @@ pub(super) fn serve(server: Server) -> io::Result<()> {
 fn start_reader(shared: &Arc<Shared>) -> io::Result<()> {
     let shared = shared.clone();
     lifecycle::spawn(move || {
-        if !matches!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| shared.read())), Ok(Ok(Reader::Replaced)))
-        {
+        if !matches!(
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| shared.read())),
+            Ok(Ok(Reader::Replaced))
+        ) {
             shared.ended.notify_one();
         }
     })
@@ -98,11 +109,19 @@ impl Shared {
     fn watch(self: &Arc<Self>) -> io::Result<Duration> {
         let allowed = self.server.timeout + GRACE;
         // The lock is held while an answer is written, and a client may be slow to read.
-        let Some(mut deciding) = self.deciding.try_lock() else { return Ok(GRACE) };
+        let Some(mut deciding) = self.deciding.try_lock() else {
+            return Ok(GRACE);
+        };
         if let Some(call) = deciding.take_if(|call| call.started.elapsed() >= allowed) {
-            send(&call.reply(self.server.conclude(&call, Err(Failure::Timeout))).line)?;
+            send(
+                &call
+                    .reply(self.server.conclude(&call, Err(Failure::Timeout)))
+                    .line,
+            )?;
             start_reader(self)?;
         }
-        Ok(deciding.as_ref().map_or(self.server.timeout, |call| allowed.saturating_sub(call.started.elapsed())))
+        Ok(deciding.as_ref().map_or(self.server.timeout, |call| {
+            allowed.saturating_sub(call.started.elapsed())
+        }))
     }
 }

@@ -29,7 +29,12 @@ pub struct Answer {
 
 impl Answer {
     pub(super) fn finding(&self) -> Finding<'_> {
-        Finding { verdict: self.verdict, decisions: &self.decisions, unmet: &self.unmet, fix_applied: false }
+        Finding {
+            verdict: self.verdict,
+            decisions: &self.decisions,
+            unmet: &self.unmet,
+            fix_applied: false,
+        }
     }
 }
 
@@ -38,11 +43,19 @@ fn invalid<T>(hint: &'static str) -> Result<T, Failure> {
 }
 
 impl Tool {
-    pub(super) const ALL: [Tool; 5] =
-        [Tool::CheckArgs, Tool::CheckSequence, Tool::PolicyDecide, Tool::ExplainTrace, Tool::CheckCoverage];
+    pub(super) const ALL: [Tool; 5] = [
+        Tool::CheckArgs,
+        Tool::CheckSequence,
+        Tool::PolicyDecide,
+        Tool::ExplainTrace,
+        Tool::CheckCoverage,
+    ];
 
     pub(super) fn named(name: &str) -> Result<Tool, Failure> {
-        Tool::ALL.into_iter().find(|tool| tool.name() == name).ok_or(Failure::UnknownTool)
+        Tool::ALL
+            .into_iter()
+            .find(|tool| tool.name() == name)
+            .ok_or(Failure::UnknownTool)
     }
 
     pub(super) fn name(self) -> &'static str {
@@ -58,7 +71,11 @@ impl Tool {
     /// Its parameters, how many of the first are required, and the hint for any other.
     pub(super) fn parameters(self) -> (&'static [&'static str], usize, &'static str) {
         match self {
-            Tool::CheckArgs => (&["target_tool", "args"], 2, "the parameters are `target_tool` and `args`"),
+            Tool::CheckArgs => (
+                &["target_tool", "args"],
+                2,
+                "the parameters are `target_tool` and `args`",
+            ),
             Tool::CheckSequence => (
                 &["candidate_tool", "previous_calls", "args"],
                 2,
@@ -70,18 +87,29 @@ impl Tool {
                 "the parameters are `target_tool`, `args` and `previous_calls`",
             ),
             Tool::ExplainTrace => (&["trace"], 1, "the only parameter is `trace`"),
-            Tool::CheckCoverage => {
-                (&["traces", "threshold"], 1, "the parameters are `traces` and, optionally, `threshold`")
-            }
+            Tool::CheckCoverage => (
+                &["traces", "threshold"],
+                1,
+                "the parameters are `traces` and, optionally, `threshold`",
+            ),
         }
     }
 
-    pub fn answer(self, policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer, Failure> {
+    pub fn answer(
+        self,
+        policy: Arc<Policy>,
+        arguments: &Json,
+        meter: &Meter,
+    ) -> Result<Answer, Failure> {
         let (names, required, hint) = self.parameters();
         // Suites have an `on_error`, and callers copy it. Here it means nothing.
-        let is_unknown = |(key, _): &(Text, Json)| !names.contains(&key.as_str()) && key != "on_error";
+        let is_unknown =
+            |(key, _): &(Text, Json)| !names.contains(&key.as_str()) && key != "on_error";
         if arguments.members().iter().any(is_unknown)
-            || names.iter().take(required).any(|name| arguments.given(name).is_none())
+            || names
+                .iter()
+                .take(required)
+                .any(|name| arguments.given(name).is_none())
         {
             return invalid(hint);
         }
@@ -102,22 +130,43 @@ fn checked_args(args: Option<&Json>) -> Result<Option<Json>, Failure> {
     }
 }
 
-fn entries(list: Option<&Json>, hint: &'static str) -> Result<impl Iterator<Item = Result<Entry, Failure>>, Failure> {
+fn entries(
+    list: Option<&Json>,
+    hint: &'static str,
+) -> Result<impl Iterator<Item = Result<Entry, Failure>>, Failure> {
     let entry = |item: &Json| {
-        checked_args(item.given("args")).and_then(|_| Entry::parse(item).map_err(Failure::InvalidRequest))
+        checked_args(item.given("args"))
+            .and_then(|_| Entry::parse(item).map_err(Failure::InvalidRequest))
     };
-    Ok(list.and_then(Json::as_array).ok_or(Failure::InvalidRequest(hint))?.iter().map(entry))
+    Ok(list
+        .and_then(Json::as_array)
+        .ok_or(Failure::InvalidRequest(hint))?
+        .iter()
+        .map(entry))
 }
 
-fn decide(policy: Arc<Policy>, question: Question, arguments: &Json, meter: &Meter) -> Result<Answer, Failure> {
+fn decide(
+    policy: Arc<Policy>,
+    question: Question,
+    arguments: &Json,
+    meter: &Meter,
+) -> Result<Answer, Failure> {
     let (key, hint) = match question {
-        Question::Sequence => ("candidate_tool", "`candidate_tool` must be the name of a tool"),
+        Question::Sequence => (
+            "candidate_tool",
+            "`candidate_tool` must be the name of a tool",
+        ),
         _ => ("target_tool", "`target_tool` must be the name of a tool"),
     };
-    let Some(tool) = arguments.text(key).filter(|tool| !tool.is_empty()) else { return invalid(hint) };
+    let Some(tool) = arguments.text(key).filter(|tool| !tool.is_empty()) else {
+        return invalid(hint);
+    };
     inject(tool, meter)?;
-    let call =
-        Call { tool: tool.clone(), args: checked_args(arguments.given("args"))?, time: Some(jiff::Timestamp::now()) };
+    let call = Call {
+        tool: tool.clone(),
+        args: checked_args(arguments.given("args"))?,
+        time: Some(jiff::Timestamp::now()),
+    };
     let mut state = None;
     if let Some(previous) = arguments.given("previous_calls") {
         let state = state.insert(State::default());
@@ -128,10 +177,22 @@ fn decide(policy: Arc<Policy>, question: Question, arguments: &Json, meter: &Met
             policy.remember(&entry, state, meter)?;
         }
     }
-    let decision =
-        policy.decide(&call, question, state.as_ref().map_or(&NoHistory as &dyn Cells, |state| state), meter)?;
+    let decision = policy.decide(
+        &call,
+        question,
+        state
+            .as_ref()
+            .map_or(&NoHistory as &dyn Cells, |state| state),
+        meter,
+    )?;
     let payload = decision.payload(question, call.args.as_ref());
-    Ok(Answer { payload, verdict: decision.verdict(), decisions: vec![decision], unmet: Vec::new(), policy })
+    Ok(Answer {
+        payload,
+        verdict: decision.verdict(),
+        decisions: vec![decision],
+        unmet: Vec::new(),
+        policy,
+    })
 }
 
 /// Judges each step at its place. Gives the obligations that applied, with the ids of the unmet ones.
@@ -145,8 +206,14 @@ fn replay(
     for entry in entries(trace, "a trace must be a list of calls")? {
         let entry = entry?;
         inject(&entry.call.tool, meter)?;
-        let call = Call { time: entry.call.time.or(Some(now)), ..entry.call.clone() };
-        judged(&call, policy.decide(&call, Question::Everything, &state, meter)?);
+        let call = Call {
+            time: entry.call.time.or(Some(now)),
+            ..entry.call.clone()
+        };
+        judged(
+            &call,
+            policy.decide(&call, Question::Everything, &state, meter)?,
+        );
         policy.remember(&entry, &mut state, meter)?;
     }
     Ok(policy
@@ -171,11 +238,23 @@ fn explain(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answe
     let unmet: Vec<_> = obligations.into_iter().filter_map(|(_, id)| id).collect();
     let allowed = decisions.is_empty() && unmet.is_empty();
     let payload = object! { "allowed" => allowed, "steps" => Json::some(steps), "unmet" => Json::some(&unmet) };
-    Ok(Answer { payload, decisions, policy, verdict: if allowed { Verdict::Allow } else { Verdict::Deny }, unmet })
+    Ok(Answer {
+        payload,
+        decisions,
+        policy,
+        verdict: if allowed {
+            Verdict::Allow
+        } else {
+            Verdict::Deny
+        },
+        unmet,
+    })
 }
 
 fn cover(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer, Failure> {
-    let threshold = arguments.given("threshold").map_or(Some(80.0), |it| it.as_number()?.as_str().parse::<f64>().ok());
+    let threshold = arguments.given("threshold").map_or(Some(80.0), |it| {
+        it.as_number()?.as_str().parse::<f64>().ok()
+    });
     let Some(threshold) = threshold.filter(|it| (0.0..=100.0).contains(it)) else {
         return invalid("`threshold` must be a number from 0 to 100");
     };
@@ -184,7 +263,8 @@ fn cover(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer,
     };
     let mut counts: Vec<_> = policy.rule_ids().map(|id| (id, 0usize, 0usize)).collect();
     for trace in traces {
-        let (mut applied, mut violated) = (foldhash::HashSet::default(), foldhash::HashSet::default());
+        let (mut applied, mut violated) =
+            (foldhash::HashSet::default(), foldhash::HashSet::default());
         let obligations = replay(&policy, Some(trace), meter, |_, decision| {
             applied.extend(decision.applied);
             violated.extend(decision.violations.into_iter().map(|it| it.rule));
@@ -199,7 +279,11 @@ fn cover(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer,
             *times_violated += usize::from(violated.contains(*id));
         }
     }
-    let idle: Vec<_> = counts.iter().filter(|(_, applied, _)| *applied == 0).map(|(id, ..)| *id).collect();
+    let idle: Vec<_> = counts
+        .iter()
+        .filter(|(_, applied, _)| *applied == 0)
+        .map(|(id, ..)| *id)
+        .collect();
     let share = 100.0 * (counts.len() - idle.len()) as f64 / counts.len() as f64;
     let payload = object! {
         "allowed" => share >= threshold,
@@ -210,7 +294,11 @@ fn cover(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer,
     Ok(Answer {
         payload,
         decisions: Vec::new(),
-        verdict: if share >= threshold { Verdict::Allow } else { Verdict::Deny },
+        verdict: if share >= threshold {
+            Verdict::Allow
+        } else {
+            Verdict::Deny
+        },
         unmet: Vec::new(),
         policy,
     })

@@ -63,15 +63,25 @@ impl Memory {
     }
 
     fn release(&self, conversation: &Conversation) {
-        self.cells.fetch_sub(conversation.state.lock().cell_count(), Relaxed);
+        self.cells
+            .fetch_sub(conversation.state.lock().cell_count(), Relaxed);
     }
 
     /// No conversation is ever evicted to make room: that would hand it a fresh budget.
     fn find(&self, name: &str, time_to_live: Duration) -> Result<Arc<Mutex<State>>, Failure> {
         let (conversations, swept) = &mut *self.conversations.lock();
-        let is_full = |count| count >= self.max_conversations || self.cells.load(Relaxed) >= MAX_CELLS;
-        if swept.elapsed() > Duration::from_millis(if is_full(conversations.len()) { 100 } else { 60_000 }) {
-            conversations.extract_if(|_, it| it.is_over()).for_each(|(_, it)| self.release(&it));
+        let is_full =
+            |count| count >= self.max_conversations || self.cells.load(Relaxed) >= MAX_CELLS;
+        if swept.elapsed()
+            > Duration::from_millis(if is_full(conversations.len()) {
+                100
+            } else {
+                60_000
+            })
+        {
+            conversations
+                .extract_if(|_, it| it.is_over())
+                .for_each(|(_, it)| self.release(&it));
             *swept = Instant::now();
         }
         match conversations.get_mut(name) {
@@ -88,8 +98,16 @@ impl Memory {
         if is_full(conversations.len()) {
             return Err(FULL);
         }
-        let fresh = Conversation { state: Arc::default(), used: Instant::now(), time_to_live };
-        Ok(conversations.entry(name.to_owned()).or_insert(fresh).state.clone())
+        let fresh = Conversation {
+            state: Arc::default(),
+            used: Instant::now(),
+            time_to_live,
+        };
+        Ok(conversations
+            .entry(name.to_owned())
+            .or_insert(fresh)
+            .state
+            .clone())
     }
 }
 
@@ -104,7 +122,10 @@ struct View<'a> {
 impl View<'_> {
     fn with_global<T>(&self, work: impl FnOnce(&mut State) -> T) -> Result<T, Halt> {
         let mut held = self.global.borrow_mut();
-        let state = held.take().or_else(|| self.store.global.try_lock_until(self.deadline)).ok_or(Halt::Deadline)?;
+        let state = held
+            .take()
+            .or_else(|| self.store.global.try_lock_until(self.deadline))
+            .ok_or(Halt::Deadline)?;
         Ok(work(held.insert(state)))
     }
 }
@@ -121,10 +142,20 @@ impl Cells for View<'_> {
 
 impl Store for Memory {
     fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
-        let state = scope.conversation.map(|name| self.find(name, scope.time_to_live)).transpose()?;
-        let own =
-            state.as_ref().map(|state| state.try_lock_until(scope.deadline).ok_or(Failure::Timeout)).transpose()?;
-        let mut view = View { own, global: RefCell::new(None), store: self, deadline: scope.deadline };
+        let state = scope
+            .conversation
+            .map(|name| self.find(name, scope.time_to_live))
+            .transpose()?;
+        let own = state
+            .as_ref()
+            .map(|state| state.try_lock_until(scope.deadline).ok_or(Failure::Timeout))
+            .transpose()?;
+        let mut view = View {
+            own,
+            global: RefCell::new(None),
+            store: self,
+            deadline: scope.deadline,
+        };
         let effects = scope.effects(&view, work)?;
         if effects.keys().any(|key| key.global) {
             view.with_global(|_| ())?;
@@ -134,10 +165,17 @@ impl Store for Memory {
             return Err(FULL);
         }
         for (key, cell) in effects {
-            let Some(state) = (if key.global { view.global.get_mut() } else { &mut view.own }) else { continue };
+            let Some(state) = (if key.global {
+                view.global.get_mut()
+            } else {
+                &mut view.own
+            }) else {
+                continue;
+            };
             let before = state.cell_count();
             state.put(key, cell);
-            self.cells.fetch_add(state.cell_count().wrapping_sub(before), Relaxed);
+            self.cells
+                .fetch_add(state.cell_count().wrapping_sub(before), Relaxed);
         }
         Ok(())
     }

@@ -43,24 +43,30 @@ pub fn open(location: &str) -> io::Result<Arc<dyn Store>> {
                 "state cannot be kept at a {scheme}:// URL; give a file or redis://"
             )));
         }
-        None => Arc::new(
-            sqlite::Sqlite::open(location)
-                .map_err(|error| io::Error::other(format!("cannot keep state in `{location}`: {error}")))?,
-        ),
+        None => Arc::new(sqlite::Sqlite::open(location).map_err(|error| {
+            io::Error::other(format!("cannot keep state in `{location}`: {error}"))
+        })?),
     })
 }
 
 impl Scope<'_> {
     /// The conversation that holds a cell. `None` for a global one.
     fn owner(&self, key: &CellKey) -> Result<Option<&str>, Halt> {
-        if key.global { Ok(None) } else { self.conversation.map(Some).ok_or(Halt::NoHistory) }
+        if key.global {
+            Ok(None)
+        } else {
+            self.conversation.map(Some).ok_or(Halt::NoHistory)
+        }
     }
 
     /// The changes that `work` wants to make to `cells`.
     fn effects(&self, cells: &dyn Cells, work: &mut Work) -> Result<Effects, Failure> {
         let mut draft = Draft::new(cells);
         work(&mut draft)?;
-        draft.effects.keys().try_for_each(|key| self.owner(key).map(drop))?;
+        draft
+            .effects
+            .keys()
+            .try_for_each(|key| self.owner(key).map(drop))?;
         Ok(draft.effects)
     }
 }
@@ -70,5 +76,6 @@ fn encode(cell: &Cell) -> Result<String, Failure> {
 }
 
 fn decode(text: Option<&str>) -> Result<Option<Cell>, Halt> {
-    text.map(|text| serde_json::from_str(text).map_err(|_| Halt::Store)).transpose()
+    text.map(|text| serde_json::from_str(text).map_err(|_| Halt::Store))
+        .transpose()
 }

@@ -69,12 +69,20 @@ struct View<'a> {
 
 impl Cells for View<'_> {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
-        let hash = if self.scope.owner(key)?.is_some() { &self.conversation_key } else { GLOBAL_KEY };
+        let hash = if self.scope.owner(key)?.is_some() {
+            &self.conversation_key
+        } else {
+            GLOBAL_KEY
+        };
         let mut read = self.read.borrow_mut();
         if !read.contains_key(key) {
             let text = until(&mut self.connection.borrow_mut(), self.scope.deadline)
                 .and_then(|it| redis::cmd("HGET").arg(hash).arg(key.to_string()).query(it));
-            read.insert(key.clone(), text.map_err(|error| self.error.replace(Some(error))).or(Err(Halt::Store))?);
+            read.insert(
+                key.clone(),
+                text.map_err(|error| self.error.replace(Some(error)))
+                    .or(Err(Halt::Store))?,
+            );
         }
         decode(read.get(key).and_then(Option::as_deref))
     }
@@ -90,17 +98,19 @@ enum Attempt {
 impl Redis {
     /// Redis need not be up yet, but what it holds must be readable.
     pub(super) fn open(url: &str) -> io::Result<Redis> {
-        let client = Client::open(url).map_err(|_| io::Error::other("the Redis URL is not valid"))?;
+        let client =
+            Client::open(url).map_err(|_| io::Error::other("the Redis URL is not valid"))?;
         let store = Redis {
             client,
             commit: Script::new(COMMIT),
             lanes: Default::default(),
             paused_until: Mutex::new(Instant::now()),
         };
-        match store
-            .connect(Instant::now() + PAUSE)
-            .and_then(|mut it| redis::cmd("GET").arg(FORMAT_KEY).query::<Option<String>>(&mut it))
-        {
+        match store.connect(Instant::now() + PAUSE).and_then(|mut it| {
+            redis::cmd("GET")
+                .arg(FORMAT_KEY)
+                .query::<Option<String>>(&mut it)
+        }) {
             Ok(Some(other)) if other != FORMAT.to_string() => {
                 return Err(io::Error::other(format!(
                     "the state in Redis has format {other}, and this version reads format {FORMAT}"
@@ -114,14 +124,24 @@ impl Redis {
 
     fn connect(&self, deadline: Instant) -> RedisResult<Connection> {
         // The handshake applies its time-out to each of its replies.
-        let mut connection = self.client.get_connection_with_timeout(time_left(deadline)? / 4)?;
+        let mut connection = self
+            .client
+            .get_connection_with_timeout(time_left(deadline)? / 4)?;
         connection.set_write_timeout(Some(crate::DEFAULT_TIMEOUT))?;
         until(&mut connection, deadline)?;
         Ok(connection)
     }
 
-    fn attempt(&self, connection: &mut Connection, scope: &Scope, work: &mut Work) -> Result<Attempt, Failure> {
-        let conversation_key = format!("assay:conversation:{}", scope.conversation.unwrap_or_default());
+    fn attempt(
+        &self,
+        connection: &mut Connection,
+        scope: &Scope,
+        work: &mut Work,
+    ) -> Result<Attempt, Failure> {
+        let conversation_key = format!(
+            "assay:conversation:{}",
+            scope.conversation.unwrap_or_default()
+        );
         let view = View {
             connection: RefCell::new(connection),
             scope,
@@ -135,24 +155,46 @@ impl Redis {
         }
         let (effects, read) = (effects?, view.read.take());
         let mut script = self.commit.key(FORMAT_KEY);
-        script.key(GLOBAL_KEY).key(scope.conversation.map(|_| &view.conversation_key));
-        script.arg(FORMAT).arg(scope.time_to_live.as_millis().clamp(1, 1 << 48) as u64).arg(read.len());
-        let written = effects.into_iter().map(|(key, cell)| Ok((key, cell.as_ref().map(encode).transpose()?)));
-        for (key, text) in read.into_iter().chain(written.collect::<Result<Vec<_>, Failure>>()?) {
-            script.arg(if key.global { 2 } else { 3 }).arg(key.to_string()).arg(text.unwrap_or_default());
+        script
+            .key(GLOBAL_KEY)
+            .key(scope.conversation.map(|_| &view.conversation_key));
+        script
+            .arg(FORMAT)
+            .arg(scope.time_to_live.as_millis().clamp(1, 1 << 48) as u64)
+            .arg(read.len());
+        let written = effects
+            .into_iter()
+            .map(|(key, cell)| Ok((key, cell.as_ref().map(encode).transpose()?)));
+        for (key, text) in read
+            .into_iter()
+            .chain(written.collect::<Result<Vec<_>, Failure>>()?)
+        {
+            script
+                .arg(if key.global { 2 } else { 3 })
+                .arg(key.to_string())
+                .arg(text.unwrap_or_default());
         }
-        Ok(match until(view.connection.into_inner(), scope.deadline).and_then(|it| script.invoke(it)) {
-            Ok(true) => Attempt::Committed,
-            Ok(false) => Attempt::Overtaken,
-            Err(error) => Attempt::Broken(error, true),
-        })
+        Ok(
+            match until(view.connection.into_inner(), scope.deadline)
+                .and_then(|it| script.invoke(it))
+            {
+                Ok(true) => Attempt::Committed,
+                Ok(false) => Attempt::Overtaken,
+                Err(error) => Attempt::Broken(error, true),
+            },
+        )
     }
 }
 
 impl Store for Redis {
     fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
-        let lane = foldhash::fast::FixedState::default().hash_one(scope.conversation) as usize % self.lanes.len();
-        let mut lane = self.lanes.get(lane).and_then(|it| it.try_lock_until(scope.deadline)).ok_or(Failure::Timeout)?;
+        let lane = foldhash::fast::FixedState::default().hash_one(scope.conversation) as usize
+            % self.lanes.len();
+        let mut lane = self
+            .lanes
+            .get(lane)
+            .and_then(|it| it.try_lock_until(scope.deadline))
+            .ok_or(Failure::Timeout)?;
         let (started, mut may_be_stale) = (Instant::now(), lane.is_some());
         if started < *self.paused_until.lock() {
             return Err(Failure::Timeout);
@@ -166,7 +208,9 @@ impl Store for Redis {
                 Attempt::Committed => return Ok(()),
                 Attempt::Overtaken => {}
                 // Redis may have restarted since this connection was last used.
-                Attempt::Broken(error, false) if !error.is_timeout() && std::mem::take(&mut may_be_stale) => {
+                Attempt::Broken(error, false)
+                    if !error.is_timeout() && std::mem::take(&mut may_be_stale) =>
+                {
                     *lane = None
                 }
                 Attempt::Broken(error, _) => break error,
@@ -177,6 +221,10 @@ impl Store for Redis {
         if error.is_timeout() && started.elapsed() > PAUSE / 5 {
             *self.paused_until.lock() = Instant::now() + PAUSE;
         }
-        Err(if error.is_timeout() || Instant::now() >= scope.deadline { Failure::Timeout } else { Failure::Internal })
+        Err(if error.is_timeout() || Instant::now() >= scope.deadline {
+            Failure::Timeout
+        } else {
+            Failure::Internal
+        })
     }
 }

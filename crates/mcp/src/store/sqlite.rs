@@ -7,7 +7,9 @@ use std::{
 
 use assay_engine::{Cell, CellKey, Cells, Halt};
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
+};
 
 use super::{FORMAT, Scope, Store, Work, decode, encode};
 use crate::{Failure, log};
@@ -24,7 +26,10 @@ const TABLES: &str = "
 pub(super) struct Sqlite(Mutex<Connection>);
 
 /// SQLite's own waiting backs off so far that a busy process would starve the others.
-fn patiently<T>(deadline: Instant, mut attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+fn patiently<T>(
+    deadline: Instant,
+    mut attempt: impl FnMut() -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
     loop {
         match attempt() {
             Err(error) if is_busy(&error) && Instant::now() < deadline => {
@@ -41,22 +46,37 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 
 fn failure(error: rusqlite::Error) -> Failure {
     log::error(&format!("the SQLite state failed: {error}"));
-    if is_busy(&error) { Failure::Timeout } else { Failure::Internal }
+    if is_busy(&error) {
+        Failure::Timeout
+    } else {
+        Failure::Internal
+    }
 }
 
 fn begin(connection: &Connection, deadline: Instant) -> rusqlite::Result<Transaction<'_>> {
-    patiently(deadline, || Transaction::new_unchecked(connection, TransactionBehavior::Immediate))
+    patiently(deadline, || {
+        Transaction::new_unchecked(connection, TransactionBehavior::Immediate)
+    })
 }
 
 impl Sqlite {
     pub(super) fn open(path: &str) -> Result<Sqlite, Box<dyn Error>> {
-        let (connection, deadline) = (Connection::open(path)?, Instant::now() + Duration::from_secs(10));
+        let (connection, deadline) = (
+            Connection::open(path)?,
+            Instant::now() + Duration::from_secs(10),
+        );
         let setup = begin(&connection, deadline)?;
         let number = |query: &str| setup.query_row(query, [], |row| row.get::<_, u32>(0));
-        match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
+        match (
+            number("PRAGMA application_id")?,
+            number("PRAGMA user_version")?,
+        ) {
             (APPLICATION_ID, FORMAT) => {}
             (APPLICATION_ID, other) => {
-                return Err(format!("it has format {other}, and this version reads format {FORMAT}").into());
+                return Err(format!(
+                    "it has format {other}, and this version reads format {FORMAT}"
+                )
+                .into());
             }
             (0, _) if number("SELECT count(*) FROM sqlite_schema")? == 0 => {
                 setup.execute_batch(&format!(
@@ -66,7 +86,9 @@ impl Sqlite {
             _ => return Err("it is another program's database".into()),
         }
         setup.commit()?;
-        patiently(deadline, || connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"))?;
+        patiently(deadline, || {
+            connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        })?;
         connection.busy_timeout(Duration::ZERO)?;
         Ok(Sqlite(Mutex::new(connection)))
     }
@@ -77,9 +99,14 @@ struct View<'a>(&'a Connection, &'a Scope<'a>);
 impl Cells for View<'_> {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
         let owner = self.1.owner(key)?.unwrap_or_default();
-        let query = self.0.prepare_cached("SELECT value FROM cells WHERE conversation = ?1 AND key = ?2");
+        let query = self
+            .0
+            .prepare_cached("SELECT value FROM cells WHERE conversation = ?1 AND key = ?2");
         let text: Option<String> = query
-            .and_then(|mut it| it.query_row([owner, &key.to_string()], |row| row.get(0)).optional())
+            .and_then(|mut it| {
+                it.query_row([owner, &key.to_string()], |row| row.get(0))
+                    .optional()
+            })
             .map_err(|_| Halt::Store)?;
         decode(text.as_deref())
     }
@@ -92,17 +119,30 @@ fn renew(connection: &Connection, name: &str, time_to_live: Duration) -> rusqlit
         "SELECT name FROM conversations WHERE name = ?1 AND expires_ms <= ?2
          UNION SELECT name FROM (SELECT name FROM conversations WHERE expires_ms <= ?2 LIMIT 2)",
     )?;
-    for old in expired.query_map(params![name, now], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()? {
-        connection.prepare_cached("DELETE FROM cells WHERE conversation = ?1")?.execute([&old])?;
-        connection.prepare_cached("DELETE FROM conversations WHERE name = ?1")?.execute([&old])?;
+    for old in expired
+        .query_map(params![name, now], |row| row.get(0))?
+        .collect::<Result<Vec<String>, _>>()?
+    {
+        connection
+            .prepare_cached("DELETE FROM cells WHERE conversation = ?1")?
+            .execute([&old])?;
+        connection
+            .prepare_cached("DELETE FROM conversations WHERE name = ?1")?
+            .execute([&old])?;
     }
     let expires = now.saturating_add(time_to_live.as_millis().try_into().unwrap_or(i64::MAX));
-    connection.prepare_cached("REPLACE INTO conversations VALUES (?1, ?2)")?.execute(params![name, expires]).map(drop)
+    connection
+        .prepare_cached("REPLACE INTO conversations VALUES (?1, ?2)")?
+        .execute(params![name, expires])
+        .map(drop)
 }
 
 impl Store for Sqlite {
     fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
-        let connection = self.0.try_lock_until(scope.deadline).ok_or(Failure::Timeout)?;
+        let connection = self
+            .0
+            .try_lock_until(scope.deadline)
+            .ok_or(Failure::Timeout)?;
         let transaction = begin(&connection, scope.deadline).map_err(failure)?;
         if let Some(name) = scope.conversation {
             renew(&transaction, name, scope.time_to_live).map_err(failure)?;

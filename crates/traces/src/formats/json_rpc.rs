@@ -31,13 +31,21 @@ pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
             (Some("tools/call"), _) => {
                 let args = params.given("arguments").cloned().unwrap_or(object! {});
                 let recorded = sink.recorded(message, params.get("name"), Some(args))?;
-                sink.step(match params.get("requestState").or(params.get("inputResponses")) {
-                    Some(_) => Step::Retry(under(AWAITING_RETRY, params.get("requestState")), id, recorded),
-                    None => Step::Call(id, recorded),
-                });
+                sink.step(
+                    match params.get("requestState").or(params.get("inputResponses")) {
+                        Some(_) => Step::Retry(
+                            under(AWAITING_RETRY, params.get("requestState")),
+                            id,
+                            recorded,
+                        ),
+                        None => Step::Call(id, recorded),
+                    },
+                );
                 sink.step(Step::TurnEnd);
             }
-            (Some("tasks/result"), _) => sink.step(Step::Rename(under("task", params.get("taskId")), id)),
+            (Some("tasks/result"), _) => {
+                sink.step(Step::Rename(under("task", params.get("taskId")), id))
+            }
             (Some(_), _) => sink.step(Step::Aside(id, true)),
             (None, None) => sink.step(Step::Error(id)),
             (None, Some(result)) => sink.step(answer(id, result)),
@@ -53,11 +61,19 @@ fn under(kind: &str, name: Option<&Json>) -> Text {
 fn answer(id: Text, result: &Json) -> Step {
     let task = under("task", result.get("task").unwrap_or(result).get("taskId"));
     // The server's own requests have ids too, and a sampling result even has `content`.
-    let is_tool_result = ["content", "structuredContent", "isError"].iter().any(|key| result.get(key).is_some())
+    let is_tool_result = ["content", "structuredContent", "isError"]
+        .iter()
+        .any(|key| result.get(key).is_some())
         && result.get("role").is_none()
         && result.get("action").is_none();
-    match (result.str("resultType"), result.str("status"), result.get("result")) {
-        (Some("input_required"), ..) => Step::Rename(id, under(AWAITING_RETRY, result.get("requestState"))),
+    match (
+        result.str("resultType"),
+        result.str("status"),
+        result.get("result"),
+    ) {
+        (Some("input_required"), ..) => {
+            Step::Rename(id, under(AWAITING_RETRY, result.get("requestState")))
+        }
         _ if is_tool_result => Step::Result(id, Outcome::from_mcp(result)),
         (Some("task"), ..) => Step::Rename(id, task),
         _ if result.get("task").is_some() => Step::Rename(id, task),

@@ -39,8 +39,13 @@ impl Lines {
     pub(crate) fn of(&self, value: &Json) -> usize {
         match (self, value) {
             (Lines::One(line), _) => *line,
-            (Lines::Many(lines), Json::Object(object)) => lines.get(&object.address()).copied().unwrap_or(1),
-            (_, other) => other.as_array().and_then(<[_]>::first).map_or(1, |first| self.of(first)),
+            (Lines::Many(lines), Json::Object(object)) => {
+                lines.get(&object.address()).copied().unwrap_or(1)
+            }
+            (_, other) => other
+                .as_array()
+                .and_then(<[_]>::first)
+                .map_or(1, |first| self.of(first)),
         }
     }
 }
@@ -57,9 +62,18 @@ pub(crate) fn conversation(value: &Json) -> Option<(Option<Text>, Vec<&Json>)> {
         return None;
     }
     let mut parts = None::<Vec<_>>;
-    for key in ["request", "messages", "input", "interactions", "output", "response"] {
+    for key in [
+        "request",
+        "messages",
+        "input",
+        "interactions",
+        "output",
+        "response",
+    ] {
         match value.get(key) {
-            Some(message) if message.get("role").is_some() => parts.get_or_insert_default().push(message),
+            Some(message) if message.get("role").is_some() => {
+                parts.get_or_insert_default().push(message)
+            }
             inner => inner
                 .and_then(conversation)
                 .into_iter()
@@ -67,7 +81,11 @@ pub(crate) fn conversation(value: &Json) -> Option<(Option<Text>, Vec<&Json>)> {
         }
     }
     // Further choices are alternatives, of which an agent acts on the first.
-    if let Some(reply) = value.items("choices").first().and_then(|choice| choice.get("message")) {
+    if let Some(reply) = value
+        .items("choices")
+        .first()
+        .and_then(|choice| choice.get("message"))
+    {
         parts.get_or_insert_default().push(reply);
     }
     Some((value.given("id").map(Json::to_plain), parts?))
@@ -75,7 +93,10 @@ pub(crate) fn conversation(value: &Json) -> Option<(Option<Text>, Vec<&Json>)> {
 
 /// Whether the value is a list of spans or JSON-RPC messages, which may go on in other lines.
 pub(crate) fn is_batch(value: &Json) -> bool {
-    value.as_array().and_then(<[_]>::first).is_some_and(|first| json_rpc::recognises(first) || spans::recognises(first))
+    value
+        .as_array()
+        .and_then(<[_]>::first)
+        .is_some_and(|first| json_rpc::recognises(first) || spans::recognises(first))
 }
 
 /// Where a reader puts what it finds.
@@ -86,7 +107,10 @@ struct Sink<'a> {
     time: Option<jiff::Timestamp>,
 }
 
-type Reader = (fn(&Json) -> bool, fn(&Json, &mut Sink) -> Result<(), String>);
+type Reader = (
+    fn(&Json) -> bool,
+    fn(&Json, &mut Sink) -> Result<(), String>,
+);
 
 const READERS: [Reader; 7] = [
     (anthropic::recognises, anthropic::read),
@@ -99,10 +123,13 @@ const READERS: [Reader; 7] = [
 ];
 
 pub(crate) fn read(value: &Json, lines: &Lines, emit: &mut dyn FnMut(Piece)) -> Result<(), String> {
-    let time = ["timestamp", "time"].iter().find_map(|key| value.str(key)?.parse().ok());
+    let time = ["timestamp", "time"]
+        .iter()
+        .find_map(|key| value.str(key)?.parse().ok());
     // Loggers often keep each message in an envelope of their own.
-    let enclosed =
-        ["message", "payload"].into_iter().filter_map(|key| value.get(key).filter(|it| it.as_object().is_some()));
+    let enclosed = ["message", "payload"]
+        .into_iter()
+        .filter_map(|key| value.get(key).filter(|it| it.as_object().is_some()));
     let found = [value]
         .into_iter()
         .chain(enclosed)
@@ -116,10 +143,23 @@ impl Sink<'_> {
         (self.emit)(Piece::Step(step));
     }
 
-    fn recorded(&self, origin: &Json, name: Option<&Json>, args: Option<Json>) -> Result<Recorded, String> {
-        let tool = name.and_then(Json::as_text).filter(|it| !it.is_empty()).ok_or("a tool call has no name")?.clone();
+    fn recorded(
+        &self,
+        origin: &Json,
+        name: Option<&Json>,
+        args: Option<Json>,
+    ) -> Result<Recorded, String> {
+        let tool = name
+            .and_then(Json::as_text)
+            .filter(|it| !it.is_empty())
+            .ok_or("a tool call has no name")?
+            .clone();
         Ok(Recorded {
-            call: Call { tool, args, time: self.time },
+            call: Call {
+                tool,
+                args,
+                time: self.time,
+            },
             line: self.lines.of(origin),
             refused: false,
             approved: None,
@@ -135,14 +175,19 @@ impl Sink<'_> {
         args: Option<&Json>,
     ) -> Result<(), String> {
         let recorded = self.recorded(origin, name, args.map(arguments))?;
-        self.step(Step::Call(id.map(Json::to_plain).unwrap_or_default(), recorded));
+        self.step(Step::Call(
+            id.map(Json::to_plain).unwrap_or_default(),
+            recorded,
+        ));
         Ok(())
     }
 
     fn result(&mut self, id: Option<&Json>, content: Option<&Json>, failed: bool) {
         let is_block = |it: &Json| {
             it.str("type").is_some_and(|kind| {
-                ["text", "image", "image_url", "file", "document"].iter().any(|known| kind.ends_with(known))
+                ["text", "image", "image_url", "file", "document"]
+                    .iter()
+                    .any(|known| kind.ends_with(known))
             })
         };
         let outcome = match content {
@@ -152,13 +197,19 @@ impl Sink<'_> {
             }
             _ => Outcome::Returned(content.cloned()),
         };
-        self.step(Step::Result(id.map(Json::to_plain).unwrap_or_default(), outcome));
+        self.step(Step::Result(
+            id.map(Json::to_plain).unwrap_or_default(),
+            outcome,
+        ));
     }
 }
 
 /// Text that is not JSON stays text: it is the agent's mistake, for the policy to judge.
 fn arguments(written: &Json) -> Json {
-    written.as_str().and_then(|text| Json::parse(text.as_bytes()).ok()).unwrap_or_else(|| written.clone())
+    written
+        .as_str()
+        .and_then(|text| Json::parse(text.as_bytes()).ok())
+        .unwrap_or_else(|| written.clone())
 }
 
 /// A custom tool takes text and not JSON, so its text is taken for one argument.
@@ -168,5 +219,8 @@ fn free_text(input: Option<&Json>) -> Option<Json> {
 
 /// The list under `key`. Anything else there would hide calls, so it is an error.
 fn listed<'a>(message: &'a Json, key: &str) -> Result<&'a [Json], String> {
-    message.given(key).map_or(Some([].as_slice()), Json::as_array).ok_or_else(|| format!("`{key}` must be a list"))
+    message
+        .given(key)
+        .map_or(Some([].as_slice()), Json::as_array)
+        .ok_or_else(|| format!("`{key}` must be a list"))
 }

@@ -15,7 +15,14 @@ pub(crate) enum Line {
     Ended(Text, Outcome),
 }
 
-const OWN_KEYS: [&str; 6] = ["conversation", "id", "refused", "approved", "sent_args", "unknown"];
+const OWN_KEYS: [&str; 6] = [
+    "conversation",
+    "id",
+    "refused",
+    "approved",
+    "sent_args",
+    "unknown",
+];
 const ALIASES: [(&str, &str); 8] = [
     ("arguments", "args"),
     ("input", "args"),
@@ -30,7 +37,10 @@ const ALIASES: [(&str, &str); 8] = [
 pub(super) fn recognises(line: &Json) -> bool {
     let is_outcome = line.get("id").is_some()
         && line.get("jsonrpc").is_none()
-        && line.members().iter().all(|(key, _)| keys().any(|it| it == key));
+        && line
+            .members()
+            .iter()
+            .all(|(key, _)| keys().any(|it| it == key));
     line.as_str().is_some() || line.get("tool").is_some() || is_outcome
 }
 
@@ -42,13 +52,25 @@ pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
     let conversation = line.given("conversation").map(Json::to_plain);
     let id = line.given("id").map(|id| Text::from(id.to_text()));
     let flag = |key: &str| {
-        line.given(key).map(|it| it.as_bool().ok_or_else(|| format!("`{key}` must be true or false"))).transpose()
+        line.given(key)
+            .map(|it| {
+                it.as_bool()
+                    .ok_or_else(|| format!("`{key}` must be true or false"))
+            })
+            .transpose()
     };
-    let outcome = if flag("unknown")? == Some(true) { Outcome::Unknown } else { Entry::parse_outcome(line)? };
+    let outcome = if flag("unknown")? == Some(true) {
+        Outcome::Unknown
+    } else {
+        Entry::parse_outcome(line)?
+    };
     let parsed = match (line.as_str().is_some() || line.get("tool").is_some(), id) {
         (false, id) => Line::Ended(id.unwrap_or_default(), outcome),
         (true, id) => {
-            let (call, refused) = (Entry::parse_known_keys(line)?.call, flag("refused")? == Some(true));
+            let (call, refused) = (
+                Entry::parse_known_keys(line)?.call,
+                flag("refused")? == Some(true),
+            );
             let recorded = Recorded {
                 call,
                 line: sink.lines.of(line),
@@ -70,11 +92,21 @@ pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
         return Err("`status` is not read; mark a failed call with `error`".into());
     }
     // Other keys are the user's own, unless they look like one of ours that would then go unread.
-    for (key, _) in line.members().iter().filter(|(key, _)| keys().all(|it| it != key)) {
-        let alias = ALIASES.iter().find(|(alias, _)| alias == key).map(|(_, meant)| *meant);
-        let is_near = |meant: &&str| key.len() <= meant.len() + 3 || key == "timestamp" || key == "conversation_id";
-        if let Some(meant) =
-            alias.or_else(|| closest(key, keys()).filter(is_near)).filter(|meant| line.get(meant).is_none())
+    for (key, _) in line
+        .members()
+        .iter()
+        .filter(|(key, _)| keys().all(|it| it != key))
+    {
+        let alias = ALIASES
+            .iter()
+            .find(|(alias, _)| alias == key)
+            .map(|(_, meant)| *meant);
+        let is_near = |meant: &&str| {
+            key.len() <= meant.len() + 3 || key == "timestamp" || key == "conversation_id"
+        };
+        if let Some(meant) = alias
+            .or_else(|| closest(key, keys()).filter(is_near))
+            .filter(|meant| line.get(meant).is_none())
         {
             return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
         }

@@ -8,13 +8,19 @@ use super::{
 };
 
 pub(super) fn tool_span(span: &Json) -> Option<ToolSpan> {
-    let kind = attribute(span, "openinference.span.kind").or_else(|| span.get("span_kind").cloned())?;
+    let kind =
+        attribute(span, "openinference.span.kind").or_else(|| span.get("span_kind").cloned())?;
     // `input.value` is the instrumentation's rendering. If it is no object, the arguments went unrecorded.
     let args = attribute(span, "input.value").map(|input| arguments(&input));
-    let args =
-        args.and_then(|it| it.as_str().map_or(Some(it.clone()), python_literal)).filter(|it| it.as_object().is_some());
+    let args = args
+        .and_then(|it| it.as_str().map_or(Some(it.clone()), python_literal))
+        .filter(|it| it.as_object().is_some());
     let name = attribute(span, "tool.name").or_else(|| span.get("name").cloned());
-    (kind.as_str() == Some("TOOL")).then(|| ToolSpan { name, args, result: attribute(span, "output.value") })
+    (kind.as_str() == Some("TOOL")).then(|| ToolSpan {
+        name,
+        args,
+        result: attribute(span, "output.value"),
+    })
 }
 
 /// The Python instrumentation writes `repr(arguments)`.
@@ -22,15 +28,18 @@ fn python_literal(text: &str) -> Option<Json> {
     let (mut json, mut chars) = (Vec::new(), text.chars());
     loop {
         let words = [("True", "true"), ("False", "false"), ("None", "null")];
-        if let Some((rest, word)) =
-            words.iter().find_map(|(python, word)| Some((chars.as_str().strip_prefix(python)?, word)))
+        if let Some((rest, word)) = words
+            .iter()
+            .find_map(|(python, word)| Some((chars.as_str().strip_prefix(python)?, word)))
         {
             json.extend(word.bytes());
             chars = rest.chars();
         }
         match chars.next() {
             None => return Json::parse(&json).ok(),
-            Some(quote @ ('\'' | '"')) => write_string(&python_string(&mut chars, quote)?, &mut json),
+            Some(quote @ ('\'' | '"')) => {
+                write_string(&python_string(&mut chars, quote)?, &mut json)
+            }
             Some(other) => json.push(u8::try_from(other).ok()?),
         }
     }

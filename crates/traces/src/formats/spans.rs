@@ -32,7 +32,8 @@ fn any<'a>(value: &'a Json, keys: &[&str]) -> Option<&'a Json> {
 }
 
 fn trace_id(span: &Json) -> Option<&Json> {
-    any(span, &["traceId", "trace_id", "context.trace_id"]).or_else(|| span.get("context")?.given("trace_id"))
+    any(span, &["traceId", "trace_id", "context.trace_id"])
+        .or_else(|| span.get("context")?.given("trace_id"))
 }
 
 fn children(value: &Json) -> Option<&[Json]> {
@@ -57,56 +58,108 @@ pub(super) fn recognises(value: &Json) -> bool {
 
 pub(super) fn read(span: &Json, sink: &mut Sink) -> Result<(), String> {
     if let Some(children) = children(span) {
-        return children.iter().map(|child| read(child, sink)).fold(Ok(()), Result::and);
+        return children
+            .iter()
+            .map(|child| read(child, sink))
+            .fold(Ok(()), Result::and);
     }
     let call = otel_genai::tool_span(span).or_else(|| open_inference::tool_span(span));
     let call = call.map(|ToolSpan { name, args, result }| {
         sink.time = Some(
-            time(span, &["startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"])
-                .ok_or("a tool's span has no start time")?,
+            time(
+                span,
+                &[
+                    "startTimeUnixNano",
+                    "start_time_unix_nano",
+                    "start_time",
+                    "startTime",
+                ],
+            )
+            .ok_or("a tool's span has no start time")?,
         );
-        let outcome = if has_failed(span) { Outcome::Failed } else { Outcome::Returned(result) };
-        let end = time(span, &["endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"]);
-        Ok::<_, String>((sink.recorded(span, name.as_ref(), args)?, end.map(|end| (end, outcome))))
+        let outcome = if has_failed(span) {
+            Outcome::Failed
+        } else {
+            Outcome::Returned(result)
+        };
+        let end = time(
+            span,
+            &[
+                "endTimeUnixNano",
+                "end_time_unix_nano",
+                "end_time",
+                "endTime",
+            ],
+        );
+        Ok::<_, String>((
+            sink.recorded(span, name.as_ref(), args)?,
+            end.map(|end| (end, outcome)),
+        ))
     });
-    let conversation =
-        ["gen_ai.conversation.id", "session.id"].iter().find_map(|key| attribute(span, key)).map(|it| it.to_plain());
+    let conversation = ["gen_ai.conversation.id", "session.id"]
+        .iter()
+        .find_map(|key| attribute(span, key))
+        .map(|it| it.to_plain());
     match (trace_id(span), call.transpose()?) {
         (None, None) => {}
         (trace, call) => {
             let trace = trace.map(Json::to_plain).unwrap_or_default();
-            let kind = attribute(span, "gen_ai.operation.name").or_else(|| attribute(span, "openinference.span.kind"));
-            let is_agent =
-                matches!(kind.as_ref().and_then(Json::as_str), Some("invoke_agent" | "chat" | "AGENT" | "LLM"));
-            (sink.emit)(Piece::Span(Span { trace, conversation, line: sink.lines.of(span), is_agent, call }));
+            let kind = attribute(span, "gen_ai.operation.name")
+                .or_else(|| attribute(span, "openinference.span.kind"));
+            let is_agent = matches!(
+                kind.as_ref().and_then(Json::as_str),
+                Some("invoke_agent" | "chat" | "AGENT" | "LLM")
+            );
+            (sink.emit)(Piece::Span(Span {
+                trace,
+                conversation,
+                line: sink.lines.of(span),
+                is_agent,
+                call,
+            }));
         }
     }
     Ok(())
 }
 
 fn has_failed(span: &Json) -> bool {
-    let status =
-        any(span, &["status", "status_code"]).map(|status| any(status, &["code", "status_code"]).unwrap_or(status));
-    status.is_some_and(|code| code.to_plain() == "2" || code.to_plain().to_ascii_uppercase().ends_with("ERROR"))
-        || attribute(span, "error.type").is_some()
+    let status = any(span, &["status", "status_code"])
+        .map(|status| any(status, &["code", "status_code"]).unwrap_or(status));
+    status.is_some_and(|code| {
+        code.to_plain() == "2" || code.to_plain().to_ascii_uppercase().ends_with("ERROR")
+    }) || attribute(span, "error.type").is_some()
 }
 
 fn time(span: &Json, keys: &[&str]) -> Option<Timestamp> {
     let text = any(span, keys)?.to_plain();
-    text.parse().map_or_else(|_| text.parse().ok(), |nanoseconds| Timestamp::from_nanosecond(nanoseconds).ok())
+    text.parse().map_or_else(
+        |_| text.parse().ok(),
+        |nanoseconds| Timestamp::from_nanosecond(nanoseconds).ok(),
+    )
 }
 
 /// From OTLP's list of pairs, a flat map, or a map nested at the dots.
 pub(super) fn attribute(span: &Json, name: &str) -> Option<Json> {
     match span.get("attributes")? {
-        Json::Array(pairs) => pairs.iter().find(|pair| pair.str("key") == Some(name))?.get("value").map(any_value),
-        map => map.given(name).or_else(|| name.split('.').try_fold(map, Json::given)).cloned(),
+        Json::Array(pairs) => pairs
+            .iter()
+            .find(|pair| pair.str("key") == Some(name))?
+            .get("value")
+            .map(any_value),
+        map => map
+            .given(name)
+            .or_else(|| name.split('.').try_fold(map, Json::given))
+            .cloned(),
     }
 }
 
 fn any_value(value: &Json) -> Json {
     let member = |pair: &Json| Some((pair.text("key")?.clone(), any_value(pair.get("value")?)));
-    match value.members().first().map(|(kind, inner)| (kind.as_str(), inner)) {
+    match value
+        .members()
+        .first()
+        .map(|(kind, inner)| (kind.as_str(), inner))
+    {
         Some(("arrayValue", inner)) => Json::list(inner.items("values").iter().map(any_value)),
         Some(("kvlistValue", inner)) => inner
             .items("values")
@@ -115,7 +168,9 @@ fn any_value(value: &Json) -> Json {
             .collect::<std::collections::BTreeMap<_, _>>()
             .into_iter()
             .collect(),
-        Some(("intValue", Json::String(digits))) => Number::parse(digits).map_or(Json::Null, Json::Number),
+        Some(("intValue", Json::String(digits))) => {
+            Number::parse(digits).map_or(Json::Null, Json::Number)
+        }
         other => other.map_or(Json::Null, |(_, inner)| inner.clone()),
     }
 }
@@ -123,12 +178,25 @@ fn any_value(value: &Json) -> Json {
 /// Each conversation: its name, its first line and its events. A conversation's id may
 /// stand on any span of a trace, and joins several traces into one.
 pub(crate) fn traces(spans: Vec<Span>) -> Vec<(Text, usize, Vec<Event>)> {
-    let named: HashMap<_, _> =
-        spans.iter().rev().filter_map(|it| Some((it.trace.clone(), it.conversation.clone()?))).collect();
+    let named: HashMap<_, _> = spans
+        .iter()
+        .rev()
+        .filter_map(|it| Some((it.trace.clone(), it.conversation.clone()?)))
+        .collect();
     let (mut groups, mut positions) = (Vec::new(), HashMap::default());
-    for Span { trace, conversation, line, call, .. } in spans.into_iter().filter(|it| it.is_agent || it.call.is_some())
+    for Span {
+        trace,
+        conversation,
+        line,
+        call,
+        ..
+    } in spans
+        .into_iter()
+        .filter(|it| it.is_agent || it.call.is_some())
     {
-        let name = conversation.or_else(|| named.get(&trace).cloned()).unwrap_or(trace);
+        let name = conversation
+            .or_else(|| named.get(&trace).cloned())
+            .unwrap_or(trace);
         let position = *positions.entry(name.clone()).or_insert(groups.len());
         if position == groups.len() {
             groups.push((name, line, Vec::new()));
@@ -137,7 +205,10 @@ pub(crate) fn traces(spans: Vec<Span>) -> Vec<(Text, usize, Vec<Event>)> {
             calls.extend(call);
         }
     }
-    groups.into_iter().map(|(name, line, calls)| (name, line, in_order(calls))).collect()
+    groups
+        .into_iter()
+        .map(|(name, line, calls)| (name, line, in_order(calls)))
+        .collect()
 }
 
 fn in_order(mut calls: Vec<(Recorded, Option<(Timestamp, Outcome)>)>) -> Vec<Event> {
@@ -146,7 +217,9 @@ fn in_order(mut calls: Vec<(Recorded, Option<(Timestamp, Outcome)>)>) -> Vec<Eve
     for (position, (recorded, end)) in calls.into_iter().enumerate() {
         let start = recorded.call.time;
         events.push((start, Event::Began(recorded)));
-        events.extend(end.map(|(end, outcome)| (start.max(Some(end)), Event::Ended(position, outcome))));
+        events.extend(
+            end.map(|(end, outcome)| (start.max(Some(end)), Event::Ended(position, outcome))),
+        );
     }
     // The sort is stable, so a call that ends just as a later one starts has ended.
     events.sort_by_key(|(time, _)| *time);

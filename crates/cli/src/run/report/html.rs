@@ -18,7 +18,10 @@ impl Write for InScript<'_> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
         for part in text.split_inclusive(|byte| *byte == b'<') {
             match part.strip_suffix(b"<") {
-                Some(before) => self.0.write_all(before).and_then(|()| self.0.write_all(br"\u003c"))?,
+                Some(before) => self
+                    .0
+                    .write_all(before)
+                    .and_then(|()| self.0.write_all(br"\u003c"))?,
                 None => self.0.write_all(part)?,
             }
         }
@@ -31,20 +34,34 @@ impl Write for InScript<'_> {
 }
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{}<script id=\"data\" type=\"application/json\">", PAGE.replace("/* style */", STYLE))?;
+    write!(
+        out,
+        "{}<script id=\"data\" type=\"application/json\">",
+        PAGE.replace("/* style */", STYLE)
+    )?;
     let data = &mut InScript(out);
     let head = object! { "suite" => report.suite, "summary" => json::summary(report), "tests" => Json::list(report.tests.iter().map(json::outline)) };
     write!(data, "{},\"conversations\":", unclosed(&head))?;
     write_list(
         data,
-        report.files.iter().flat_map(|file| file.traces.iter().map(move |trace| conversation(report, file, trace))),
+        report.files.iter().flat_map(|file| {
+            file.traces
+                .iter()
+                .map(move |trace| conversation(report, file, trace))
+        }),
     )?;
-    writeln!(out, "}}</script>\n<script>\n{SCRIPT}</script>\n</body>\n</html>")
+    writeln!(
+        out,
+        "}}</script>\n<script>\n{SCRIPT}</script>\n</body>\n</html>"
+    )
 }
 
 fn conversation(report: &Report, file: &File, trace: &Trace) -> Json {
     let reasons = |list: &[Violation]| {
-        Json::some(list.iter().map(|it| object! { "rule" => &it.rule, "message" => it.describe() }))
+        Json::some(
+            list.iter()
+                .map(|it| object! { "rule" => &it.rule, "message" => it.describe() }),
+        )
     };
     let finding = |it: &Finding| {
         object! {

@@ -20,7 +20,10 @@ pub(super) fn summary(report: &Report) -> Json {
 
 /// All of a test but its findings.
 pub(super) fn outline(test: &TestResult) -> Json {
-    let error = |(error, on_error): &(crate::run::results::CheckError, crate::run::suite::OnError)| {
+    let error = |(error, on_error): &(
+        crate::run::results::CheckError,
+        crate::run::suite::OnError,
+    )| {
         object! { "code" => error.code.as_str(), "message" => &error.message, "on_error" => on_error.as_str() }
     };
     object! {
@@ -35,11 +38,26 @@ pub(super) fn outline(test: &TestResult) -> Json {
 }
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{},\"tests\":[", unclosed(&object! { "suite" => report.suite, "summary" => summary(report) }))?;
+    write!(
+        out,
+        "{},\"tests\":[",
+        unclosed(&object! { "suite" => report.suite, "summary" => summary(report) })
+    )?;
     for (position, test) in report.tests.iter().enumerate() {
-        write!(out, "{}\n{},\"violations\":", if position == 0 { "" } else { "," }, unclosed(&outline(test)))?;
-        write_list(out, test.violations().map(|(found, violation)| found.to_json(Some(violation))))?;
-        let warnings = test.warnings().map(|(found, warning)| found.to_json(Some(warning)));
+        write!(
+            out,
+            "{}\n{},\"violations\":",
+            if position == 0 { "" } else { "," },
+            unclosed(&outline(test))
+        )?;
+        write_list(
+            out,
+            test.violations()
+                .map(|(found, violation)| found.to_json(Some(violation))),
+        )?;
+        let warnings = test
+            .warnings()
+            .map(|(found, warning)| found.to_json(Some(warning)));
         for (key, items) in [("stopped", stopped(test)), ("warnings", warnings.collect())]
             .into_iter()
             .filter(|(_, items)| !items.is_empty())
@@ -54,8 +72,12 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
 /// One entry for each call that the proxy refused, with the first rule that objects to it, if one does.
 pub(super) fn stopped(test: &TestResult) -> Vec<Json> {
-    let found: Vec<_> = test.findings().filter(|found| found.finding.standing == Standing::Stopped).collect();
-    let by_call = found.chunk_by(|a, b| std::ptr::eq(a.trace, b.trace) && a.finding.call == b.finding.call);
+    let found: Vec<_> = test
+        .findings()
+        .filter(|found| found.finding.standing == Standing::Stopped)
+        .collect();
+    let by_call =
+        found.chunk_by(|a, b| std::ptr::eq(a.trace, b.trace) && a.finding.call == b.finding.call);
     by_call
         .filter_map(|all| all.iter().min_by_key(|it| it.finding.violations.is_empty()))
         .map(|it| it.to_json(it.finding.violations.first()))

@@ -26,9 +26,15 @@ type Writer = fn(&Report, &mut dyn Write) -> io::Result<()>;
 
 /// With `--html traces/*`, the shell makes the first trace the report's name.
 pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), Error> {
-    let mut paths = [&options.junit, &options.sarif, &options.html].into_iter().flatten();
+    let mut paths = [&options.junit, &options.sarif, &options.html]
+        .into_iter()
+        .flatten();
     match paths.find(|path| looks_like_a_trace(path)) {
-        Some(path) => Err(format!("`{}` looks like a trace, so no report is written over it", path.display()).into()),
+        Some(path) => Err(format!(
+            "`{}` looks like a trace, so no report is written over it",
+            path.display()
+        )
+        .into()),
         None => Ok(()),
     }
 }
@@ -38,7 +44,8 @@ fn looks_like_a_trace(path: &Path) -> bool {
     const SARIF: &[u8] = br#"{"$schema""#;
     let is_report_or_empty = || {
         let mut start = Vec::new();
-        let read = fs::File::open(path).and_then(|file| file.take(SARIF.len() as u64).read_to_end(&mut start));
+        let read = fs::File::open(path)
+            .and_then(|file| file.take(SARIF.len() as u64).read_to_end(&mut start));
         read.is_ok() && (start.is_empty() || start.starts_with(b"<") || start == SARIF)
     };
     has_extension(path, EXTENSIONS) && path.is_file() && !is_report_or_empty()
@@ -47,13 +54,18 @@ fn looks_like_a_trace(path: &Path) -> bool {
 pub(super) fn write_all(report: &Report, options: &arguments::Run) -> Result<(), Error> {
     match options.format {
         Format::Text => terminal::print_styled(&text::render(report, options.strict))?,
-        Format::Json => terminal::unless_closed(buffered(json::write, report, io::stdout().lock()))?,
+        Format::Json => {
+            terminal::unless_closed(buffered(json::write, report, io::stdout().lock()))?
+        }
     }
-    for (path, writer) in
-        [(&options.junit, junit::write as Writer), (&options.sarif, sarif::write), (&options.html, html::write)]
-    {
+    for (path, writer) in [
+        (&options.junit, junit::write as Writer),
+        (&options.sarif, sarif::write),
+        (&options.html, html::write),
+    ] {
         let Some(path) = path else { continue };
-        let file = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::File::create(path));
+        let file = fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+            .and_then(|()| fs::File::create(path));
         file.and_then(|file| buffered(writer, report, file))
             .map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
     }

@@ -24,11 +24,24 @@ pub(super) fn render(report: &Report, strict: bool) -> String {
         .iter()
         .filter(|(status, ..)| report.count(*status) > 0)
         .map(|(status, word, style)| paint(*style, format!("{} {word}", report.count(*status))));
-    let totals = format!("{}, {}", counted(report.traces(), "trace"), counted(report.calls(), "call"));
-    text +=
-        &format!("\n{}: {} ({totals})\n", counted(report.tests.len(), "test"), counts.collect::<Vec<_>>().join(", "));
+    let totals = format!(
+        "{}, {}",
+        counted(report.traces(), "trace"),
+        counted(report.calls(), "call")
+    );
+    text += &format!(
+        "\n{}: {} ({totals})\n",
+        counted(report.tests.len(), "test"),
+        counts.collect::<Vec<_>>().join(", ")
+    );
     if strict && report.has_doubts() {
-        text += &format!("{}\n", paint(BAD, "--strict fails the run for its warnings and unexercised rules"));
+        text += &format!(
+            "{}\n",
+            paint(
+                BAD,
+                "--strict fails the run for its warnings and unexercised rules"
+            )
+        );
     }
     text
 }
@@ -38,7 +51,13 @@ fn first_few(mut lines: impl ExactSizeIterator<Item = String>, indent: &str) -> 
     if lines.len() > 0 {
         text += &format!(
             "{indent}{}\n",
-            paint(FAINT, format!("… and {} more; --html and --format json list them all", lines.len()))
+            paint(
+                FAINT,
+                format!(
+                    "… and {} more; --html and --format json list them all",
+                    lines.len()
+                )
+            )
         );
     }
     text
@@ -52,11 +71,20 @@ fn test(result: &TestResult) -> String {
     };
     let mut text = format!(
         "{} {}",
-        paint(style, format!("{:5}", result.status.as_str().to_uppercase())),
+        paint(
+            style,
+            format!("{:5}", result.status.as_str().to_uppercase())
+        ),
         paint(STRONG, &result.test.id)
     );
     if result.test.expects_failure && result.status == Status::Pass {
-        text += &paint(FAINT, format!("  caught {}, as expected", counted(result.violations().count(), "violation")));
+        text += &paint(
+            FAINT,
+            format!(
+                "  caught {}, as expected",
+                counted(result.violations().count(), "violation")
+            ),
+        );
     }
     text += "\n";
     text += &by_rule(result.faults(), "violation");
@@ -81,17 +109,36 @@ fn test(result: &TestResult) -> String {
     text += &first_few(errors, "  ");
     match super::json::stopped(result).len() {
         0 => {}
-        count => text += &format!("  {}\n", paint(FAINT, format!("{} stopped before running", counted(count, "call")))),
+        count => {
+            text += &format!(
+                "  {}\n",
+                paint(
+                    FAINT,
+                    format!("{} stopped before running", counted(count, "call"))
+                )
+            )
+        }
     }
     if !result.not_exercised.is_empty() && !result.test.expects_failure {
-        text += &format!("  {}\n", paint(FAINT, format!("not exercised: {}", result.not_exercised.join(", "))));
+        text += &format!(
+            "  {}\n",
+            paint(
+                FAINT,
+                format!("not exercised: {}", result.not_exercised.join(", "))
+            )
+        );
     }
     text
 }
 
 fn by_rule<'a>(found: impl Iterator<Item = (Found<'a>, &'a Violation)>, noun: &str) -> String {
     let mut groups = BTreeMap::<&Text, Vec<_>>::new();
-    found.for_each(|(found, violation)| groups.entry(&violation.rule).or_default().push((found, violation)));
+    found.for_each(|(found, violation)| {
+        groups
+            .entry(&violation.rule)
+            .or_default()
+            .push((found, violation))
+    });
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, all)| std::cmp::Reverse(all.len()));
     let group = |(rule, all): (&Text, Vec<(Found, &Violation)>)| {
@@ -111,7 +158,13 @@ fn entry(found: Found, violation: &Violation) -> String {
         format!(
             "{} {}",
             safe(tool),
-            paint(FAINT, args.chars().take(100).chain(args.chars().nth(100).map(|_| '…')).collect::<String>())
+            paint(
+                FAINT,
+                args.chars()
+                    .take(100)
+                    .chain(args.chars().nth(100).map(|_| '…'))
+                    .collect::<String>()
+            )
         )
     });
     let mut text = format!(
@@ -121,15 +174,28 @@ fn entry(found: Found, violation: &Violation) -> String {
         safe(violation.describe())
     );
     text.extend(
-        found.finding.remedy().map(|(label, detail)| format!("      {} {}\n", paint(ADVICE, label), safe(detail))),
+        found
+            .finding
+            .remedy()
+            .map(|(label, detail)| format!("      {} {}\n", paint(ADVICE, label), safe(detail))),
     );
     text
 }
 
 /// A violation on one line, for the reports that other programs show.
 pub(super) fn plain(found: Found, violation: &Violation) -> String {
-    let mut line =
-        found.finding.call.as_ref().map(|(_, tool, _)| format!("{tool}: ")).unwrap_or_default() + &violation.describe();
-    line.extend(found.finding.remedy().map(|(label, detail)| format!("; {label} {detail}")));
+    let mut line = found
+        .finding
+        .call
+        .as_ref()
+        .map(|(_, tool, _)| format!("{tool}: "))
+        .unwrap_or_default()
+        + &violation.describe();
+    line.extend(
+        found
+            .finding
+            .remedy()
+            .map(|(label, detail)| format!("; {label} {detail}")),
+    );
     safe(line)
 }

@@ -51,8 +51,16 @@ struct Gateway {
     questions: Mutex<HashMap<Text, oneshot::Sender<Json>>>,
 }
 
-pub(super) fn serve(proxy: Proxy, address: SocketAddr, url: &str, token: Option<&str>) -> io::Result<()> {
-    let (upstream, has_token) = (Upstream::new(url, token)?, std::env::var_os(TOKEN_VARIABLE).is_some());
+pub(super) fn serve(
+    proxy: Proxy,
+    address: SocketAddr,
+    url: &str,
+    token: Option<&str>,
+) -> io::Result<()> {
+    let (upstream, has_token) = (
+        Upstream::new(url, token)?,
+        std::env::var_os(TOKEN_VARIABLE).is_some(),
+    );
     let gateway = Arc::new(Gateway {
         proxy: Arc::new(proxy),
         upstream,
@@ -62,10 +70,19 @@ pub(super) fn serve(proxy: Proxy, address: SocketAddr, url: &str, token: Option<
         questions: Mutex::default(),
     });
     let (serving, keeper) = (gateway.clone(), gateway.clone());
-    gateway.proxy.keep_house(move || keeper.end_sessions(keeper.proxy.enforcer.settings.time_to_live))?;
-    crate::lifecycle::on_all_cores(http::serve(address, GRACE, move |request| serving.clone().respond(request)))?;
-    let links: Vec<_> =
-        gateway.sessions.lock().drain().map(|(_, (_, link))| link).chain(gateway.lone_links.lock().drain(..)).collect();
+    gateway
+        .proxy
+        .keep_house(move || keeper.end_sessions(keeper.proxy.enforcer.settings.time_to_live))?;
+    crate::lifecycle::on_all_cores(http::serve(address, GRACE, move |request| {
+        serving.clone().respond(request)
+    }))?;
+    let links: Vec<_> = gateway
+        .sessions
+        .lock()
+        .drain()
+        .map(|(_, (_, link))| link)
+        .chain(gateway.lone_links.lock().drain(..))
+        .collect();
     gateway.proxy.shut_down(&links);
     Ok(())
 }
@@ -73,7 +90,10 @@ pub(super) fn serve(proxy: Proxy, address: SocketAddr, url: &str, token: Option<
 /// The header's value, if it is given once.
 fn single<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let mut values = headers.get_all(name).iter();
-    values.next().filter(|_| values.next().is_none()).and_then(|value| std::str::from_utf8(value.as_bytes()).ok())
+    values
+        .next()
+        .filter(|_| values.next().is_none())
+        .and_then(|value| std::str::from_utf8(value.as_bytes()).ok())
 }
 
 impl Gateway {
@@ -85,7 +105,10 @@ impl Gateway {
         let (responder, response) = Responder::new();
         tokio::spawn(async move { self.exchange(request, responder).await });
         response.await.unwrap_or_else(|_| {
-            http::json(Reply { status: 500, ..Reply::error(None, frame::INTERNAL_ERROR, "Internal error") })
+            http::json(Reply {
+                status: 500,
+                ..Reply::error(None, frame::INTERNAL_ERROR, "Internal error")
+            })
         })
     }
 
@@ -110,7 +133,12 @@ impl Gateway {
                 )
                 .await;
         }
-        if head.headers.get_all(CONTENT_ENCODING).iter().any(|encoding| encoding != "identity") {
+        if head
+            .headers
+            .get_all(CONTENT_ENCODING)
+            .iter()
+            .any(|encoding| encoding != "identity")
+        {
             return responder.whole(http::plain(415, "a compressed request cannot be judged"));
         }
         let Some(text) = http::read_message(body).await else {
@@ -129,16 +157,31 @@ impl Gateway {
             .ok()
             .filter(|_| tool.is_some() && known.is_none())
             .map(|it| Mirrored::guess(&head.headers, it));
-        let mirrored = known.as_ref().map(|tool| &tool.mirrored).or(guessed.as_ref());
+        let mirrored = known
+            .as_ref()
+            .map(|tool| &tool.mirrored)
+            .or(guessed.as_ref());
         if let Ok(message) = &message {
             if let Some(id) = approval::answered(message) {
-                let _ = self.questions.lock().remove(id).map(|waiting| waiting.send(message.clone()));
+                let _ = self
+                    .questions
+                    .lock()
+                    .remove(id)
+                    .map(|waiting| waiting.send(message.clone()));
                 return responder.whole(http::plain(202, ""));
             }
             let parameters = || mirrored.map_or(Ok(()), |it| it.check(&head.headers, message));
             // The headers of other requests are the server's business.
-            let is_call = tool.is_some() || head.headers.get_all(headers::METHOD).iter().any(|it| it == "tools/call");
-            if is_call && let Err(reply) = headers::check(&head.headers, message).and_then(|()| parameters()) {
+            let is_call = tool.is_some()
+                || head
+                    .headers
+                    .get_all(headers::METHOD)
+                    .iter()
+                    .any(|it| it == "tools/call");
+            if is_call
+                && let Err(reply) =
+                    headers::check(&head.headers, message).and_then(|()| parameters())
+            {
                 return responder.reply(reply).await;
             }
         }
@@ -148,8 +191,14 @@ impl Gateway {
             Some(ConversationSource::Header(name)) => single(&head.headers, name),
             _ => session.as_deref(),
         };
-        let mut route =
-            block_in_place(|| self.proxy.route(&link, message.as_ref().map_err(|it| &**it), conversation, started));
+        let mut route = block_in_place(|| {
+            self.proxy.route(
+                &link,
+                message.as_ref().map_err(|it| &**it),
+                conversation,
+                started,
+            )
+        });
         if let Route::Ask(question, held) = route {
             route = self.ask(&link, &question, *held, &mut responder).await;
         }
@@ -159,8 +208,17 @@ impl Gateway {
                     mirrored.rewrite(&mut head.headers, rewritten);
                 }
                 let body = rewritten.map_or(body, |it| frame::line(&it).into());
-                self.relay(Exchange { method: Method::POST, headers: head.headers, body, link, message }, responder)
-                    .await;
+                self.relay(
+                    Exchange {
+                        method: Method::POST,
+                        headers: head.headers,
+                        body,
+                        link,
+                        message,
+                    },
+                    responder,
+                )
+                .await;
             }
             (Route::Answer(reply), _) => responder.reply(reply).await,
             _ => responder.whole(http::plain(202, "")),
@@ -168,8 +226,17 @@ impl Gateway {
     }
 
     /// Asks on the call's own stream. The answer comes in a request of its own.
-    async fn ask(&self, link: &Link, question: &Json, held: Held, responder: &mut Responder) -> Route {
-        let (id, (sender, answer)) = (question.get("id").map(Json::to_plain).unwrap_or_default(), oneshot::channel());
+    async fn ask(
+        &self,
+        link: &Link,
+        question: &Json,
+        held: Held,
+        responder: &mut Responder,
+    ) -> Route {
+        let (id, (sender, answer)) = (
+            question.get("id").map(Json::to_plain).unwrap_or_default(),
+            oneshot::channel(),
+        );
         self.questions.lock().insert(id.clone(), sender);
         responder.stream(None);
         responder.send(sse::message(&frame::line(question))).await;
@@ -178,37 +245,53 @@ impl Gateway {
             () = responder.gone() => None,
         };
         self.questions.lock().remove(&id);
-        block_in_place(|| self.proxy.resume(link, held, answer.as_ref().and_then(|it| it.get("result"))))
+        block_in_place(|| {
+            self.proxy
+                .resume(link, held, answer.as_ref().and_then(|it| it.get("result")))
+        })
     }
 
     /// Without a session, ids mean nothing beyond their own request.
     fn link(&self, session: Option<&str>) -> Arc<Link> {
-        let Some(name) = session else { return self.lone_link("") };
+        let Some(name) = session else {
+            return self.lone_link("");
+        };
         let mut sessions = self.sessions.lock();
         if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(name) {
             return self.lone_link(name);
         }
-        let (used, link) = sessions.entry(name.into()).or_insert_with(|| (Instant::now(), Arc::new(Link::named(name))));
+        let (used, link) = sessions
+            .entry(name.into())
+            .or_insert_with(|| (Instant::now(), Arc::new(Link::named(name))));
         *used = Instant::now();
         link.clone()
     }
 
     fn lone_link(&self, name: &str) -> Arc<Link> {
-        self.lone_links.lock().push_mut(Arc::new(Link::named(name))).clone()
+        self.lone_links
+            .lock()
+            .push_mut(Arc::new(Link::named(name)))
+            .clone()
     }
 
     fn end_sessions(&self, idle: Duration) {
-        self.lone_links.lock().retain(|link| Arc::strong_count(link) > 1);
+        self.lone_links
+            .lock()
+            .retain(|link| Arc::strong_count(link) > 1);
         let ended: Vec<_> = self
             .sessions
             .lock()
             .extract_if(|_, (used, link)| used.elapsed() > idle && Arc::strong_count(link) == 1)
             .collect();
-        ended.iter().for_each(|(_, (_, link))| self.end_session(link));
+        ended
+            .iter()
+            .for_each(|(_, (_, link))| self.end_session(link));
     }
 
     fn end_session(&self, link: &Link) {
         self.sessions.lock().remove(&link.name);
-        link.ids().iter().for_each(|id| self.proxy.lose(link, id, link.cancel(id)));
+        link.ids()
+            .iter()
+            .for_each(|id| self.proxy.lose(link, id, link.cancel(id)));
     }
 }

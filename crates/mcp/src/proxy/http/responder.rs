@@ -29,8 +29,13 @@ impl Body for Events {
     type Data = Bytes;
     type Error = io::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        self.0.poll_recv(context).map(|event| event.map(|data| Ok(Frame::data(data))))
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.0
+            .poll_recv(context)
+            .map(|event| event.map(|data| Ok(Frame::data(data))))
     }
 }
 
@@ -57,7 +62,11 @@ impl Responder {
     pub(super) fn stream(&mut self, head: Option<Parts>) {
         if matches!(self, Responder::Unanswered(_)) {
             let (events, body) = mpsc::channel(8);
-            let head = head.unwrap_or_else(|| http::respond(200, "text/event-stream", Bytes::new()).into_parts().0);
+            let head = head.unwrap_or_else(|| {
+                http::respond(200, "text/event-stream", Bytes::new())
+                    .into_parts()
+                    .0
+            });
             self.whole(Response::from_parts(head, Events(body).boxed_unsync()));
             *self = Responder::Streaming(events);
         }
