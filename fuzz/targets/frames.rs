@@ -3,12 +3,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use assay_mcp::{
+use assay_mcp::{proxy::Proxy, server::Server};
+use assay_runtime::{
     DEFAULT_TIMEOUT as TIMEOUT,
     enforcer::{Enforcer, Fixing, Settings},
     policy_files::LivePolicy,
-    proxy::Proxy,
-    server::Server,
     store::Memory,
 };
 

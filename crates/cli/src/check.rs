@@ -6,7 +6,7 @@ use assay_engine::{
     Call, Decision, Fix, Meter, NextCall, Policy, Question, State, Verdict,
     json::{Json, Text},
 };
-use assay_mcp::{DEFAULT_TIMEOUT, Failure, guarded, policy_files};
+use assay_runtime::{DEFAULT_TIMEOUT, Failure, guarded, policy_files};
 use assay_traces::{Checker, Event};
 
 use crate::{

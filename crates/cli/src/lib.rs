@@ -11,7 +11,7 @@ mod validate;
 use std::{ffi::OsString, io};
 
 use arguments::{Arguments, Command};
-use assay_mcp::policy_files::LoadError;
+use assay_runtime::policy_files::LoadError;
 use clap::{CommandFactory, Parser};
 
 /// Why a command could not do its job. All end in exit status 2.
@@ -46,13 +46,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) => return error.print().map_or(2, |()| error.exit_code() as u8),
     };
     let worker = std::thread::Builder::new()
-        .stack_size(assay_mcp::STACK_BYTES)
+        .stack_size(assay_runtime::threads::STACK_BYTES)
         .spawn(|| execute(command));
     let outcome = worker.map_err(Error::from).and_then(|it| {
         it.join()
             .unwrap_or_else(|_| Err("internal error".to_owned().into()))
     });
-    assay_mcp::log::flush();
+    assay_runtime::log::flush();
     outcome.unwrap_or_else(|error| {
         match error {
             Error::Load(LoadError::Invalid(problems)) => terminal::diagnose(&problems),

@@ -2,13 +2,11 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use assay_mcp::{
-    client::Endpoint,
+use assay_mcp::{client::Endpoint, proxy::Proxy, server::Server};
+use assay_runtime::{
     enforcer::{Enforcer, Fixing, Settings},
     log::{self, Level},
     policy_files::LivePolicy,
-    proxy::Proxy,
-    server::Server,
     store,
 };
 

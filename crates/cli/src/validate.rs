@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use assay_engine::json::Json;
-use assay_mcp::policy_files::{self, LoadError};
+use assay_runtime::policy_files::{self, LoadError};
 
 use crate::{
     Error, arguments,

@@ -76,7 +76,7 @@ impl Connection {
                     BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?),
                     Vec::new(),
                 );
-                lifecycle::spawn(move || {
+                assay_runtime::threads::spawn(move || {
                     while let Ok(Line::Whole) =
                         frame::read_line(&mut output, &mut buffer, MAX_ANSWER_BYTES)
                     {

@@ -6,8 +6,9 @@ use assay_engine::{
     json::{Json, ParseErrorKind},
     object,
 };
+use assay_runtime::Failure;
 
-use crate::{Failure, envelope::Envelope};
+use crate::envelope::Envelope;
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 

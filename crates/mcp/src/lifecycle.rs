@@ -1,16 +1,8 @@
-//! Threads, the async runtime and the signal to stop.
+//! The async runtime and the signal to stop.
 
 use std::io;
 
-/// Validation recurses through both the value and the schema. Only the pages that are used cost memory.
-pub const STACK_BYTES: usize = 64 << 20;
-
-pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(work)
-        .map(drop)
-}
+use assay_runtime::threads::STACK_BYTES;
 
 /// Runs `work` on all cores. Work that is stuck when it ends is left behind.
 pub(crate) fn on_all_cores<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {

@@ -1,7 +1,7 @@
 //! Between Python's values and JSON, without losing a digit either way.
 
 use assay_engine::json::{Json, MAX_DEPTH, Number, Text};
-use assay_mcp::Failure;
+use assay_runtime::Failure;
 use pyo3::{
     exceptions::PyException,
     prelude::*,

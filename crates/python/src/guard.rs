@@ -10,7 +10,7 @@ use assay_engine::{
     Outcome,
     json::{Json, Text},
 };
-use assay_mcp::{
+use assay_runtime::{
     DEFAULT_TIMEOUT, Failure,
     enforcer::{self, Approval, Fixing, Next, Request, Running, Settings, describe_fix},
     store::Memory,

@@ -9,8 +9,8 @@ use assay_engine::{
     json::{Json, Text},
     yaml::Source,
 };
-use assay_mcp::{
-    DEFAULT_TIMEOUT, Failure, guarded, policy_files, server::tools::Tool, store::Memory,
+use assay_runtime::{
+    DEFAULT_TIMEOUT, Failure, advisory::Tool, guarded, policy_files, store::Memory,
 };
 use convert::{Reading, to_json, to_python};
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use assay_mcp::policy_files::files;
+use assay_runtime::policy_files::files;
 
 pub(super) const STDIN: &str = "-";
 pub(super) const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];

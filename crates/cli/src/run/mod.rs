@@ -55,7 +55,7 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let plan = Plan::new(&suite);
     report::refuse_to_replace_traces(options)?;
     let pool = rayon::ThreadPoolBuilder::new()
-        .stack_size(assay_mcp::STACK_BYTES)
+        .stack_size(assay_runtime::threads::STACK_BYTES)
         .build()
         .map_err(io::Error::other)?;
     let files = pool.install(|| plan.check_files(suite.timeout, options));

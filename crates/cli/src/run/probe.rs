@@ -11,10 +11,8 @@ use assay_engine::{
     json::{Json, Text},
     yaml::Node,
 };
-use assay_mcp::{
-    client::{Endpoint, list_tools},
-    policy_files,
-};
+use assay_mcp::client::{Endpoint, list_tools};
+use assay_runtime::policy_files;
 
 use super::{
     results::{CheckError, Code},

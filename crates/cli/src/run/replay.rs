@@ -10,7 +10,7 @@ use assay_engine::{
     Decision, Meter, Outcome, State, Ticket, Verdict,
     json::{Json, Text},
 };
-use assay_mcp::{Failure, guarded};
+use assay_runtime::{Failure, guarded};
 use assay_traces::{Checker, Event, Recorded};
 
 use super::{
@@ -157,7 +157,7 @@ impl Checker for Replay<'_> {
                 recorded.call.time = recorded.call.time.or(self.now);
                 let call = &recorded.call;
                 self.each(open, |number, probe, view, trace, meter| {
-                    assay_mcp::inject(&call.tool, meter)?;
+                    assay_runtime::inject(&call.tool, meter)?;
                     if probe.judges(&call.tool) {
                         let decision =
                             probe

@@ -11,7 +11,7 @@ use assay_engine::{
     json::{Json, Text},
     yaml::{Diagnostics, Key, Node},
 };
-use assay_mcp::policy_files::{self, LoadError};
+use assay_runtime::policy_files::{self, LoadError};
 
 use super::inputs::Pattern;
 

@@ -27,7 +27,6 @@ pub(crate) use never_after::NeverAfter;
 pub(crate) use obligation::{After, Require};
 pub(crate) use proof::Validity;
 pub(crate) use selector::{Choice, Pick, Selector};
-
 use smallvec::SmallVec;
 
 use crate::{

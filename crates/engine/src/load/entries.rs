@@ -145,7 +145,7 @@ impl Loader {
         }
         match full {
             Some(full) if full.is_null() => {
-                drop(self.problems.error(&full.span, "expected a schema"))
+                self.problems.error(&full.span, "expected a schema");
             }
             Some(full)
                 if full.scalar() == Some(&Json::Bool(true))

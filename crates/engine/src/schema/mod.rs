@@ -16,12 +16,11 @@ mod validator;
 
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use regex::Regex;
-
 pub(crate) use compile::{Dialect, MODES, SUBSCHEMA_KEYWORDS, VALUE_KEYWORDS, compile};
 pub(crate) use extras::{Bound, Extras};
 pub(crate) use fault::{Fault, Problem, wrapped};
+use foldhash::HashMap;
+use regex::Regex;
 pub(crate) use site::{Cursor, Site};
 pub use tool_schema::ToolSchema;
 pub(crate) use types::Types;

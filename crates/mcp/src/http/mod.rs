@@ -7,6 +7,7 @@ pub(crate) mod upstream;
 
 use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
 
+use assay_runtime::{Failure, log};
 use bytes::Bytes;
 use gate::Gate;
 pub(crate) use gate::TOKEN_VARIABLE;
@@ -25,10 +26,8 @@ use hyper_util::{
 use tokio::net::TcpListener;
 
 use crate::{
-    Failure,
     envelope::Envelope,
     frame::{MAX_MESSAGE_BYTES, Reply, Unreadable},
-    log,
 };
 
 pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
@@ -75,7 +74,7 @@ where
                     (_, "/metrics") => respond(
                         200,
                         "text/plain; version=0.0.4; charset=utf-8",
-                        crate::metrics::render().into(),
+                        assay_runtime::metrics::render().into(),
                     ),
                     _ => route(request).await,
                 })

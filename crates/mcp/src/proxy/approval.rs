@@ -7,14 +7,15 @@
 use std::time::{Duration, Instant};
 
 use assay_engine::{Cell, CellKey, Cells, CellsMut, json::Json, object};
-
-use super::Proxy;
-use crate::{
+use assay_runtime::{
     Failure,
     enforcer::{Approval, Request},
-    frame, random_id,
+    random_id,
     store::Scope,
 };
+
+use super::Proxy;
+use crate::frame;
 
 /// Starts both our `requestState`s and the ids of our own requests to a client.
 pub(super) const PREFIX: &str = "assay-approval-";

@@ -7,18 +7,18 @@ use assay_engine::{
     json::{Json, Text},
     object,
 };
+use assay_runtime::{
+    Failure,
+    audit::{Audit, Finding},
+    enforcer::{Admission, Approval, Next, Request, Running},
+};
 
 use super::{
     Proxy, Route, approval,
     link::{Link, Pending},
     parked::retry_key,
 };
-use crate::{
-    Failure,
-    audit::{Audit, Finding},
-    enforcer::{Admission, Approval, Next, Request, Running},
-    frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply},
-};
+use crate::frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply};
 
 const NO_CONVERSATION: &str = "this call needs its conversation's history, and names no conversation; start the proxy with \
     `--conversation header:NAME` or `--conversation meta:KEY`, and send that with every call";
@@ -211,7 +211,7 @@ impl Proxy {
                 )),
                 Next::Ask(reason) => {
                     let question = frame::request(
-                        format!("{}{}", approval::PREFIX, crate::random_id()?),
+                        format!("{}{}", approval::PREFIX, assay_runtime::random_id()?),
                         "elicitation/create",
                         approval::question(&reason, &name, &args),
                     );

@@ -55,7 +55,7 @@ impl Inlet {
             changed: Condvar::new(),
         });
         let writer = inlet.clone();
-        crate::lifecycle::spawn(move || writer.write_forever())?;
+        assay_runtime::threads::spawn(move || writer.write_forever())?;
         Ok(inlet)
     }
 

@@ -62,7 +62,7 @@ impl Link {
     pub(super) fn open(&self, id: &Json, pending: Pending) -> bool {
         match self.in_flight.lock().requests.entry(key(id)) {
             std::collections::hash_map::Entry::Vacant(free) => {
-                drop(free.insert((id.clone(), pending)))
+                free.insert((id.clone(), pending));
             }
             std::collections::hash_map::Entry::Occupied(_) => return false,
         }

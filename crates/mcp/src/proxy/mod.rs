@@ -23,15 +23,13 @@ use assay_engine::{
     Outcome,
     json::{Json, Text},
 };
+use assay_runtime::{Failure, enforcer::Enforcer, policy_files::LivePolicy};
 use calls::Held;
 use link::{Link, Pending};
 
 use crate::{
-    Failure,
     client::Endpoint,
-    enforcer::Enforcer,
     frame::{self, INVALID_REQUEST, Reply, Unreadable},
-    policy_files::LivePolicy,
 };
 
 /// What tells conversations apart.
@@ -173,7 +171,7 @@ impl Proxy {
     /// Runs for as long as the process does.
     fn keep_house(self: &Arc<Self>, also: impl Fn() + Send + 'static) -> io::Result<()> {
         let proxy = self.clone();
-        crate::lifecycle::spawn(move || {
+        assay_runtime::threads::spawn(move || {
             loop {
                 std::thread::sleep(Duration::from_millis(200));
                 proxy

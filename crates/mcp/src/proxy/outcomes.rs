@@ -1,6 +1,7 @@
 //! What comes back from the server, and every other way in which a forwarded call ends.
 
 use assay_engine::{Outcome, json::Json};
+use assay_runtime::enforcer::describe_fix;
 
 use super::{
     Proxy,
@@ -9,7 +10,6 @@ use super::{
     parked::{self, LONGEST_WAIT, retry_key, task_key},
 };
 use crate::{
-    enforcer::describe_fix,
     envelope::Envelope,
     frame::{self, INTERNAL_ERROR, Reply},
 };

@@ -7,11 +7,11 @@ use std::{
 };
 
 use assay_engine::{json::Json, object};
+use assay_runtime::enforcer::Request;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::calls::Forwarded;
-use crate::enforcer::Request;
 
 const MAX_PARKED: usize = 10_000;
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(3600);

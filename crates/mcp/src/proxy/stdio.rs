@@ -12,6 +12,7 @@ use assay_engine::{
     Outcome,
     json::{Json, Text},
 };
+use assay_runtime::log;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -21,7 +22,7 @@ use crate::{
     child::{launch, stop},
     frame::{self, INVALID_REQUEST, Line, MAX_MESSAGE_BYTES, Reply},
     http::upstream::MAX_ANSWER_BYTES,
-    lifecycle, log,
+    lifecycle,
 };
 
 /// How long pending answers are waited for once the client has closed.
@@ -47,7 +48,7 @@ fn to_client(line: &[u8]) -> io::Result<()> {
 pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
     lifecycle::on_this_thread(async {
         let mut stop_signal = std::pin::pin!(lifecycle::stop_signal()?);
-        let conversation = crate::random_id().map_err(|_| io::ErrorKind::Unsupported)?;
+        let conversation = assay_runtime::random_id().map_err(|_| io::ErrorKind::Unsupported)?;
         let mut child = launch(command, Stdio::piped())?;
         let (output, errors) = child
             .stdout
@@ -69,11 +70,13 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
             server_closed,
         });
         let (reader, writer, keeper) = (relay.clone(), relay.clone(), relay.clone());
-        lifecycle::spawn(move || until_it_ends(|| reader.read_client(), &reader.client_closed))?;
-        lifecycle::spawn(move || {
+        assay_runtime::threads::spawn(move || {
+            until_it_ends(|| reader.read_client(), &reader.client_closed)
+        })?;
+        assay_runtime::threads::spawn(move || {
             until_it_ends(|| writer.read_server(output), &writer.server_closed)
         })?;
-        lifecycle::spawn(move || drop(pass_on(errors)))?;
+        assay_runtime::threads::spawn(move || drop(pass_on(errors)))?;
         relay
             .proxy
             .keep_house(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;

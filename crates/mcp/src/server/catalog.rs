@@ -1,9 +1,9 @@
 //! What the server says of itself: its versions, and its tools in words that a model can use unaided.
 
 use assay_engine::{json::Json, object};
+use assay_runtime::advisory::Tool;
 use serde_json::{Value, json};
 
-use super::tools::Tool;
 use crate::frame::{self, INVALID_PARAMS, LATEST_LEGACY, VERSIONS};
 
 const INSTRUCTIONS: &str = "Before you call a tool that changes something, ask assay_policy_decide with the tool's name, its \

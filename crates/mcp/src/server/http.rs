@@ -11,11 +11,11 @@ use std::{
 };
 
 use assay_engine::json::Json;
+use assay_runtime::Failure;
 use hyper::{Method, Request, body::Incoming};
 
 use super::{Server, Task, ToolCall, interpret};
 use crate::{
-    Failure,
     frame::{self, Reply},
     http::{self, Response, headers},
 };

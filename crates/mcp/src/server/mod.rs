@@ -3,7 +3,6 @@
 mod catalog;
 mod http;
 mod stdio;
-pub mod tools;
 
 use std::{
     io,
@@ -16,17 +15,17 @@ use assay_engine::{
     json::{Json, write_string},
     object,
 };
-use tools::{Answer, Tool};
-
-use crate::{
+use assay_runtime::{
     Failure,
+    advisory::{Answer, Tool},
     audit::Audit,
-    frame::{
-        self, CAPABILITIES_KEY, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply,
-        Unreadable, VERSION_KEY, VERSIONS,
-    },
     guarded,
     policy_files::LivePolicy,
+};
+
+use crate::frame::{
+    self, CAPABILITIES_KEY, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply, Unreadable,
+    VERSION_KEY, VERSIONS,
 };
 
 pub struct Server {

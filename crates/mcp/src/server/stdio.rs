@@ -7,12 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use assay_runtime::Failure;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Server, Task, ToolCall, interpret};
 use crate::{
-    Failure,
     frame::{self, Line, MAX_MESSAGE_BYTES},
     lifecycle,
 };
@@ -59,7 +59,7 @@ pub(super) fn serve(server: Server) -> io::Result<()> {
 
 fn start_reader(shared: &Arc<Shared>) -> io::Result<()> {
     let shared = shared.clone();
-    lifecycle::spawn(move || {
+    assay_runtime::threads::spawn(move || {
         if !matches!(
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| shared.read())),
             Ok(Ok(Reader::Replaced))

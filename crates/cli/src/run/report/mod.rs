@@ -13,7 +13,7 @@ use std::{
 };
 
 use assay_engine::json::Json;
-use assay_mcp::policy_files::has_extension;
+use assay_runtime::policy_files::has_extension;
 
 use super::{inputs::EXTENSIONS, results::Report};
 use crate::{

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use assay_engine::{Outcome, json::Json};
+use assay_runtime::log;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::{
@@ -20,7 +21,6 @@ use crate::{
         self, Response, headers, sse,
         upstream::{MAX_ANSWER_BYTES, is_event_stream},
     },
-    log,
     proxy::link::Link,
 };
 

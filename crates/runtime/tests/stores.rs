@@ -15,7 +15,7 @@ use std::{
 };
 
 use assay_engine::{Cell, CellKey, Cells, CellsMut, Outcome, Policy, json::Json, yaml::Source};
-use assay_mcp::{
+use assay_runtime::{
     Failure,
     enforcer::{Approval, Enforcer, Fixing, Next, Request, Running, Settings},
     store::{self, Memory, Scope, Store},

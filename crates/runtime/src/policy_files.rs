@@ -155,7 +155,7 @@ impl LivePolicy {
             }
             previous = current;
         };
-        crate::lifecycle::spawn(watch).map_err(|error| LoadError::Unreadable(error.to_string()))?;
+        crate::threads::spawn(watch).map_err(|error| LoadError::Unreadable(error.to_string()))?;
         Ok(live)
     }
 
@@ -173,7 +173,7 @@ impl LivePolicy {
         }
     }
 
-    pub(crate) fn get(&self) -> Arc<Policy> {
+    pub fn get(&self) -> Arc<Policy> {
         self.0.read().clone()
     }
 }

@@ -48,8 +48,8 @@ pub struct Settings {
 }
 
 pub struct Enforcer {
-    pub(crate) settings: Settings,
-    pub(crate) store: Arc<dyn Store>,
+    pub settings: Settings,
+    pub store: Arc<dyn Store>,
     /// Held across each transaction, so that the recording has the order in which calls were decided.
     recorder: Option<Mutex<Recorder>>,
     /// Outcomes that the store could not take yet. Until it does, their calls count as running.
@@ -119,7 +119,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub(crate) fn is_watched(&self) -> bool {
+    pub fn is_watched(&self) -> bool {
         self.ticket.is_watched()
     }
 

@@ -22,13 +22,13 @@ pub enum Tool {
 pub struct Answer {
     pub payload: Json,
     pub decisions: Vec<Decision>,
-    pub(super) policy: Arc<Policy>,
+    pub policy: Arc<Policy>,
     verdict: Verdict,
     unmet: Vec<Text>,
 }
 
 impl Answer {
-    pub(super) fn finding(&self) -> Finding<'_> {
+    pub fn finding(&self) -> Finding<'_> {
         Finding {
             verdict: self.verdict,
             decisions: &self.decisions,
@@ -43,7 +43,7 @@ fn invalid<T>(hint: &'static str) -> Result<T, Failure> {
 }
 
 impl Tool {
-    pub(super) const ALL: [Tool; 5] = [
+    pub const ALL: [Tool; 5] = [
         Tool::CheckArgs,
         Tool::CheckSequence,
         Tool::PolicyDecide,
@@ -51,14 +51,14 @@ impl Tool {
         Tool::CheckCoverage,
     ];
 
-    pub(super) fn named(name: &str) -> Result<Tool, Failure> {
+    pub fn named(name: &str) -> Result<Tool, Failure> {
         Tool::ALL
             .into_iter()
             .find(|tool| tool.name() == name)
             .ok_or(Failure::UnknownTool)
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Tool::CheckArgs => "assay_check_args",
             Tool::CheckSequence => "assay_check_sequence",
@@ -69,7 +69,7 @@ impl Tool {
     }
 
     /// Its parameters, how many of the first are required, and the hint for any other.
-    pub(super) fn parameters(self) -> (&'static [&'static str], usize, &'static str) {
+    pub fn parameters(self) -> (&'static [&'static str], usize, &'static str) {
         match self {
             Tool::CheckArgs => (
                 &["target_tool", "args"],

@@ -36,7 +36,7 @@ static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog {
     is_idle: true,
 });
 static CHANGED: Condvar = Condvar::new();
-pub(crate) static DROPPED: AtomicU64 = AtomicU64::new(0);
+pub static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 pub fn start(level: Level) {
     static WRITER: Once = Once::new();
@@ -78,12 +78,12 @@ fn write_forever() {
     }
 }
 
-pub(crate) fn enabled(level: Level) -> bool {
+pub fn enabled(level: Level) -> bool {
     level as u8 <= LEVEL.load(Relaxed)
 }
 
 /// Queues the whole lines that `write` adds.
-pub(crate) fn append(write: impl FnOnce(&mut Vec<u8>)) {
+pub fn append(write: impl FnOnce(&mut Vec<u8>)) {
     let mut backlog = BACKLOG.lock();
     if backlog.lines.len() > MAX_BACKLOG_BYTES {
         DROPPED.fetch_add(1, Relaxed);
@@ -95,7 +95,7 @@ pub(crate) fn append(write: impl FnOnce(&mut Vec<u8>)) {
     }
 }
 
-pub(crate) fn json(entry: &Json) {
+pub fn json(entry: &Json) {
     append(|out| {
         entry.write(out);
         out.push(b'\n');
@@ -110,11 +110,11 @@ fn event(level: Level, name: &str, message: &str) {
     }
 }
 
-pub(crate) fn error(message: &str) {
+pub fn error(message: &str) {
     event(Level::Error, "error", message);
 }
 
-pub(crate) fn info(message: &str) {
+pub fn info(message: &str) {
     event(Level::Info, "info", message);
 }
 

@@ -23,9 +23,9 @@ impl Failure {
     pub const NO_HISTORY: Failure =
         Failure::InvalidRequest("`previous_calls` is required, since history bears on this call");
     pub const TOO_DEEP: Failure = Failure::Limit("a message may be nested at most 128 levels deep");
-    pub(crate) const TOO_LARGE: Failure = Failure::Limit("a message may be at most 16 MiB");
+    pub const TOO_LARGE: Failure = Failure::Limit("a message may be at most 16 MiB");
 
-    pub(crate) fn code(self) -> &'static str {
+    pub fn code(self) -> &'static str {
         if self == Failure::Timeout {
             "E_TIMEOUT"
         } else {
@@ -33,7 +33,7 @@ impl Failure {
         }
     }
 
-    pub(crate) fn status(self) -> u16 {
+    pub fn status(self) -> u16 {
         match self {
             Failure::Timeout => 504,
             Failure::InvalidRequest(_) => 400,

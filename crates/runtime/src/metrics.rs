@@ -25,7 +25,7 @@ static TOTALS: Mutex<Totals> = Mutex::new(Totals {
     time: Duration::ZERO,
 });
 
-pub(crate) fn count(
+pub fn count(
     tool: &'static str,
     outcome: &'static str,
     reason_code: &'static str,
@@ -48,7 +48,7 @@ pub(crate) fn count(
     }
 }
 
-pub(crate) fn render() -> String {
+pub fn render() -> String {
     let totals = TOTALS.lock();
     let calls: u64 = totals.calls.values().sum();
     let mut text = String::new();

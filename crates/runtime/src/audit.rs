@@ -14,23 +14,23 @@ use crate::{
     metrics,
 };
 
-pub(crate) struct Audit<'a> {
-    pub(crate) started: Instant,
-    pub(crate) request_id: Option<&'a Json>,
+pub struct Audit<'a> {
+    pub started: Instant,
+    pub request_id: Option<&'a Json>,
     /// One of ours, never a caller's text: it labels metrics.
-    pub(crate) tool: &'static str,
-    pub(crate) target_tool: Option<&'a str>,
-    pub(crate) policy: &'a Policy,
+    pub tool: &'static str,
+    pub target_tool: Option<&'a str>,
+    pub policy: &'a Policy,
 }
 
 /// How a call came out.
-pub(crate) struct Finding<'a> {
-    pub(crate) verdict: Verdict,
-    pub(crate) decisions: &'a [Decision],
+pub struct Finding<'a> {
+    pub verdict: Verdict,
+    pub decisions: &'a [Decision],
     /// Rules that are broken apart from any one call.
-    pub(crate) unmet: &'a [Text],
+    pub unmet: &'a [Text],
     /// The proxy forwarded corrected arguments.
-    pub(crate) fix_applied: bool,
+    pub fix_applied: bool,
 }
 
 fn short(text: &str) -> &str {
@@ -38,7 +38,7 @@ fn short(text: &str) -> &str {
 }
 
 impl Audit<'_> {
-    pub(crate) fn write(&self, found: Result<Finding, Failure>) {
+    pub fn write(&self, found: Result<Finding, Failure>) {
         let duration = self.started.elapsed();
         let (outcome, reason_code) = match found.as_ref().map(|it| it.verdict) {
             Ok(Verdict::Allow) => ("allow", "OK"),

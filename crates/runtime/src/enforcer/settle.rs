@@ -38,7 +38,7 @@ impl Enforcer {
     }
 
     /// Offers the store the outcomes that it could not take before, oldest first.
-    pub(crate) fn retry_settling(&self, deadline: Instant) {
+    pub fn retry_settling(&self, deadline: Instant) {
         let Some(mut waiting) = self.unsettled.try_lock_until(deadline) else {
             return;
         };

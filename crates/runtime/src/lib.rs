@@ -1,0 +1,17 @@
+//! What every host shares: the enforcer, stores, policy files, audit and metrics.
+//!
+//! It knows no MCP, no HTTP and no async runtime.
+
+pub mod advisory;
+pub mod audit;
+pub mod enforcer;
+mod failure;
+pub mod log;
+pub mod metrics;
+pub mod policy_files;
+mod random;
+pub mod store;
+pub mod threads;
+
+pub use failure::{DEFAULT_TIMEOUT, Failure, guarded, inject};
+pub use random::random_id;
