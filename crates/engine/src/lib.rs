@@ -4,26 +4,28 @@
 //! a [`Meter`] that knows the deadline, and the [`Cells`] that hold a conversation's history.
 
 mod call;
-mod check;
 mod decide;
 mod decision;
 mod expr;
-mod history;
 pub mod json;
 mod load;
 mod meter;
 mod names;
 mod policy;
 mod repair;
+mod rules;
 mod schema;
+mod session;
+mod state;
 mod tools;
 pub mod yaml;
 
 pub use call::{Call, ENTRY_KEYS, Entry, Outcome};
 pub use decision::{Decision, Fix, NextCall, Question, Stage, Verdict, Violation};
-pub use history::{Cell, CellKey, Cells, CellsMut, Draft, Effects, NoHistory, State, Ticket};
 pub use load::{editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
 pub use names::closest;
 pub use policy::Policy;
 pub use schema::ToolSchema;
+pub use session::Ticket;
+pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, NoHistory, State};

@@ -6,22 +6,14 @@ use foldhash::HashMap;
 
 use crate::{
     Question, Stage, Violation,
-    check::{Approval, Check},
     expr::Expr,
-    history::{Kind, Rule},
-    json::Text,
-    load::Mention,
+    json::{Path, Text},
     names::{brief, fold},
+    rules::{Approval, Check, Kind, Rule, RuleId},
     schema::Document,
     tools::{ToolSet, is_pattern},
-    yaml::Diagnostics,
+    yaml::{Diagnostics, Span},
 };
-
-#[derive(Clone, Default)]
-pub(crate) struct RuleId {
-    pub(crate) name: Text,
-    pub(crate) position: u32,
-}
 
 /// Something in a policy that concerns some tools.
 #[derive(Clone)]
@@ -244,4 +236,11 @@ impl Policy {
             .max()
             .map(|longest| longest.unsigned_abs())
     }
+}
+
+pub(crate) struct Mention {
+    pub(crate) tools: ToolSet,
+    pub(crate) argument: Option<Path>,
+    pub(crate) span: Span,
+    pub(crate) is_blocked: bool,
 }

@@ -3,7 +3,7 @@
 use super::judge::{Findings, Judge};
 use crate::{
     Call, Fix, Halt, Verdict,
-    history::plan::Need,
+    decide::plan::Need,
     json::{Json, Path},
     repair::{MAX_CANDIDATES, Mended, Mender, changes_blocked},
     schema::Site,

@@ -4,13 +4,13 @@ use smallvec::SmallVec;
 
 use crate::{
     Call, Cells, Decision, Halt, Meter, Policy, Question, Stage, Violation,
-    check::Finding,
+    decide::plan::Need,
     decision::{MAX_LISTED, Outlook},
     expr::{Evaluator, Stop},
-    history::{Breach, Kind, Memory, Pick, Rule, plan::Need},
     json::{Json, Path, Step, display_path},
-    policy::{Concerns, RuleId},
+    policy::Concerns,
     repair::round_down,
+    rules::{Breach, Finding, Kind, Memory, Pick, Rule, RuleId},
     schema::{Cursor, Fault, Problem, Site},
 };
 

@@ -2,13 +2,14 @@
 
 mod fix;
 mod judge;
+mod plan;
 
 use judge::{Judge, Role};
 use smallvec::SmallVec;
 
 use crate::{
     Call, Cells, Decision, Halt, Meter, Policy, Question, ToolSchema,
-    history::plan::{Need, Planner},
+    decide::plan::{Need, Planner},
     json::Json,
     names::brief,
     repair::Mender,

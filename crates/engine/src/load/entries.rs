@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::{Loader, expressions::Sees, keys, mentions::argument_path};
 use crate::{
     Question,
-    check::{Approval, Check},
-    history::{Choice, Selector},
     json::{Json, Text},
     policy::Part,
+    rules::{Approval, Check, Choice, Selector},
     schema::{self, Dialect},
     tools::ToolSet,
     yaml::{Node, Pair},

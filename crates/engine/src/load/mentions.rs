@@ -6,18 +6,11 @@ use super::Loader;
 use crate::{
     Policy, Question, ToolSchema,
     json::{Json, Path, Step, Text},
-    policy::Part,
+    policy::{Mention, Part},
     schema::{self, Dialect},
     tools::{ToolSet, is_pattern},
     yaml::{Diagnostics, Node, Span},
 };
-
-pub(crate) struct Mention {
-    pub(crate) tools: ToolSet,
-    pub(super) argument: Option<Path>,
-    pub(super) span: Span,
-    pub(super) is_blocked: bool,
-}
 
 /// From a name that is dotted for nested arguments.
 pub(super) fn argument_path(name: &str) -> Path {

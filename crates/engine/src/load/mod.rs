@@ -13,13 +13,13 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use editor::editor_schema;
 use expressions::Lets;
 use foldhash::{HashMap, HashSet};
-pub(crate) use mentions::Mention;
 
 use crate::{
     Policy, Question,
     json::{Json, Text},
     names::sha256,
-    policy::{Part, RuleId},
+    policy::{Mention, Part},
+    rules::RuleId,
     tools::ToolSet,
     yaml::{Diagnostics, Node, Pair, Source, Span},
 };

@@ -13,13 +13,13 @@ use super::{
 };
 use crate::{
     Question,
-    history::{
-        After, Before, Calls, Choice, Fact, KeyNames, Kind, Limit, NeverAfter, Require, Rule, Same,
-        Selector, Validity,
-    },
     json::{Json, Text},
     names::digest,
-    policy::{Part, RuleId},
+    policy::Part,
+    rules::{
+        After, Before, Calls, Choice, Fact, KeyNames, Kind, Limit, NeverAfter, Require, Rule,
+        RuleId, Same, Selector, Validity,
+    },
     tools::ToolSet,
     yaml::{Node, Pair},
 };

@@ -5,11 +5,9 @@
 
 use jiff::SignedDuration;
 use rust_decimal::Decimal;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Breach, CellKey, Cells, CellsMut, Context, End, KeyNames, Pick, Selector, Watcher,
-    cells::{Instant, Slot, Stored, instant, is_within, load, update},
+    Breach, Context, End, KeyNames, Pick, Selector, Watcher,
     key::{EVERY_KEY, loose},
     without_history,
 };
@@ -18,6 +16,10 @@ use crate::{
     decision::Outlook,
     expr::{Evaluator, Expr},
     json::{Json, Path, Text},
+    state::{
+        CellKey, Cells, CellsMut, Charge, Instant, Slot, Stored, Total, instant, is_within, load,
+        update,
+    },
 };
 
 pub(crate) struct Limit {
@@ -30,25 +32,6 @@ pub(crate) struct Limit {
     pub(crate) global: bool,
     pub(crate) release_on_failure: bool,
     pub(crate) clamps: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Total {
-    spent: Decimal,
-    /// Charges whose amount is not known.
-    unknown: u64,
-    /// The queue runs from `first` up to `next`.
-    first: u64,
-    next: u64,
-    latest: Option<Instant>,
-    /// Before this place the queue is not in order of time.
-    unordered_until: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Charge {
-    time: Instant,
-    amount: Option<Decimal>,
 }
 
 /// A sum with too many digits is rounded up, since rounding down could hide an excess.
@@ -144,7 +127,7 @@ impl Limit {
         Ok(total)
     }
 
-    pub(super) fn judge(
+    pub(crate) fn judge(
         &self,
         context: Context,
         cells: &dyn Cells,

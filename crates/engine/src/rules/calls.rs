@@ -1,32 +1,22 @@
 //! What `calls("tool")` lists: the calls that succeeded, in the order they did.
 
-use serde::{Deserialize, Serialize};
-
-use super::{
-    CellKey, Cells, CellsMut, Context, End, Watcher,
-    cells::{Slot, Stored, load, update},
-    key::EVERY_KEY,
+use super::{Context, End, Watcher, key::EVERY_KEY};
+use crate::{
+    Halt,
+    expr::Stop,
+    json::Json,
+    object,
+    state::{CellKey, Cells, CellsMut, Log, Slot, Stored, load, update},
 };
-use crate::{Halt, expr::Stop, json::Json, object};
 
 pub(crate) struct Calls;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Log {
-    len: u64,
-    running: u64,
-    /// A call ended with its outcome unknown, so the list can be neither trusted nor completed.
-    doubted: bool,
-    #[serde(skip)]
-    assumed: bool,
-}
 
 fn cell(meaning: u64, slot: Slot) -> CellKey {
     CellKey::new(meaning, slot, &EVERY_KEY)
 }
 
 impl Calls {
-    pub(super) fn count(meaning: u64, cells: &dyn Cells) -> Result<usize, Stop> {
+    pub(crate) fn count(meaning: u64, cells: &dyn Cells) -> Result<usize, Stop> {
         match load(cells, &cell(meaning, Slot::Main))?.unwrap_or_default() {
             Log { assumed: true, .. } => Err(Stop::Unseen),
             Log {
@@ -39,7 +29,7 @@ impl Calls {
         }
     }
 
-    pub(super) fn get(meaning: u64, index: usize, cells: &dyn Cells) -> Result<Json, Stop> {
+    pub(crate) fn get(meaning: u64, index: usize, cells: &dyn Cells) -> Result<Json, Stop> {
         Ok(load(cells, &cell(meaning, Slot::Item(index as u64)))?.ok_or(Halt::Store)?)
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     Stage, Violation,
     expr::{Evaluator, Expr, Stop, Template},
     json::{Json, Path},
-    policy::RuleId,
+    rules::RuleId,
 };
 
 pub(crate) struct Check {

@@ -4,43 +4,19 @@
 //! readings, so voiding every key is one write and not a sweep.
 
 use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    CellKey, Cells, CellsMut, Context, KeyNames, Pick, Selector,
-    cells::{Instant, Slot, Stored, instant, is_within, load, update},
+    Context, KeyNames, Pick, Selector,
     key::{EVERY_KEY, Parts, exact, loose, part},
 };
 use crate::{
     Halt,
     json::{Json, Text},
+    state::{
+        CellKey, Cells, CellsMut, Guard, Proof, Slot, Stored, instant, is_within, load, update,
+    },
 };
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Proof {
-    pub(super) value: Json,
-    began: u64,
-    learned: u64,
-    time: Option<Instant>,
-    /// Only a plan holds it.
-    #[serde(skip)]
-    pub(super) assumed: bool,
-}
-
-/// The calls that void the proofs of one key, or of every key.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Guard {
-    /// Kept in the guard of every key.
-    clock: u64,
-    resetting: u32,
-    reset_at: u64,
-    pub(super) updating: u32,
-    /// When an update last ended, however it did.
-    pub(super) updated_at: u64,
-    /// When the record may last have changed.
-    pub(super) changed_at: u64,
-}
 
 pub(crate) struct Validity {
     pub(crate) window: Option<SignedDuration>,
@@ -57,11 +33,11 @@ fn proof_key(context: Context, key: &[&Json]) -> CellKey {
     CellKey::new(context.meaning, Slot::Proof, &exact(key))
 }
 
-pub(super) fn guard(context: Context, key: &Text, cells: &dyn Cells) -> Result<Guard, Halt> {
+pub(crate) fn guard(context: Context, key: &Text, cells: &dyn Cells) -> Result<Guard, Halt> {
     Ok(load(cells, &guard_key(context, key))?.unwrap_or_default())
 }
 
-pub(super) fn change_guard(
+pub(crate) fn change_guard(
     context: Context,
     key: &Text,
     cells: &mut dyn CellsMut,
@@ -70,7 +46,7 @@ pub(super) fn change_guard(
     update(cells, guard_key(context, key), change)
 }
 
-pub(super) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+pub(crate) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
     update(
         cells,
         guard_key(context, &EVERY_KEY),
@@ -81,13 +57,13 @@ pub(super) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Ha
     )
 }
 
-pub(super) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+pub(crate) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
     let now = tick(context, cells)?;
     change_guard(context, &EVERY_KEY, cells, |guard| guard.changed_at = now)
 }
 
 /// The two guards over a key, as one. `keyed` is false where no guard of a single key can exist.
-pub(super) fn guards(
+pub(crate) fn guards(
     context: Context,
     key: &[&Json],
     keyed: bool,
@@ -111,12 +87,12 @@ pub(super) fn guards(
 
 impl Guard {
     /// Whether a call that began at this reading has been voided by a reset that is over.
-    pub(super) fn voids(&self, began: u64) -> bool {
+    pub(crate) fn voids(&self, began: u64) -> bool {
         self.reset_at > began
     }
 }
 
-pub(super) fn stored(
+pub(crate) fn stored(
     context: Context,
     key: &[&Json],
     cells: &dyn Cells,
@@ -124,12 +100,12 @@ pub(super) fn stored(
     load(cells, &proof_key(context, key))
 }
 
-pub(super) fn forget(context: Context, key: &[&Json], cells: &mut dyn CellsMut) {
+pub(crate) fn forget(context: Context, key: &[&Json], cells: &mut dyn CellsMut) {
     cells.put(proof_key(context, key), None);
 }
 
 /// Keeps what the call in `context`, which began at `began`, has proved.
-pub(super) fn learn(
+pub(crate) fn learn(
     context: Context,
     key: &[&Json],
     value: Json,
@@ -150,17 +126,17 @@ pub(super) fn learn(
 
 impl Proof {
     /// Whether it will last at least as long as a proof by the call in `context` would.
-    pub(super) fn outlasts(&self, context: Context, began: u64) -> bool {
+    pub(crate) fn outlasts(&self, context: Context, began: u64) -> bool {
         !context.planned && (self.began, self.time) >= (began, instant(context.call))
     }
 }
 
 impl Validity {
-    pub(super) fn has_resets(&self) -> bool {
+    pub(crate) fn has_resets(&self) -> bool {
         !self.reset_by.0.is_empty()
     }
 
-    pub(super) fn valid(
+    pub(crate) fn valid(
         &self,
         context: Context,
         key: &[&Json],
@@ -220,14 +196,14 @@ impl Validity {
     }
 
     /// Starts the call's resets, and reads the clock.
-    pub(super) fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+    pub(crate) fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
         for key in self.reset_keys(context)? {
             change_guard(context, &key, cells, |guard| guard.resetting += 1)?;
         }
         Ok(guard(context, &EVERY_KEY, cells)?.clock)
     }
 
-    pub(super) fn end_resets(
+    pub(crate) fn end_resets(
         &self,
         context: Context,
         cells: &mut dyn CellsMut,

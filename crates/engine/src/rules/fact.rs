@@ -1,7 +1,7 @@
 //! Facts: the results of look-ups, kept by key.
 
 use super::{
-    Cells, CellsMut, Context, End, KeyNames, Validity, Watcher,
+    Context, End, KeyNames, Validity, Watcher,
     key::{EVERY_KEY, Parts, loose, part},
     proof::{self, change_guard},
 };
@@ -9,6 +9,7 @@ use crate::{
     Halt, NextCall,
     expr::Stop,
     json::{Json, Text},
+    state::{Cells, CellsMut, Guard},
     tools::{ToolSet, is_pattern},
 };
 
@@ -24,7 +25,7 @@ impl Fact {
         self.validity.has_resets() || !self.updated_by.0.is_empty()
     }
 
-    pub(super) fn recall(
+    pub(crate) fn recall(
         &self,
         context: Context,
         key: &[Json],
@@ -93,7 +94,7 @@ impl Watcher for Fact {
         let is_update = self.updated_by.contains(&context.call.tool);
         if is_update {
             let now = proof::tick(context, cells)?;
-            let end_update = |it: &mut proof::Guard| {
+            let end_update = |it: &mut Guard| {
                 (it.updating, it.updated_at) = (it.updating.saturating_sub(1), now)
             };
             change_guard(context, &self.held_key(context), cells, end_update)?;

@@ -1,9 +1,13 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
-use super::{
-    Breach, Cells, CellsMut, Context, End, Pick, Same, Selector, Validity, Watcher, proof,
+use super::{Breach, Context, End, Pick, Same, Selector, Validity, Watcher, proof};
+use crate::{
+    Halt, NextCall,
+    expr::Expr,
+    json::Json,
+    state::{Cells, CellsMut},
+    tools::is_pattern,
 };
-use crate::{Halt, NextCall, expr::Expr, json::Json, tools::is_pattern};
 
 pub(crate) struct Before {
     pub(crate) first: Selector,
@@ -16,7 +20,7 @@ pub(crate) struct Before {
 }
 
 impl Before {
-    pub(super) fn judge(
+    pub(crate) fn judge(
         &self,
         context: Context,
         cells: &dyn Cells,
@@ -55,7 +59,7 @@ impl Before {
     }
 
     /// The calls of which any one would be the prerequisite of the call in `context`.
-    pub(super) fn options(&self, context: Context) -> Vec<NextCall> {
+    pub(crate) fn options(&self, context: Context) -> Vec<NextCall> {
         let args = self
             .same
             .earlier

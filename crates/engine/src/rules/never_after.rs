@@ -1,11 +1,14 @@
 //! `never_after`: no `forbidden` follows the start of a `trigger`.
 
 use super::{
-    Breach, CellKey, Cells, CellsMut, Context, End, Pick, Same, Selector, Watcher,
-    cells::{Slot, Stored},
+    Breach, Context, End, Pick, Same, Selector, Watcher,
     key::{EVERY_KEY, loose},
 };
-use crate::{Halt, decision::Outlook};
+use crate::{
+    Halt,
+    decision::Outlook,
+    state::{CellKey, Cells, CellsMut, Slot, Stored},
+};
 
 pub(crate) struct NeverAfter {
     pub(crate) trigger: Selector,
@@ -14,7 +17,7 @@ pub(crate) struct NeverAfter {
 }
 
 impl NeverAfter {
-    pub(super) fn judge(
+    pub(crate) fn judge(
         &self,
         context: Context,
         cells: &dyn Cells,

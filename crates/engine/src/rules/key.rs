@@ -6,7 +6,7 @@ use super::Context;
 use crate::json::{Json, Number, Path, Text, display_path};
 
 /// Stands for every key, where a call does not say which.
-pub(super) const EVERY_KEY: Text = Text::new_static("");
+pub(crate) const EVERY_KEY: Text = Text::new_static("");
 
 #[derive(Clone, Default)]
 pub(crate) struct KeyNames(pub(crate) Vec<Path>);
@@ -18,9 +18,9 @@ pub(crate) struct Same {
     pub(crate) earlier: KeyNames,
 }
 
-pub(super) type Parts<'a> = SmallVec<[&'a Json; 2]>;
+pub(crate) type Parts<'a> = SmallVec<[&'a Json; 2]>;
 
-pub(super) fn part<'a>(source: Option<&'a Json>, path: &Path) -> Option<&'a Json> {
+pub(crate) fn part<'a>(source: Option<&'a Json>, path: &Path) -> Option<&'a Json> {
     source?
         .at(path)
         .filter(|value| !matches!(value, Json::Null))
@@ -28,7 +28,7 @@ pub(super) fn part<'a>(source: Option<&'a Json>, path: &Path) -> Option<&'a Json
 
 impl KeyNames {
     /// The key's values, or the name that the call lacks.
-    pub(super) fn of<'a>(&self, context: Context<'a>) -> Result<Parts<'a>, &Path> {
+    pub(crate) fn of<'a>(&self, context: Context<'a>) -> Result<Parts<'a>, &Path> {
         // A real key is never null, so null serves a plan as "whichever the agent picks".
         let open = context.planned.then_some(&Json::Null);
         self.0
@@ -38,7 +38,7 @@ impl KeyNames {
     }
 
     /// Arguments that hold these values under these names.
-    pub(super) fn arguments<'a>(&self, values: impl IntoIterator<Item = &'a Json>) -> Json {
+    pub(crate) fn arguments<'a>(&self, values: impl IntoIterator<Item = &'a Json>) -> Json {
         let given = self
             .0
             .iter()
@@ -54,7 +54,7 @@ impl KeyNames {
     }
 
     /// As in ` with the same order_id`.
-    pub(super) fn phrase(&self, lead: &str) -> String {
+    pub(crate) fn phrase(&self, lead: &str) -> String {
         let names: Vec<_> = self.0.iter().map(|path| display_path(path)).collect();
         if names.is_empty() {
             String::new()
@@ -65,12 +65,12 @@ impl KeyNames {
 }
 
 /// Tells keys apart as JSON does.
-pub(super) fn exact(parts: &[&Json]) -> Text {
+pub(crate) fn exact(parts: &[&Json]) -> Text {
     text(parts, Json::write_canonical)
 }
 
 /// Takes `20`, `"20"` and `" 20"` for one key, so that retyping escapes nothing.
-pub(super) fn loose(parts: &[&Json]) -> Text {
+pub(crate) fn loose(parts: &[&Json]) -> Text {
     text(parts, |part, out| {
         part.write_sorted(out, &|scalar, out| {
             let plain = scalar.to_plain();

@@ -1,13 +1,13 @@
 //! `require` and `after`: rules that refuse no call and are judged when a trace ends.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    CellKey, Cells, CellsMut, Context, End, Pick, Same, Selector, Watcher,
-    cells::{Slot, Stored, load, update},
+    Context, End, Pick, Same, Selector, Watcher,
     key::{EVERY_KEY, loose},
 };
-use crate::Halt;
+use crate::{
+    Halt,
+    state::{CellKey, Cells, CellsMut, Debt, Slot, Stored, load, update},
+};
 
 fn head(meaning: u64) -> CellKey {
     CellKey::new(meaning, Slot::Main, &EVERY_KEY)
@@ -18,7 +18,7 @@ pub(crate) struct Require {
 }
 
 impl Require {
-    pub(super) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<bool, Halt> {
+    pub(crate) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<bool, Halt> {
         Ok(cells.get(&head(meaning))?.is_some())
     }
 }
@@ -48,17 +48,9 @@ pub(crate) struct After {
     pub(crate) same: Same,
 }
 
-/// For one key, the trigger that awaits its answer. For the whole rule, the count of such keys.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Debt {
-    /// How many triggers had ended, the latest one included.
-    triggers: u64,
-    open: u64,
-}
-
 impl After {
     /// `None` if nothing triggered it.
-    pub(super) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
+    pub(crate) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
         Ok(load(cells, &head(meaning))?.map(|debt: Debt| debt.open == 0))
     }
 }

@@ -6,43 +6,21 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{
-    CellKey, CellsMut, End, Kind, Ticket,
-    cells::{Slot, Stored, load, update},
-    key::EVERY_KEY,
+use super::Ticket;
+use crate::{
+    Call, Halt, Meter, Policy,
+    json::Text,
+    rules::{End, Kind, key::EVERY_KEY},
+    state::{CellKey, CellsMut, Roster, Slot, Stored, Tally, load, update},
 };
-use crate::{Call, Halt, Meter, Policy, json::Text};
 
 /// Agents can invent tool names without end.
 const MAX_TOOLS: usize = 1024;
 const MAX_NAME_BYTES: usize = 1024;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Roster {
-    clock: u64,
-    tools: Vec<(Text, Tally)>,
-    /// Some call is in no tally, so no new rule can be brought up to date.
-    overflowed: bool,
-    /// The meanings of the rules that have seen every call, in order.
-    watching: Arc<[u64]>,
-    /// For a rule that a later policy dropped, the tallies when it did.
-    dropped: Arc<BTreeMap<u64, Vec<(Text, Tally)>>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Tally {
-    began: u64,
-    succeeded: u64,
-    failed: u64,
-    running: u64,
-    /// When the call that ended last began and ended, and whether it succeeded.
-    last: (u64, u64, bool),
-}
-
 #[derive(Clone)]
-pub(super) struct Registration {
+pub(crate) struct Registration {
     mark: Option<CellKey>,
     /// The roster's clock when the call began, if it is on the roster.
     began: Option<u64>,
@@ -69,7 +47,7 @@ impl Roster {
 
 impl Registration {
     /// False if the call was settled before.
-    pub(super) fn close(
+    pub(crate) fn close(
         &self,
         tool: &Text,
         end: &End,
@@ -183,7 +161,7 @@ impl Policy {
         meter: &Meter,
     ) -> Result<(), Halt> {
         // A global count is no one conversation's to fill with doubt.
-        let is_told = |rule: &super::Rule| {
+        let is_told = |rule: &crate::rules::Rule| {
             rule.meaning == meaning && !matches!(&rule.kind, Kind::Limit(it) if it.global)
         };
         let rule = self

@@ -8,13 +8,9 @@ use std::fmt;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    calls::Log,
-    limit::{Charge, Total},
-    live::Roster,
-    obligation::Debt,
-    proof::{Guard, Proof},
-};
+mod records;
+pub(crate) use records::{Charge, Debt, Guard, Instant, Log, Proof, Roster, Tally, Total};
+
 use crate::{
     Halt,
     json::{Json, Text},
@@ -22,23 +18,23 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CellKey {
-    pub(super) meaning: u64,
-    pub(super) slot: Slot,
+    pub(crate) meaning: u64,
+    pub(crate) slot: Slot,
     /// The rule's key. Empty for the cell that stands for every key.
-    pub(super) key: Text,
+    pub(crate) key: Text,
     /// It belongs to no conversation.
     pub global: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Slot {
+pub(crate) enum Slot {
     Main,
     Proof,
     Item(u64),
 }
 
 impl CellKey {
-    pub(super) fn new(meaning: u64, slot: Slot, key: &Text) -> CellKey {
+    pub(crate) fn new(meaning: u64, slot: Slot, key: &Text) -> CellKey {
         CellKey {
             meaning,
             slot,
@@ -68,7 +64,7 @@ impl fmt::Display for CellKey {
 pub struct Cell(Content);
 
 /// One of the kinds of value that a cell can hold.
-pub(super) trait Stored: Sized {
+pub(crate) trait Stored: Sized {
     fn wrap(self) -> Cell;
     fn unwrap_from(cell: Cell) -> Option<Self>;
 }
@@ -124,14 +120,14 @@ pub trait CellsMut: Cells {
     fn put(&mut self, key: CellKey, cell: Option<Cell>);
 }
 
-pub(super) fn load<T: Stored>(cells: &dyn Cells, key: &CellKey) -> Result<Option<T>, Halt> {
+pub(crate) fn load<T: Stored>(cells: &dyn Cells, key: &CellKey) -> Result<Option<T>, Halt> {
     cells
         .get(key)?
         .map(|cell| T::unwrap_from(cell).ok_or(Halt::Store))
         .transpose()
 }
 
-pub(super) fn update<T: Stored + Default, R>(
+pub(crate) fn update<T: Stored + Default, R>(
     cells: &mut dyn CellsMut,
     key: CellKey,
     change: impl FnOnce(&mut T) -> R,
@@ -208,13 +204,10 @@ impl CellsMut for Draft<'_> {
     }
 }
 
-/// A time in stored form: microseconds since 1970.
-pub(super) type Instant = i64;
-
-pub(super) fn instant(call: &crate::Call) -> Option<Instant> {
+pub(crate) fn instant(call: &crate::Call) -> Option<Instant> {
     call.time.map(jiff::Timestamp::as_microsecond)
 }
 
-pub(super) fn is_within(window: jiff::SignedDuration, then: Instant, now: Instant) -> bool {
+pub(crate) fn is_within(window: jiff::SignedDuration, then: Instant, now: Instant) -> bool {
     i128::from(now) - i128::from(then) < window.as_micros()
 }

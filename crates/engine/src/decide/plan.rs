@@ -1,9 +1,10 @@
 //! `next_calls`: the calls to make first, found by trying them out on a copy of the history.
 
-use super::{Cells, Draft, End, Kind};
 use crate::{
     Call, Halt, Meter, NextCall, Policy, Question,
     json::{Json, Text},
+    rules::{End, Kind},
+    state::{Cells, Draft},
 };
 
 const MAX_STEPS: usize = 32;
