@@ -6,7 +6,7 @@ mod single_call;
 
 use std::time::{Duration, Instant};
 
-use assay_engine::{Call, Cells, Decision, Meter, Policy, Question, json::Json, yaml::Source};
+use assay_engine::{Call, Cells, Decision, Meter, Policy, Scope, json::Json, yaml::Source};
 
 /// One side of a comparison. It is given a counter, from which it picks its input.
 type Side<'a> = (String, Box<dyn FnMut(usize) + 'a>);
@@ -48,7 +48,7 @@ fn decide(policy: &Policy, tool: &str, args: &str, cells: &dyn Cells) -> Decisio
     policy
         .decide(
             &call,
-            Question::Everything,
+            Scope::Everything,
             cells,
             &Meter::new(&|| Instant::now() >= deadline),
         )

@@ -1,9 +1,7 @@
 //! An expression and its negation never both let a call through.
 #![no_main]
 
-use assay_engine::{
-    Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source,
-};
+use assay_engine::{Call, Meter, Policy, Scope, State, Verdict, json::Json, object, yaml::Source};
 
 libfuzzer_sys::fuzz_target!(|expression: &str| {
     let args = Json::parse(
@@ -27,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|expression: &str| {
             policy
                 .decide(
                     &call,
-                    Question::Everything,
+                    Scope::Everything,
                     &State::default(),
                     &Meter::unlimited(),
                 )

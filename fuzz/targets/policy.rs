@@ -1,7 +1,7 @@
 //! Any text loads, or gives errors that can be shown.
 #![no_main]
 
-use assay_engine::{Call, Meter, Policy, Question, State, object, yaml::Source};
+use assay_engine::{Call, Meter, Policy, Scope, State, object, yaml::Source};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     match Policy::load(&[Source::new("p", "p", text)]) {
@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             policy
                 .decide(
                     &call,
-                    Question::Everything,
+                    Scope::Everything,
                     &State::default(),
                     &Meter::unlimited(),
                 )

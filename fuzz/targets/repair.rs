@@ -1,9 +1,7 @@
 //! Repair's guarantees, for `[entry, arguments]`.
 #![no_main]
 
-use assay_engine::{
-    Call, Meter, Policy, Question, State, Verdict, json::Json, object, yaml::Source,
-};
+use assay_engine::{Call, Meter, Policy, Scope, State, Verdict, json::Json, object, yaml::Source};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(Json::Array(pair)) = Json::parse(input) else {
@@ -23,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         policy
             .decide(
                 &call,
-                Question::Everything,
+                Scope::Everything,
                 &State::default(),
                 &Meter::unlimited(),
             )
@@ -36,7 +34,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let again = judge(&fix.args);
     assert!(again.violations.is_empty() && again.fix.is_none());
     if let Some(suggested) = decision
-        .payload(Question::Args, Some(sent))
+        .payload(Scope::Args, Some(sent))
         .get("suggested_fix")
     {
         assert_eq!(

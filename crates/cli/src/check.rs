@@ -3,10 +3,10 @@
 use std::{collections::HashMap, fs::File, io::BufReader, path::Path, time::Instant};
 
 use assay_engine::{
-    Call, Decision, Fix, Meter, NextCall, Policy, Question, State, Verdict,
+    Call, Decision, Fix, Meter, NextCall, Policy, Scope, State, Verdict,
     json::{Json, Text},
 };
-use assay_runtime::{DEFAULT_TIMEOUT, Failure, guarded, policy_files};
+use assay_runtime::{DEFAULT_TIMEOUT, Failure, fail_closed, policy_files};
 use assay_traces::{Checker, Event};
 
 use crate::{
@@ -32,17 +32,17 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         args: Some(args),
         time: Some(jiff::Timestamp::now()),
     };
-    let decided = guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| {
+    let decided = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
         Ok(policy.decide(
             &call,
-            Question::Everything,
+            Scope::Everything,
             &replay(&policy, history, meter)?,
             meter,
         )?)
     });
     let payload = decided.as_ref().map_or_else(
         |failure| failure.payload(),
-        |it| it.payload(Question::Everything, call.args.as_ref()),
+        |it| it.payload(Scope::Everything, call.args.as_ref()),
     );
     match &decided {
         _ if options.json => terminal::print(&format!("{payload}\n"))?,

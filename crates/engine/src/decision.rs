@@ -12,7 +12,7 @@ const MAX_VALUE_BYTES: usize = 1024;
 
 /// Which rules a decision covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
+pub enum Scope {
     Everything,
     /// The tool's name, schemas, approval, and the checks that need no history.
     Args,
@@ -26,30 +26,27 @@ pub enum Question {
     NameAlone,
 }
 
-impl Question {
+impl Scope {
     pub(crate) fn covers_name(self) -> bool {
         matches!(
             self,
-            Question::Everything | Question::Args | Question::Sequence | Question::NameAlone
+            Scope::Everything | Scope::Args | Scope::Sequence | Scope::NameAlone
         )
     }
 
     pub(crate) fn covers_args(self) -> bool {
-        matches!(
-            self,
-            Question::Everything | Question::Args | Question::ArgsAlone
-        )
+        matches!(self, Scope::Everything | Scope::Args | Scope::ArgsAlone)
     }
 
     pub fn covers_history(self) -> bool {
         matches!(
             self,
-            Question::Everything | Question::Sequence | Question::SequenceAlone
+            Scope::Everything | Scope::Sequence | Scope::SequenceAlone
         )
     }
 
     pub(crate) fn covers_approval(self) -> bool {
-        matches!(self, Question::Everything | Question::Args)
+        matches!(self, Scope::Everything | Scope::Args)
     }
 }
 
@@ -153,7 +150,7 @@ impl Violation {
     }
 }
 
-/// Arguments that pass every rule that the question covers.
+/// Arguments that pass every rule that the scope covers.
 #[derive(Clone, Debug)]
 pub struct Fix {
     pub args: Json,
@@ -244,9 +241,9 @@ impl Decision {
     }
 
     /// `sent` is the arguments that were judged.
-    pub fn payload(&self, question: Question, sent: Option<&Json>) -> Json {
+    pub fn payload(&self, scope: Scope, sent: Option<&Json>) -> Json {
         let verdict = self.verdict();
-        let everything = question == Question::Everything;
+        let everything = scope == Scope::Everything;
         let unchecked = self
             .lacks_args
             .as_ref()
@@ -257,7 +254,7 @@ impl Decision {
         object! {
             "decision" => (everything || verdict == Verdict::Ask).then(|| verdict.as_str()),
             "allowed" => verdict == Verdict::Allow,
-            "reason" => (question != Question::Args || verdict == Verdict::Ask).then(|| self.reason()).flatten(),
+            "reason" => (scope != Scope::Args || verdict == Verdict::Ask).then(|| self.reason()).flatten(),
             "violations" => Json::list(violations().map(Violation::to_json)),
             "more_violations" => Some(self.more_violations).filter(|more| *more > 0),
             "warnings" => Json::some(self.warnings.iter().map(Violation::to_json)),

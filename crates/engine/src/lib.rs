@@ -21,7 +21,7 @@ mod tools;
 pub mod yaml;
 
 pub use call::{Call, ENTRY_KEYS, Entry, Outcome};
-pub use decision::{Decision, Fix, NextCall, Question, Stage, Verdict, Violation};
+pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation};
 pub use load::{editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
 pub use names::closest;

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use foldhash::HashMap;
 
 use crate::{
-    Question, Stage, Violation,
+    Scope, Stage, Violation,
     expr::Expr,
     json::{Path, Text},
     names::{brief, fold},
@@ -31,7 +31,7 @@ pub(crate) enum Part {
 
 /// All that concerns one tool.
 #[derive(Clone, Default)]
-pub(crate) struct Concerns {
+pub(crate) struct ToolRules {
     listed: bool,
     /// What is wrong with the tool's name.
     pub(crate) barred: Vec<Violation>,
@@ -44,7 +44,7 @@ pub(crate) struct Concerns {
     pub(crate) watchers: Vec<usize>,
 }
 
-impl Concerns {
+impl ToolRules {
     fn add(&mut self, part: &Part) {
         match part {
             Part::Listing => self.listed = true,
@@ -73,15 +73,15 @@ pub struct Policy {
     pub(crate) hash: String,
     pub(crate) warnings: Diagnostics,
     pub(crate) mentions: Vec<Mention>,
-    /// Each rule's id, and the narrowest question that covers it.
-    pub(crate) ids: Vec<(Text, Question)>,
+    /// Each rule's id, and the narrowest scope that covers it.
+    pub(crate) ids: Vec<(Text, Scope)>,
     /// In lower case.
     pub(crate) blocklist: Option<(RuleId, ToolSet)>,
     pub(crate) deny_unlisted: Option<RuleId>,
     pub(crate) rules: Vec<Rule>,
-    /// The distinct meanings of `rules`, in order.
-    pub(crate) meanings: Arc<[u64]>,
-    spelt_out: HashMap<Text, Concerns>,
+    /// The distinct fingerprints of `rules`, in order.
+    pub(crate) fingerprints: Arc<[u64]>,
+    spelt_out: HashMap<Text, ToolRules>,
     by_fold: HashMap<Text, Text>,
     patterned: Vec<(ToolSet, Part)>,
 }
@@ -114,30 +114,30 @@ impl Policy {
             }
         }
         let mut spelt_out = std::mem::take(&mut self.spelt_out);
-        for (name, concerns) in &mut spelt_out {
-            concerns.barred = self.judge_name(name, concerns.listed, None);
+        for (name, tool_rules) in &mut spelt_out {
+            tool_rules.barred = self.judge_name(name, tool_rules.listed, None);
         }
         self.spelt_out = spelt_out;
-        self.meanings = self
+        self.fingerprints = self
             .rules
             .iter()
-            .map(|rule| rule.meaning)
+            .map(|rule| rule.fingerprint)
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
             .collect();
     }
 
-    pub(crate) fn concerns(&self, tool: &str) -> Cow<'_, Concerns> {
-        if let Some(concerns) = self.spelt_out.get(tool) {
-            return Cow::Borrowed(concerns);
+    pub(crate) fn rules_for(&self, tool: &str) -> Cow<'_, ToolRules> {
+        if let Some(tool_rules) = self.spelt_out.get(tool) {
+            return Cow::Borrowed(tool_rules);
         }
-        let mut concerns = Concerns::default();
+        let mut tool_rules = ToolRules::default();
         self.patterned
             .iter()
             .filter(|(tools, _)| tools.contains(tool))
-            .for_each(|(_, part)| concerns.add(part));
-        concerns.barred = self.judge_name(tool, concerns.listed, self.by_fold.get(&fold(tool)));
-        Cow::Owned(concerns)
+            .for_each(|(_, part)| tool_rules.add(part));
+        tool_rules.barred = self.judge_name(tool, tool_rules.listed, self.by_fold.get(&fold(tool)));
+        Cow::Owned(tool_rules)
     }
 
     fn judge_name(&self, tool: &str, listed: bool, meant: Option<&Text>) -> Vec<Violation> {
@@ -182,12 +182,12 @@ impl Policy {
         self.ids.iter().map(|(id, _)| id)
     }
 
-    /// The positions of the rules that `question` covers.
-    pub fn rules_covered(&self, question: Question) -> impl Iterator<Item = u32> {
+    /// The positions of the rules that `scope` covers.
+    pub fn rules_covered(&self, scope: Scope) -> impl Iterator<Item = u32> {
         let covers = move |narrowest| match narrowest {
-            Question::ArgsAlone => question.covers_args(),
-            Question::SequenceAlone => question.covers_history(),
-            _ => question == Question::Everything || question == narrowest,
+            Scope::ArgsAlone => scope.covers_args(),
+            Scope::SequenceAlone => scope.covers_history(),
+            _ => scope == Scope::Everything || scope == narrowest,
         };
         (0..)
             .zip(&self.ids)
@@ -197,7 +197,7 @@ impl Policy {
 
     /// Whether no arguments and no history could get a call to `tool` allowed.
     pub fn never_allows(&self, tool: &str) -> bool {
-        let concerns = self.concerns(tool);
+        let tool_rules = self.rules_for(tool);
         let is_zero = |rule: &Rule| match &rule.kind {
             Kind::Limit(limit) if limit.sum.is_none() && limit.max.is_zero() => limit
                 .counted
@@ -206,8 +206,8 @@ impl Policy {
                 .any(|choice| choice.when.is_none() && choice.tools.contains(tool)),
             _ => false,
         };
-        !concerns.barred.is_empty()
-            || concerns
+        !tool_rules.barred.is_empty()
+            || tool_rules
                 .guards
                 .iter()
                 .filter_map(|it| self.rules.get(*it))
@@ -216,11 +216,11 @@ impl Policy {
 
     /// Whether any rule would remember a call to `tool`, or could need history to judge one.
     pub fn tracks(&self, tool: &str) -> bool {
-        let concerns = self.concerns(tool);
+        let tool_rules = self.rules_for(tool);
         let asks = |it: &Arc<Approval>| it.expressions().any(|it| it.uses.history);
-        concerns.guards.len() + concerns.watchers.len() > 0
-            || concerns.checks.iter().any(|it| it.needs_history())
-            || concerns.approvals.iter().any(asks)
+        tool_rules.guards.len() + tool_rules.watchers.len() > 0
+            || tool_rules.checks.iter().any(|it| it.needs_history())
+            || tool_rules.approvals.iter().any(asks)
     }
 
     pub fn longest_window(&self) -> Option<std::time::Duration> {

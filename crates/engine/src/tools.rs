@@ -11,7 +11,7 @@ impl ToolSet {
     }
 
     /// The same for any order of the same names.
-    pub(crate) fn meaning(&self) -> String {
+    pub(crate) fn canonical(&self) -> String {
         let mut names = self.0.clone();
         names.sort();
         names.dedup();

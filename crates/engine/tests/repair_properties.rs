@@ -8,7 +8,7 @@
 
 mod common;
 
-use assay_engine::{NoHistory, Question, Verdict, json::Json, object};
+use assay_engine::{NoHistory, Scope, Verdict, json::Json, object};
 use common::{call, decide, json, load, pick};
 use fastrand::Rng;
 
@@ -217,7 +217,7 @@ fn fixes_keep_their_promises() {
             );
         }
         if let Some(suggested) = decision
-            .payload(Question::Args, Some(&damaged))
+            .payload(Scope::Args, Some(&damaged))
             .get("suggested_fix")
         {
             let merged = suggested

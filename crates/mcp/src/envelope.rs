@@ -1,4 +1,4 @@
-//! Finding the `id` and `method` of a message that cannot be parsed: too long, too deep or damaged.
+//! Conclusion the `id` and `method` of a message that cannot be parsed: too long, too deep or damaged.
 
 use assay_engine::json::Json;
 

@@ -10,7 +10,7 @@ use assay_engine::{
     yaml::Source,
 };
 use assay_runtime::{
-    DEFAULT_TIMEOUT, Failure, advisory::Tool, guarded, policy_files, store::Memory,
+    DEFAULT_TIMEOUT, Failure, advisory::Tool, fail_closed, policy_files, store::Memory,
 };
 use convert::{Reading, to_json, to_python};
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
@@ -112,7 +112,7 @@ impl Engine {
         }
         let arguments = Json::from_iter(members);
         let answer = || {
-            let answer = guarded(Instant::now() + DEFAULT_TIMEOUT, |meter| {
+            let answer = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
                 tool.answer(self.policy.clone(), &arguments, meter)
             });
             answer.map_or_else(Failure::payload, |answer| answer.payload)

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use assay_engine::{
-    Call, Cells, Decision, Entry, Meter, NoHistory, Policy, Question, State, Verdict,
+    Call, Cells, Decision, Entry, Meter, NoHistory, Policy, Scope, State, Verdict,
     json::{Json, Text},
     object,
 };
 
-use crate::{Failure, audit::Finding, failure::inject};
+use crate::{Failure, audit::Conclusion, failure::inject};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
@@ -28,8 +28,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn finding(&self) -> Finding<'_> {
-        Finding {
+    pub fn conclusion(&self) -> Conclusion<'_> {
+        Conclusion {
             verdict: self.verdict,
             decisions: &self.decisions,
             unmet: &self.unmet,
@@ -114,9 +114,9 @@ impl Tool {
             return invalid(hint);
         }
         match self {
-            Tool::CheckArgs => decide(policy, Question::Args, arguments, meter),
-            Tool::CheckSequence => decide(policy, Question::Sequence, arguments, meter),
-            Tool::PolicyDecide => decide(policy, Question::Everything, arguments, meter),
+            Tool::CheckArgs => decide(policy, Scope::Args, arguments, meter),
+            Tool::CheckSequence => decide(policy, Scope::Sequence, arguments, meter),
+            Tool::PolicyDecide => decide(policy, Scope::Everything, arguments, meter),
             Tool::ExplainTrace => explain(policy, arguments, meter),
             Tool::CheckCoverage => cover(policy, arguments, meter),
         }
@@ -147,12 +147,12 @@ fn entries(
 
 fn decide(
     policy: Arc<Policy>,
-    question: Question,
+    scope: Scope,
     arguments: &Json,
     meter: &Meter,
 ) -> Result<Answer, Failure> {
-    let (key, hint) = match question {
-        Question::Sequence => (
+    let (key, hint) = match scope {
+        Scope::Sequence => (
             "candidate_tool",
             "`candidate_tool` must be the name of a tool",
         ),
@@ -179,13 +179,13 @@ fn decide(
     }
     let decision = policy.decide(
         &call,
-        question,
+        scope,
         state
             .as_ref()
             .map_or(&NoHistory as &dyn Cells, |state| state),
         meter,
     )?;
-    let payload = decision.payload(question, call.args.as_ref());
+    let payload = decision.payload(scope, call.args.as_ref());
     Ok(Answer {
         payload,
         verdict: decision.verdict(),
@@ -212,7 +212,7 @@ fn replay(
         };
         judged(
             &call,
-            policy.decide(&call, Question::Everything, &state, meter)?,
+            policy.decide(&call, Scope::Everything, &state, meter)?,
         );
         policy.remember(&entry, &mut state, meter)?;
     }
@@ -226,7 +226,7 @@ fn replay(
 fn explain(policy: Arc<Policy>, arguments: &Json, meter: &Meter) -> Result<Answer, Failure> {
     let (mut steps, mut decisions) = (Vec::new(), Vec::new());
     let obligations = replay(&policy, arguments.get("trace"), meter, |call, decision| {
-        let payload = decision.payload(Question::Everything, call.args.as_ref());
+        let payload = decision.payload(Scope::Everything, call.args.as_ref());
         steps.push(
             [("tool".into(), Json::from(&call.tool))]
                 .into_iter()

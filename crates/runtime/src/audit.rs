@@ -24,7 +24,7 @@ pub struct Audit<'a> {
 }
 
 /// How a call came out.
-pub struct Finding<'a> {
+pub struct Conclusion<'a> {
     pub verdict: Verdict,
     pub decisions: &'a [Decision],
     /// Rules that are broken apart from any one call.
@@ -38,7 +38,7 @@ fn short(text: &str) -> &str {
 }
 
 impl Audit<'_> {
-    pub fn write(&self, found: Result<Finding, Failure>) {
+    pub fn write(&self, found: Result<Conclusion, Failure>) {
         let duration = self.started.elapsed();
         let (outcome, reason_code) = match found.as_ref().map(|it| it.verdict) {
             Ok(Verdict::Allow) => ("allow", "OK"),

@@ -74,7 +74,7 @@ impl From<Halt> for Failure {
 }
 
 /// Runs `work` with a meter for `deadline`, and turns a panic into a failure.
-pub fn guarded<T>(
+pub fn fail_closed<T>(
     deadline: Instant,
     work: impl FnOnce(&Meter) -> Result<T, Failure>,
 ) -> Result<T, Failure> {

@@ -13,5 +13,5 @@ mod random;
 pub mod store;
 pub mod threads;
 
-pub use failure::{DEFAULT_TIMEOUT, Failure, guarded, inject};
+pub use failure::{DEFAULT_TIMEOUT, Failure, fail_closed, inject};
 pub use random::random_id;

@@ -18,13 +18,13 @@ use assay_engine::{Cell, CellKey, Cells, CellsMut, Outcome, Policy, json::Json, 
 use assay_runtime::{
     Failure,
     enforcer::{Approval, Enforcer, Fixing, Next, Request, Running, Settings},
-    store::{self, Memory, Scope, Store},
+    store::{self, Access, Memory, Store},
 };
 
 const LONG: Duration = Duration::from_secs(60);
 
-fn scope(conversation: Option<&str>, time_to_live: Duration) -> Scope<'_> {
-    Scope {
+fn access(conversation: Option<&str>, time_to_live: Duration) -> Access<'_> {
+    Access {
         conversation,
         time_to_live,
         deadline: Instant::now() + LONG,
@@ -32,10 +32,10 @@ fn scope(conversation: Option<&str>, time_to_live: Duration) -> Scope<'_> {
 }
 
 /// Adds one to a counter, and gives its new value.
-fn count(store: &dyn Store, scope: &Scope, global: bool) -> Result<i64, Failure> {
+fn count(store: &dyn Store, access: &Access, global: bool) -> Result<i64, Failure> {
     let (mut key, mut new) = (CellKey::note("it's \"a\" key; é"), 0);
     key.global = global;
-    store.transact(scope, &mut |cells| {
+    store.transact(access, &mut |cells| {
         new = 1 + cells
             .get(&key)?
             .and_then(Cell::into_note)
@@ -100,7 +100,7 @@ impl Agent {
 
 fn suite(store: Arc<dyn Store>) {
     let add = |conversation, time_to_live, global| {
-        count(&*store, &scope(conversation, time_to_live), global)
+        count(&*store, &access(conversation, time_to_live), global)
     };
 
     // Conversations are apart, and global cells are shared.
@@ -119,7 +119,7 @@ fn suite(store: Arc<dyn Store>) {
     assert_eq!(add(None, LONG, false), Err(Failure::NO_HISTORY));
 
     // Work that fails leaves nothing behind.
-    let failed = store.transact(&scope(Some("a"), LONG), &mut |cells| {
+    let failed = store.transact(&access(Some("a"), LONG), &mut |cells| {
         cells.put(CellKey::note("it's \"a\" key; é"), None);
         Err(Failure::Timeout)
     });
@@ -209,7 +209,7 @@ fn memory() {
 #[test]
 fn a_full_memory_refuses_new_conversations_and_evicts_none() {
     let store = Memory::holding(2);
-    let add = |name| count(&store, &scope(Some(name), LONG), false).ok();
+    let add = |name| count(&store, &access(Some(name), LONG), false).ok();
     assert_eq!(
         ["a", "b", "c", "a"].map(add),
         [Some(1), Some(1), None, Some(2)]

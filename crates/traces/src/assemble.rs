@@ -146,13 +146,13 @@ impl<'c, C: Checker> Assembler<'c, C> {
             }
             Piece::NewSession => return self.positions.remove(&None).and(None),
             Piece::Native(ref name, _) => name.clone(),
-            Piece::Step(_) => None,
+            Piece::Fragment(_) => None,
         };
         let position = self.position(name, line);
         let Open { pairing, unfed, .. } = self.open.get_mut(position)?;
         let emit = &mut |event| unfed.push(event);
         match piece {
-            Piece::Step(step) => pairing.push(step, emit),
+            Piece::Fragment(step) => pairing.push(step, emit),
             Piece::Native(_, native::Line::Finished(recorded, outcome)) => {
                 pairing.finished(recorded, outcome, emit)
             }

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::{Event, Recorded};
 
-pub(crate) enum Step {
+pub(crate) enum Fragment {
     Call(Text, Recorded),
     Result(Text, Outcome),
     /// The calls so far were made together, and any that follow were made later.
@@ -31,21 +31,21 @@ pub(crate) struct Pairing {
     unanswered: HashMap<Text, VecDeque<(usize, Call)>>,
     asides: HashSet<Text>,
     /// Steps wait here until a first result shows that the trace records results at all.
-    held: Vec<Step>,
+    held: Vec<Fragment>,
     has_results: bool,
 }
 
 impl Pairing {
-    pub(crate) fn push(&mut self, step: Step, emit: &mut impl FnMut(Event)) {
+    pub(crate) fn push(&mut self, step: Fragment, emit: &mut impl FnMut(Event)) {
         let step = match step {
-            Step::Aside(id, true) => return self.asides.extend([id]),
-            Step::Aside(id, false) | Step::Error(id) if self.asides.remove(&id) => return,
-            Step::Aside(..) => return,
-            Step::Error(id) => Step::Result(id, Outcome::Failed),
+            Fragment::Aside(id, true) => return self.asides.extend([id]),
+            Fragment::Aside(id, false) | Fragment::Error(id) if self.asides.remove(&id) => return,
+            Fragment::Aside(..) => return,
+            Fragment::Error(id) => Fragment::Result(id, Outcome::Failed),
             other => other,
         };
         if !self.has_results {
-            self.has_results = matches!(step, Step::Result(..) | Step::Rename(..));
+            self.has_results = matches!(step, Fragment::Result(..) | Fragment::Rename(..));
             if !self.has_results {
                 return self.held.push(step);
             }
@@ -54,14 +54,14 @@ impl Pairing {
                 .for_each(|held| self.push(held, emit));
         }
         match step {
-            Step::Call(id, recorded) => self.begin(Some(id), recorded, emit),
-            Step::Result(id, outcome) => drop(self.end(&id, outcome, emit)),
-            Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
-            Step::TurnEnd | Step::Aside(..) | Step::Error(_) => {}
-            Step::Rename(from, to) => drop(self.rename(&from, &to)),
-            Step::Retry(from, to, recorded)
+            Fragment::Call(id, recorded) => self.begin(Some(id), recorded, emit),
+            Fragment::Result(id, outcome) => drop(self.end(&id, outcome, emit)),
+            Fragment::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
+            Fragment::TurnEnd | Fragment::Aside(..) | Fragment::Error(_) => {}
+            Fragment::Rename(from, to) => drop(self.rename(&from, &to)),
+            Fragment::Retry(from, to, recorded)
                 if self.resume(&from, &to, &recorded.call).is_some() => {}
-            Step::Retry(_, id, recorded) => self.begin(Some(id), recorded, emit),
+            Fragment::Retry(_, id, recorded) => self.begin(Some(id), recorded, emit),
         }
     }
 
@@ -70,14 +70,14 @@ impl Pairing {
         let mut turn = Vec::new();
         for step in std::mem::take(&mut self.held)
             .into_iter()
-            .chain([Step::TurnEnd])
+            .chain([Fragment::TurnEnd])
         {
             match step {
-                Step::Call(_, recorded) | Step::Retry(_, _, recorded) => {
+                Fragment::Call(_, recorded) | Fragment::Retry(_, _, recorded) => {
                     turn.push(self.calls);
                     self.begin(None, recorded, emit);
                 }
-                Step::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
+                Fragment::Hosted(recorded, outcome) => self.finished(recorded, outcome, emit),
                 _ => turn
                     .drain(..)
                     .for_each(|call| emit(Event::Ended(call, Outcome::Returned(None)))),

@@ -362,7 +362,7 @@ impl Prepared {
         }
         let idle: BTreeSet<_> = probe
             .policy
-            .rules_covered(probe.question)
+            .rules_covered(probe.scope)
             .filter(|position| !applied.contains(position))
             .collect();
         (0..)

@@ -1,4 +1,4 @@
-//! Turning each assertion into a policy and a question, so that all go through the one evaluator.
+//! Turning each assertion into a policy and a scope, so that all go through the one evaluator.
 
 use std::{
     collections::HashMap,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use assay_engine::{
-    Call, Meter, NoHistory, Policy, Question,
+    Call, Meter, NoHistory, Policy, Scope,
     json::{Json, Text},
     yaml::Node,
 };
@@ -22,7 +22,7 @@ use crate::terminal;
 
 pub(super) struct Probe {
     pub(super) policy: Arc<Policy>,
-    pub(super) question: Question,
+    pub(super) scope: Scope,
     /// Only the calls that this policy blocks are judged.
     only: Option<Policy>,
     /// Where the policy has rules for other tools too, the assertion stands for them all under this name.
@@ -65,15 +65,15 @@ impl<'a> Preparer<'a> {
     }
 
     pub(super) fn prepare(&mut self, assertion: &Assertion) -> Result<Probe, CheckError> {
-        let question = match assertion.kind {
-            Kind::ArgsValid => Question::ArgsAlone,
-            Kind::SequenceValid => Question::SequenceAlone,
-            Kind::ToolBlocklist => Question::NameAlone,
-            Kind::Policy => Question::Everything,
+        let scope = match assertion.kind {
+            Kind::ArgsValid => Scope::ArgsAlone,
+            Kind::SequenceValid => Scope::SequenceAlone,
+            Kind::ToolBlocklist => Scope::NameAlone,
+            Kind::Policy => Scope::Everything,
         };
         let whole = |policy| Probe {
             policy,
-            question,
+            scope,
             only: None,
             name: None,
             uncompiled: Vec::new(),
@@ -103,7 +103,7 @@ impl<'a> Preparer<'a> {
             Some(("server", url)) => {
                 let (policy, uncompiled) = Policy::of_server(&self.list(text(url)?)?);
                 Probe {
-                    question: Question::Args,
+                    scope: Scope::Args,
                     name: Some("args_valid".into()),
                     uncompiled,
                     ..whole(Arc::new(policy))
@@ -204,7 +204,7 @@ fn has_something_to_check(probe: &Probe, tools: &[Text]) -> Result<(), CheckErro
                 args: None,
                 time: None,
             },
-            probe.question,
+            probe.scope,
             &NoHistory,
             &Meter::unlimited(),
         );
@@ -213,7 +213,7 @@ fn has_something_to_check(probe: &Probe, tools: &[Text]) -> Result<(), CheckErro
     };
     match (
         tools.iter().find(has_no_rule),
-        probe.policy.rules_covered(probe.question).next(),
+        probe.policy.rules_covered(probe.scope).next(),
     ) {
         (Some(tool), _) => Err(unloadable(format!(
             "the policy has no schema or check for `{tool}`"

@@ -10,12 +10,12 @@ use assay_engine::{
     Decision, Meter, Outcome, State, Ticket, Verdict,
     json::{Json, Text},
 };
-use assay_runtime::{Failure, guarded};
+use assay_runtime::{Failure, fail_closed};
 use assay_traces::{Checker, Event, Recorded};
 
 use super::{
     probe::Probe,
-    results::{CheckError, Code, Finding, Standing, Step, Trace},
+    results::{CheckError, Code, Finding, Standing, TimelineEntry, Trace},
 };
 
 pub(super) struct Replay<'a> {
@@ -63,7 +63,7 @@ impl Replay<'_> {
             .filter(|(_, view)| !view.has_failed)
         {
             let started = Instant::now();
-            let done = guarded(started + self.timeout.saturating_sub(view.spent), |meter| {
+            let done = fail_closed(started + self.timeout.saturating_sub(view.spent), |meter| {
                 work(*number, probe, view, trace, meter)
             });
             view.spent += started.elapsed();
@@ -160,13 +160,11 @@ impl Checker for Replay<'_> {
                     assay_runtime::inject(&call.tool, meter)?;
                     if probe.judges(&call.tool) {
                         let decision =
-                            probe
-                                .policy
-                                .decide(call, probe.question, &view.state, meter)?;
+                            probe.policy.decide(call, probe.scope, &view.state, meter)?;
                         view.applied.extend(&decision.applied);
                         self.judge(number, probe, &recorded, decision, trace);
                     }
-                    if !recorded.refused && probe.question.covers_history() {
+                    if !recorded.refused && probe.scope.covers_history() {
                         let ticket = probe.policy.begin(call, &mut view.state, meter)?;
                         view.running
                             .extend(ticket.is_watched().then_some((trace.calls, ticket)));
@@ -174,7 +172,7 @@ impl Checker for Replay<'_> {
                     Ok(())
                 });
                 open.0.calls += 1;
-                open.0.steps.extend(self.keeps_steps.then(|| Step {
+                open.0.steps.extend(self.keeps_steps.then(|| TimelineEntry {
                     tool: call.tool.clone(),
                     line: recorded.line,
                     args: call.args.as_ref().map(|args| excerpt(args, 400)),
@@ -210,7 +208,7 @@ impl Checker for Replay<'_> {
 
     fn close(&self, mut open: Self::Trace) -> Trace {
         self.each(&mut open, |number, probe, view, trace, meter| {
-            let obligations = if probe.question.covers_history() {
+            let obligations = if probe.scope.covers_history() {
                 probe.policy.obligations(&view.state, meter)?
             } else {
                 Vec::new()

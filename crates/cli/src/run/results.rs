@@ -106,7 +106,7 @@ impl Finding {
 }
 
 /// A call as the HTML timeline shows it.
-pub(super) struct Step {
+pub(super) struct TimelineEntry {
     pub(super) tool: Text,
     pub(super) line: usize,
     pub(super) args: Option<Text>,
@@ -123,7 +123,7 @@ pub(super) struct Trace {
     pub(super) findings: Vec<Finding>,
     /// Each with the number of its assertion.
     pub(super) errors: Vec<(usize, CheckError)>,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<TimelineEntry>,
 }
 
 pub(super) struct File {

@@ -1,6 +1,6 @@
 //! The search for a fix: every candidate is judged afresh, and only a single survivor is offered.
 
-use super::judge::{Findings, Judge};
+use super::judge::{Assessment, Judge};
 use crate::{
     Call, Fix, Halt, Verdict,
     decide::plan::Need,
@@ -16,10 +16,10 @@ impl<'a> Judge<'a> {
         &self,
         call: &Call,
         args: &Json,
-        findings: Findings<'a>,
+        assessment: Assessment<'a>,
         repaired: &mut Option<(Call, Vec<Need>)>,
     ) -> Result<Option<Fix>, Halt> {
-        if findings.remedies.is_empty() && !findings.schemas_refuse() {
+        if assessment.remedies.is_empty() && !assessment.schemas_refuse() {
             return Ok(None);
         }
         let (site, mender) = (Site::root(&self.roots), Mender::new(args, self.meter));
@@ -28,17 +28,17 @@ impl<'a> Judge<'a> {
                 value: args.clone(),
                 lossless: true,
             },
-            findings,
+            assessment,
         )];
         let (mut tried, mut fix) = (Vec::new(), None::<Fix>);
-        while let Some((current, findings)) = pending.pop() {
-            let is_first_by_schemas = tried.is_empty() && findings.schemas_refuse();
-            let candidates = match findings.schemas_refuse() {
+        while let Some((current, assessment)) = pending.pop() {
+            let is_first_by_schemas = tried.is_empty() && assessment.schemas_refuse();
+            let candidates = match assessment.schemas_refuse() {
                 true => mender
-                    .mend(&site, &self.roots, &current.value, findings.faults)?
+                    .mend(&site, &self.roots, &current.value, assessment.faults)?
                     .into_iter()
                     .collect(),
-                false => remedied(&site, &current.value, &findings.remedies),
+                false => remedied(&site, &current.value, &assessment.remedies),
             };
             for Mended { value, lossless } in candidates {
                 if value == *args || tried.contains(&value) {
@@ -54,15 +54,15 @@ impl<'a> Judge<'a> {
                     },
                     lossless && current.lossless,
                 );
-                let findings = self.findings(&candidate)?;
-                match findings.decision.verdict() {
-                    verdict if verdict == Verdict::Deny || findings.schemas_refuse() => {
+                let assessment = self.assess(&candidate)?;
+                match assessment.decision.verdict() {
+                    verdict if verdict == Verdict::Deny || assessment.schemas_refuse() => {
                         if is_first_by_schemas
-                            || findings.remedies.is_empty() && !findings.schemas_refuse()
+                            || assessment.remedies.is_empty() && !assessment.schemas_refuse()
                         {
-                            *repaired = Some((candidate, findings.needs.clone()));
+                            *repaired = Some((candidate, assessment.needs.clone()));
                         }
-                        pending.push((Mended { value, lossless }, findings));
+                        pending.push((Mended { value, lossless }, assessment));
                     }
                     _ if fix.is_some() => return Ok(None),
                     verdict => {

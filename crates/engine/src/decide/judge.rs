@@ -1,16 +1,16 @@
-//! Holding one call against each rule that a question covers.
+//! Holding one call against each rule that a scope covers.
 
 use smallvec::SmallVec;
 
 use crate::{
-    Call, Cells, Decision, Halt, Meter, Policy, Question, Stage, Violation,
+    Call, Cells, Decision, Halt, Meter, Policy, Scope, Stage, Violation,
     decide::plan::Need,
     decision::{MAX_LISTED, Outlook},
     expr::{Evaluator, Stop},
-    json::{Json, Path, Step, display_path},
-    policy::Concerns,
+    json::{Json, Path, Segment, display_path},
+    policy::ToolRules,
     repair::round_down,
-    rules::{Breach, Finding, Kind, Memory, Pick, Rule, RuleId},
+    rules::{Breach, CheckResult, Kind, Memory, Pick, Rule, RuleId},
     schema::{Cursor, Fault, Problem, Site},
 };
 
@@ -20,21 +20,21 @@ pub(super) enum Role {
     /// The call that a plan leads to.
     Goal,
     /// A call in a plan, which has only the arguments that the policy determines.
-    Step,
+    PlanStep,
 }
 
 pub(super) struct Judge<'a> {
     pub(super) policy: &'a Policy,
-    pub(super) concerns: &'a Concerns,
+    pub(super) tool_rules: &'a ToolRules,
     pub(super) roots: SmallVec<[Cursor<'a>; 3]>,
-    pub(super) question: Question,
+    pub(super) scope: Scope,
     pub(super) role: Role,
     pub(super) cells: &'a dyn Cells,
     pub(super) meter: &'a Meter<'a>,
 }
 
 #[derive(Default)]
-pub(super) struct Findings<'a> {
+pub(super) struct Assessment<'a> {
     /// All but the schema faults, which are put into words only if someone will read them.
     pub(super) decision: Decision,
     pub(super) faults: Vec<Fault<'a>>,
@@ -47,7 +47,7 @@ pub(super) struct Findings<'a> {
     pub(super) defies_history: bool,
 }
 
-impl<'a> Findings<'a> {
+impl<'a> Assessment<'a> {
     pub(super) fn schemas_refuse(&self) -> bool {
         self.faults.iter().any(Fault::refuses)
     }
@@ -84,31 +84,31 @@ impl<'a> Findings<'a> {
 impl<'a> Judge<'a> {
     pub(super) fn new(
         policy: &'a Policy,
-        concerns: &'a Concerns,
-        question: Question,
+        tool_rules: &'a ToolRules,
+        scope: Scope,
         cells: &'a dyn Cells,
         meter: &'a Meter<'a>,
     ) -> Self {
-        let roots = concerns
+        let roots = tool_rules
             .schemas
             .iter()
             .filter_map(|document| Cursor::root(document))
             .collect();
         Judge {
             policy,
-            concerns,
+            tool_rules,
             roots,
-            question,
+            scope,
             role: Role::Real,
             cells,
             meter,
         }
     }
 
-    pub(super) fn findings(&self, call: &Call) -> Result<Findings<'a>, Halt> {
+    pub(super) fn assess(&self, call: &Call) -> Result<Assessment<'a>, Halt> {
         self.meter.spend(16)?;
-        let mut found = Findings::default();
-        if self.question.covers_name() {
+        let mut found = Assessment::default();
+        if self.scope.covers_name() {
             let name_rules = self
                 .policy
                 .blocklist
@@ -119,7 +119,7 @@ impl<'a> Judge<'a> {
                 .decision
                 .applied
                 .extend(name_rules.map(|id| id.position));
-            self.concerns
+            self.tool_rules
                 .barred
                 .iter()
                 .for_each(|violation| found.refuse(violation.clone(), Outlook::Never));
@@ -131,20 +131,20 @@ impl<'a> Judge<'a> {
             meter: self.meter,
         };
         let mut evaluator = Evaluator::new(call, self.meter);
-        evaluator.recall = Some(&memory as _).filter(|_| self.question == Question::Everything);
-        if self.question.covers_args() {
+        evaluator.recall = Some(&memory as _).filter(|_| self.scope == Scope::Everything);
+        if self.scope.covers_args() {
             self.judge_args(call, &mut evaluator, &mut found)?;
         }
         if let Some(args) = call
             .args
             .as_ref()
-            .filter(|_| self.question.covers_history() && !self.question.covers_args())
+            .filter(|_| self.scope.covers_history() && !self.scope.covers_args())
         {
             found.faults = self.escapes_from_history(args)?;
         }
-        if self.question.covers_history() {
+        if self.scope.covers_history() {
             for (position, rule) in self
-                .concerns
+                .tool_rules
                 .guards
                 .iter()
                 .filter_map(|it| Some((*it, self.policy.rules.get(*it)?)))
@@ -155,11 +155,11 @@ impl<'a> Judge<'a> {
         let is_otherwise_allowed = found.decision.violations.is_empty()
             && found.decision.lacks_args.is_none()
             && !found.schemas_refuse();
-        if self.question.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
-            for approval in &self.concerns.approvals {
+        if self.scope.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
+            for approval in &self.tool_rules.approvals {
                 found.decision.applied.push(approval.id.position);
                 match approval.run(&mut evaluator, &call.tool) {
-                    Ok(question) => found.decision.approvals.extend(question),
+                    Ok(scope) => found.decision.approvals.extend(scope),
                     Err(Stop::Error(_)) if call.args.is_none() => {
                         found.decision.lacks_args = Some(approval.id.name.clone())
                     }
@@ -174,13 +174,13 @@ impl<'a> Judge<'a> {
         &self,
         call: &Call,
         evaluator: &mut Evaluator,
-        found: &mut Findings<'a>,
+        found: &mut Assessment<'a>,
     ) -> Result<(), Halt> {
         let covered = self
-            .concerns
+            .tool_rules
             .checks
             .iter()
-            .filter(|it| self.question == Question::Everything || !it.needs_history());
+            .filter(|it| self.scope == Scope::Everything || !it.needs_history());
         match &call.args {
             Some(args) if !self.roots.is_empty() => {
                 found.faults = Site::root(&self.roots).faults(&self.roots, args, self.meter)?
@@ -190,7 +190,7 @@ impl<'a> Judge<'a> {
                 let reads_args = covered
                     .clone()
                     .find(|check| check.deciding().any(|expr| !expr.uses.args.is_empty()));
-                let schema = self.concerns.schemas.first().filter(|it| it.validates());
+                let schema = self.tool_rules.schemas.first().filter(|it| it.validates());
                 found.decision.lacks_args = schema
                     .map(|it| &it.rule)
                     .or(reads_args.map(|it| &it.id.name))
@@ -203,8 +203,8 @@ impl<'a> Judge<'a> {
         found
             .decision
             .applied
-            .extend_from_slice(&self.concerns.schema_rules);
-        if self.role == Role::Step {
+            .extend_from_slice(&self.tool_rules.schema_rules);
+        if self.role == Role::PlanStep {
             let is_about_given = |it: &Fault| {
                 !it.path.is_empty() && !matches!(it.problem, Problem::Missing | Problem::Union(..))
             };
@@ -217,14 +217,16 @@ impl<'a> Judge<'a> {
         }
         for check in covered {
             let finding = check.run(evaluator);
-            if !matches!(finding, Ok(Finding::Skipped)) {
+            if !matches!(finding, Ok(CheckResult::Skipped)) {
                 found.decision.applied.push(check.id.position);
             }
             match finding {
-                Ok(Finding::Skipped | Finding::Holds) => {}
-                Ok(Finding::Fails(warning)) if check.warns => found.decision.warnings.push(warning),
-                Ok(Finding::Fails(violation)) => {
-                    found.is_barred |= self.role == Role::Step
+                Ok(CheckResult::Skipped | CheckResult::Holds) => {}
+                Ok(CheckResult::Fails(warning)) if check.warns => {
+                    found.decision.warnings.push(warning)
+                }
+                Ok(CheckResult::Fails(violation)) => {
+                    found.is_barred |= self.role == Role::PlanStep
                         && check.deciding().all(|expr| expr.uses.finds_all_in(call));
                     found.defies_history |= check.needs_history() && check.fix.is_empty();
                     found.refuse(violation, Outlook::Correctable);
@@ -233,7 +235,7 @@ impl<'a> Judge<'a> {
                             .remedies
                             .extend(Some(remedy).filter(|it| !it.is_empty())),
                         Err(Stop::Halt(halt)) => return Err(halt),
-                        Err(Stop::Unknown(position, key)) if self.question.covers_history() => {
+                        Err(Stop::Unknown(position, key)) if self.scope.covers_history() => {
                             found.needs.push(Need::Fact(position, key))
                         }
                         Err(_) => {}
@@ -245,10 +247,10 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// Second spellings and wrappers of the arguments that history rules read, for a question that covers no schema.
+    /// Second spellings and wrappers of the arguments that history rules read, for a scope that covers no schema.
     fn escapes_from_history(&self, args: &Json) -> Result<Vec<Fault<'a>>, Halt> {
         let guards = || {
-            self.concerns
+            self.tool_rules
                 .guards
                 .iter()
                 .filter_map(|it| self.policy.rules.get(*it))
@@ -258,13 +260,13 @@ impl<'a> Judge<'a> {
         let mut faults = Site::root(&roots).faults(&roots, args, self.meter)?;
         let all = Site::root(&self.roots);
         faults.retain(
-            |it| !matches!(it.path.split_last(), Some((Step::Key(key), parent)) if all.at(parent).declares(key)),
+            |it| !matches!(it.path.split_last(), Some((Segment::Key(key), parent)) if all.at(parent).declares(key)),
         );
         Ok(faults)
     }
 
     /// Refuses the call under a rule whose expression gave no answer.
-    fn stopped(&self, id: &RuleId, stop: Stop, found: &mut Findings) -> Result<(), Halt> {
+    fn stopped(&self, id: &RuleId, stop: Stop, found: &mut Assessment) -> Result<(), Halt> {
         let unanswered = |why: &str| {
             Violation::new(
                 &id.name,
@@ -312,9 +314,9 @@ impl<'a> Judge<'a> {
         position: usize,
         rule: &Rule,
         call: &Call,
-        found: &mut Findings,
+        found: &mut Assessment,
     ) -> Result<(), Halt> {
-        let context = rule.context(call, self.meter, self.role == Role::Step);
+        let context = rule.context(call, self.meter, self.role == Role::PlanStep);
         let breach = match rule.guarded().map_or(Ok(Pick::No), |guarded| {
             guarded.pick_hoping(context, Pick::No)
         })? {
@@ -361,7 +363,7 @@ impl<'a> Judge<'a> {
                 }),
                 _,
             ) => {
-                found.is_barred |= outlook != Outlook::Correctable || self.role == Role::Step;
+                found.is_barred |= outlook != Outlook::Correctable || self.role == Role::PlanStep;
                 let left = clamp.map(|(path, left)| {
                     (round_down(&Site::root(&self.roots).at(&path), left), path)
                 });
@@ -376,17 +378,17 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// The rules that could refuse the call and that a question without history leaves out.
+    /// The rules that could refuse the call and that a scope without history leaves out.
     pub(super) fn not_checked(&self, call: &Call) -> Result<Vec<crate::json::Text>, Halt> {
         let mut ids: Vec<_> = self
-            .concerns
+            .tool_rules
             .checks
             .iter()
             .filter(|it| it.needs_history())
             .map(|it| it.id.name.clone())
             .collect();
         for rule in self
-            .concerns
+            .tool_rules
             .guards
             .iter()
             .filter_map(|it| self.policy.rules.get(*it))

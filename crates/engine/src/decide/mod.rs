@@ -8,7 +8,7 @@ use judge::{Judge, Role};
 use smallvec::SmallVec;
 
 use crate::{
-    Call, Cells, Decision, Halt, Meter, Policy, Question, ToolSchema,
+    Call, Cells, Decision, Halt, Meter, Policy, Scope, ToolSchema,
     decide::plan::{Need, Planner},
     json::Json,
     names::brief,
@@ -20,42 +20,42 @@ impl Policy {
     pub fn decide(
         &self,
         call: &Call,
-        question: Question,
+        scope: Scope,
         cells: &dyn Cells,
         meter: &Meter,
     ) -> Result<Decision, Halt> {
-        let mut concerns = self.concerns(&call.tool);
-        if concerns.schemas.is_empty()
+        let mut tool_rules = self.rules_for(&call.tool);
+        if tool_rules.schemas.is_empty()
             && !self.ids.is_empty()
-            && question.covers_approval()
+            && scope.covers_approval()
             && call
                 .args
                 .as_ref()
                 .is_some_and(|it| it.as_object().is_none())
         {
-            concerns
+            tool_rules
                 .to_mut()
                 .schemas
                 .push(Document::bare(format!("{}.arguments", brief(&call.tool)).into()).into());
         }
-        let judge = Judge::new(self, &concerns, question, cells, meter);
-        let mut findings = judge.findings(call)?;
-        let mut decision = std::mem::take(&mut findings.decision);
-        if let Some(args) = call.args.as_ref().filter(|_| !findings.faults.is_empty()) {
-            findings.report_faults(&judge, args, &mut decision);
+        let judge = Judge::new(self, &tool_rules, scope, cells, meter);
+        let mut assessment = judge.assess(call)?;
+        let mut decision = std::mem::take(&mut assessment.decision);
+        if let Some(args) = call.args.as_ref().filter(|_| !assessment.faults.is_empty()) {
+            assessment.report_faults(&judge, args, &mut decision);
         }
-        if question == Question::Args {
+        if scope == Scope::Args {
             decision.not_checked = judge.not_checked(call)?;
         }
         if decision.violations.is_empty() {
             return Ok(decision);
         }
-        let needs = std::mem::take(&mut findings.needs);
+        let needs = std::mem::take(&mut assessment.needs);
         let mut repaired = None;
         if let Some(args) = call.args.as_ref().filter(|_| {
-            question.covers_args() && (concerns.barred.is_empty() || !question.covers_name())
+            scope.covers_args() && (tool_rules.barred.is_empty() || !scope.covers_name())
         }) {
-            decision.fix = judge.fix(call, args, findings, &mut repaired)?;
+            decision.fix = judge.fix(call, args, assessment, &mut repaired)?;
         }
         // Keys are compared as JSON, so a plan must carry them as they will be sent.
         let (goal, needs) = repaired
@@ -65,7 +65,7 @@ impl Policy {
             let planner = Planner {
                 policy: self,
                 goal,
-                question,
+                scope,
                 cells,
                 meter,
             };
@@ -90,10 +90,10 @@ impl Policy {
         args: &Json,
         meter: &Meter,
     ) -> Result<Option<Json>, Halt> {
-        let concerns = self.concerns(tool);
+        let tool_rules = self.rules_for(tool);
         let roots: SmallVec<[_; 3]> = [&schema.0]
             .into_iter()
-            .chain(concerns.schemas.iter().map(|it| &**it))
+            .chain(tool_rules.schemas.iter().map(|it| &**it))
             .filter_map(Cursor::root)
             .collect();
         let (site, own) = (Site::root(&roots), roots.get(..1).unwrap_or_default());
@@ -111,20 +111,21 @@ impl Policy {
     pub(crate) fn needs(
         &self,
         call: &Call,
-        question: Question,
+        scope: Scope,
         is_goal: bool,
         cells: &dyn Cells,
         meter: &Meter,
     ) -> Result<Option<Vec<Need>>, Halt> {
-        let concerns = self.concerns(&call.tool);
-        let role = if is_goal { Role::Goal } else { Role::Step };
-        let findings = Judge {
+        let tool_rules = self.rules_for(&call.tool);
+        let role = if is_goal { Role::Goal } else { Role::PlanStep };
+        let assessment = Judge {
             role,
-            ..Judge::new(self, &concerns, question, cells, meter)
+            ..Judge::new(self, &tool_rules, scope, cells, meter)
         }
-        .findings(call)?;
+        .assess(call)?;
         // While something is still lacking, supplying it may change what the checks see.
-        let is_barred = findings.is_barred || findings.defies_history && findings.needs.is_empty();
-        Ok((concerns.barred.is_empty() && !is_barred).then_some(findings.needs))
+        let is_barred =
+            assessment.is_barred || assessment.defies_history && assessment.needs.is_empty();
+        Ok((tool_rules.barred.is_empty() && !is_barred).then_some(assessment.needs))
     }
 }

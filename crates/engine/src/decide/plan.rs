@@ -1,7 +1,7 @@
 //! `next_calls`: the calls to make first, found by trying them out on a copy of the history.
 
 use crate::{
-    Call, Halt, Meter, NextCall, Policy, Question,
+    Call, Halt, Meter, NextCall, Policy, Scope,
     json::{Json, Text},
     rules::{End, Kind},
     state::{Cells, Draft},
@@ -28,7 +28,7 @@ struct Future<'a> {
 pub(crate) struct Planner<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) goal: &'a Call,
-    pub(crate) question: Question,
+    pub(crate) scope: Scope,
     pub(crate) cells: &'a dyn Cells,
     pub(crate) meter: &'a Meter<'a>,
 }
@@ -93,7 +93,7 @@ impl<'a> Planner<'a> {
     fn needs(&self, call: &Call, future: &Future) -> Result<Option<Vec<Need>>, Halt> {
         self.policy.needs(
             call,
-            self.question,
+            self.scope,
             std::ptr::eq(call, self.goal),
             &future.cells,
             self.meter,
@@ -153,7 +153,7 @@ impl<'a> Planner<'a> {
     }
 
     fn take(&self, step: NextCall, future: &mut Future) -> Result<(), Halt> {
-        let watchers = &self.policy.concerns(&step.tool).watchers;
+        let watchers = &self.policy.rules_for(&step.tool).watchers;
         let ticket = self.policy.begin_for(
             watchers,
             &self.as_call(&step),

@@ -25,7 +25,7 @@ pub(crate) enum Stop {
     Unsettled {
         running: bool,
     },
-    /// The answer lies in history that this question does not see, or that a plan has yet to make.
+    /// The answer lies in history that this scope does not see, or that a plan has yet to make.
     Unseen,
     Halt(Halt),
 }

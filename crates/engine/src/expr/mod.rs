@@ -18,7 +18,7 @@ pub(crate) struct Expr {
     pub(crate) tree: Tree,
     pub(crate) source: Text,
     /// The same for the same expression, however it is spaced and whatever its `let`s are called.
-    pub(crate) meaning: u64,
+    pub(crate) fingerprint: u64,
     pub(crate) uses: Uses,
     /// The argument that it is, if it is a plain `args.…` path.
     pub(crate) path: Option<Path>,

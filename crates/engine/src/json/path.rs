@@ -5,45 +5,45 @@ use std::fmt::Write;
 use super::{Json, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Step {
+pub(crate) enum Segment {
     Key(Text),
     Index(usize),
 }
 
-pub(crate) type Path = Vec<Step>;
+pub(crate) type Path = Vec<Segment>;
 
 /// As in `items[2].qty`.
-pub(crate) fn display_path(path: &[Step]) -> String {
+pub(crate) fn display_path(path: &[Segment]) -> String {
     let mut out = String::new();
     for (position, step) in path.iter().enumerate() {
         match step {
-            Step::Key(key) => out.extend([
+            Segment::Key(key) => out.extend([
                 if position == 0 { "" } else { "." },
                 &crate::names::brief(key),
             ]),
-            Step::Index(index) => drop(write!(out, "[{index}]")),
+            Segment::Index(index) => drop(write!(out, "[{index}]")),
         }
     }
     out
 }
 
 impl Json {
-    pub(crate) fn child(&self, step: &Step) -> Option<&Json> {
+    pub(crate) fn child(&self, step: &Segment) -> Option<&Json> {
         match step {
-            Step::Key(key) => self.get(key),
-            Step::Index(index) => self.as_array()?.get(*index),
+            Segment::Key(key) => self.get(key),
+            Segment::Index(index) => self.as_array()?.get(*index),
         }
     }
 
-    pub(crate) fn at(&self, path: &[Step]) -> Option<&Json> {
+    pub(crate) fn at(&self, path: &[Segment]) -> Option<&Json> {
         path.iter().try_fold(self, Json::child)
     }
 
     /// This value with `value` under a path of keys. `None` if something other than an object is in the way.
-    pub(crate) fn with_at(&self, path: &[Step], value: Json) -> Option<Json> {
+    pub(crate) fn with_at(&self, path: &[Segment], value: Json) -> Option<Json> {
         match path {
             [] => Some(value),
-            [Step::Key(key), rest @ ..] => {
+            [Segment::Key(key), rest @ ..] => {
                 let inner = self
                     .as_object()?
                     .get(key)
@@ -51,7 +51,7 @@ impl Json {
                     .unwrap_or_else(|| crate::object! {});
                 Some(self.with(key, inner.with_at(rest, value)?))
             }
-            [Step::Index(_), ..] => None,
+            [Segment::Index(_), ..] => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Loader, expressions::Sees, keys, mentions::argument_path};
 use crate::{
-    Question,
+    Scope,
     json::{Json, Text},
     policy::Part,
     rules::{Approval, Check, Choice, Selector},
@@ -109,7 +109,11 @@ impl Loader {
             .map(Node::pairs)
             .unwrap_or_default();
         for Pair { key, key_span, .. } in fields.iter().chain(properties) {
-            self.mention_argument(tools, vec![crate::json::Step::Key(key.clone())], key_span);
+            self.mention_argument(
+                tools,
+                vec![crate::json::Segment::Key(key.clone())],
+                key_span,
+            );
         }
         for Pair { key, key_span, .. } in fields.iter().filter(|it| it.key.contains('.')) {
             self.problems
@@ -152,7 +156,7 @@ impl Loader {
             _ => documents.extend(full.map(|it| (it.clone(), Dialect::Schema))),
         }
         for (root, dialect) in documents {
-            let id = self.rule_id(None, format!("{name}.arguments"), Question::ArgsAlone);
+            let id = self.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
             if let Some(document) =
                 schema::compile(&root, dialect, id.name, self.entries, &mut self.problems)
             {
@@ -206,9 +210,9 @@ impl Loader {
             Some(node),
             default_id,
             if check.needs_history() {
-                Question::Everything
+                Scope::Everything
             } else {
-                Question::ArgsAlone
+                Scope::ArgsAlone
             },
         );
         let in_message = check
@@ -239,7 +243,7 @@ impl Loader {
             .get("message")
             .and_then(|it| self.template(it, Sees::History));
         let approval = Approval {
-            id: self.rule_id(None, id, Question::Everything),
+            id: self.rule_id(None, id, Scope::Everything),
             when,
             message,
         };

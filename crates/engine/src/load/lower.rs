@@ -16,7 +16,7 @@ use crate::{
         Expr, FUNCTIONS, Function, Loop, LoopKind, Operator, Tree, Uses, Value, compile_pattern,
         duration,
     },
-    json::{Number, Path, Step},
+    json::{Number, Path, Segment},
     names::digest,
     tools::ToolSet,
     yaml::Span,
@@ -138,7 +138,7 @@ pub(super) fn compile(
     lowering.uses.args.dedup();
     let origin = path.clone();
     let path = path.filter(|path| !path.is_empty() && is_plain_path(&tree));
-    let meaning = (!lowering.failed).then(|| lowering.meaning())?;
+    let fingerprint = (!lowering.failed).then(|| lowering.fingerprint())?;
     Some(Expr {
         tree,
         source: source
@@ -146,7 +146,7 @@ pub(super) fn compile(
             .collect::<Vec<_>>()
             .join(" ")
             .into(),
-        meaning,
+        fingerprint,
         uses: lowering.uses,
         path,
         origin,
@@ -186,16 +186,17 @@ impl<'a> Lowering<'a> {
         self.text.get(token.start..token.end).unwrap_or_default()
     }
 
-    fn meaning(&mut self) -> u64 {
+    fn fingerprint(&mut self) -> u64 {
         let (mut words, mut after_dot) = (Vec::new(), false);
         for token in self.tokens.clone() {
             let word = self.word(&token);
             let named = (!after_dot && self.loader.lets.is_compiled(word))
                 .then(|| self.loader.binding(word, self.span))
                 .flatten();
-            words.push(
-                named.map_or_else(|| word.replace('\'', "\""), |expr| expr.meaning.to_string()),
-            );
+            words.push(named.map_or_else(
+                || word.replace('\'', "\""),
+                |expr| expr.fingerprint.to_string(),
+            ));
             after_dot = word == ".";
         }
         digest(&words.join(" "))
@@ -244,7 +245,7 @@ impl<'a> Lowering<'a> {
             Ast::Ident(name) => self.name(name),
             Ast::Select(select) => {
                 let ((parent, path), key) = (self.lower(&select.operand), select.field.as_str());
-                let path = path.map(|path| [path, vec![Step::Key(key.into())]].concat());
+                let path = path.map(|path| [path, vec![Segment::Key(key.into())]].concat());
                 if select.test {
                     self.uses.args.extend(path);
                     (Tree::Has(Box::new(parent), key.into()), None)
@@ -442,12 +443,12 @@ impl<'a> Lowering<'a> {
 
     fn binary(&mut self, operator: Operator, left: &'a IdedExpr, right: &'a IdedExpr) -> Lowered {
         let ((a, a_path), (b, b_path)) = (self.lower(left), self.lower(right));
-        let under = |path: Option<Path>, step: Option<Step>| Some([path?, vec![step?]].concat());
-        let key = |ast| literal_text(ast).map(|key| Step::Key(key.into()));
+        let under = |path: Option<Path>, step: Option<Segment>| Some([path?, vec![step?]].concat());
+        let key = |ast| literal_text(ast).map(|key| Segment::Key(key.into()));
         let position = a_path
             .as_ref()
             .is_some_and(|path| !path.is_empty())
-            .then_some(Step::Index(0));
+            .then_some(Segment::Index(0));
         self.uses
             .args
             .extend(under(b_path, key(left)).filter(|_| operator == Operator::In));
@@ -577,7 +578,7 @@ impl<'a> Lowering<'a> {
         self.locals.push((
             &each.iter_var,
             path.clone()
-                .map(|path| [path, vec![Step::Index(0)]].concat()),
+                .map(|path| [path, vec![Segment::Index(0)]].concat()),
         ));
         let (test, yields) = (test.map(|it| self.tree(it)), yields.map(|it| self.tree(it)));
         self.locals.pop();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Loader;
 use crate::{
-    Policy, Question, ToolSchema,
-    json::{Json, Path, Step, Text},
+    Policy, Scope, ToolSchema,
+    json::{Json, Path, Segment, Text},
     policy::{Mention, Part},
     schema::{self, Dialect},
     tools::{ToolSet, is_pattern},
@@ -14,10 +14,12 @@ use crate::{
 
 /// From a name that is dotted for nested arguments.
 pub(super) fn argument_path(name: &str) -> Path {
-    name.split('.').map(|key| Step::Key(key.into())).collect()
+    name.split('.')
+        .map(|key| Segment::Key(key.into()))
+        .collect()
 }
 
-fn declaring(schema: &Json, path: &[Step]) -> Json {
+fn declaring(schema: &Json, path: &[Segment]) -> Json {
     let inner = |parent: Option<&Json>, key: &str, rest| {
         declaring(
             parent.and_then(|it| it.get(key)).unwrap_or(&Json::Null),
@@ -26,8 +28,8 @@ fn declaring(schema: &Json, path: &[Step]) -> Json {
     };
     match path {
         [] => schema.members().iter().cloned().collect(),
-        [Step::Index(_), rest @ ..] => schema.with("items", inner(Some(schema), "items", rest)),
-        [Step::Key(key), rest @ ..] => {
+        [Segment::Index(_), rest @ ..] => schema.with("items", inner(Some(schema), "items", rest)),
+        [Segment::Key(key), rest @ ..] => {
             let properties = schema.get("properties");
             schema.with(
                 "properties",
@@ -80,14 +82,14 @@ impl Policy {
     pub fn of_server(tools: &[Json]) -> (Policy, Vec<Text>) {
         let (mut loader, mut uncompiled) = (Loader::default(), Vec::new());
         loader.policy.deny_unlisted =
-            Some(loader.rule_id(None, "unlisted_tools".into(), Question::Everything));
+            Some(loader.rule_id(None, "unlisted_tools".into(), Scope::Everything));
         for (name, schema) in tools
             .iter()
             .filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema"))))
         {
             let (tools, id) = (
                 ToolSet(vec![name.clone()]),
-                loader.rule_id(None, format!("{name}.arguments"), Question::ArgsAlone),
+                loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone),
             );
             loader.parts.push((tools.clone(), Part::Listing));
             match schema.and_then(ToolSchema::new) {

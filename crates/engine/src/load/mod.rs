@@ -15,7 +15,7 @@ use expressions::Lets;
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    Policy, Question,
+    Policy, Scope,
     json::{Json, Text},
     names::sha256,
     policy::{Mention, Part},
@@ -44,7 +44,7 @@ struct Loader {
     lets: Lets,
     positions: HashMap<Text, u32>,
     written_ids: HashSet<Text>,
-    watched_meanings: HashSet<u64>,
+    watched_fingerprints: HashSet<u64>,
     entries: usize,
 }
 
@@ -150,7 +150,7 @@ impl Loader {
             if tools.0.is_empty() {
                 continue;
             }
-            let id = self.rule_id(None, "blocklist".into(), Question::NameAlone);
+            let id = self.rule_id(None, "blocklist".into(), Scope::NameAlone);
             let (_, blocked) = self
                 .policy
                 .blocklist
@@ -165,7 +165,7 @@ impl Loader {
         }) == Some(true)
         {
             self.policy.deny_unlisted =
-                Some(self.rule_id(None, "unlisted_tools".into(), Question::Everything));
+                Some(self.rule_id(None, "unlisted_tools".into(), Scope::Everything));
         }
         for entry in self.section(file, "tools") {
             self.read_entry(entry);
@@ -189,7 +189,7 @@ impl Loader {
     }
 
     /// The id that `owner` gives itself, else `default`. Only defaults may be shared.
-    fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Question) -> RuleId {
+    fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Scope) -> RuleId {
         let written = owner
             .and_then(|it| it.get("id"))
             .and_then(|node| Some((self.problems.text(node)?, &node.span)));

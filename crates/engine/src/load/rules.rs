@@ -12,7 +12,7 @@ use super::{
     mentions::argument_path,
 };
 use crate::{
-    Question,
+    Scope,
     json::{Json, Text},
     names::digest,
     policy::Part,
@@ -28,7 +28,7 @@ use crate::{
 struct Body {
     kind: Kind,
     /// What its cells are named by. These texts are a stored format.
-    meaning: String,
+    definition: String,
     watched: Vec<ToolSet>,
 }
 
@@ -45,7 +45,7 @@ impl Loader {
             self.problems
                 .fields(node, any_keys)
                 .require("type", &mut self.problems);
-            self.rule_id(Some(node), default_id, Question::SequenceAlone);
+            self.rule_id(Some(node), default_id, Scope::SequenceAlone);
             return None;
         };
         let (own_keys, required) = rule_type.keys();
@@ -55,7 +55,7 @@ impl Loader {
         for key in own_keys.iter().take(required) {
             fields.require(key.name, &mut self.problems);
         }
-        let id = self.rule_id(Some(node), default_id, Question::SequenceAlone);
+        let id = self.rule_id(Some(node), default_id, Scope::SequenceAlone);
         let body = match rule_type {
             RuleType::Before => {
                 let (first, then) = (
@@ -69,12 +69,12 @@ impl Loader {
                 let trigger = self.selector(node.get("trigger"));
                 let later = self.selector(node.get(if is_ban { "forbidden" } else { "then" }));
                 let same = self.same(node, &id, &trigger, &later);
-                let meaning = format!(
+                let definition = format!(
                     "{} {} {} {}",
-                    trigger.meaning(),
-                    later.meaning(),
-                    same.later.meaning(),
-                    same.earlier.meaning()
+                    trigger.canonical(),
+                    later.canonical(),
+                    same.later.canonical(),
+                    same.earlier.canonical()
                 );
                 if is_ban {
                     let watched = vec![trigger.tools()];
@@ -84,7 +84,7 @@ impl Loader {
                             forbidden: later,
                             same,
                         }),
-                        meaning: format!("never_after {meaning}"),
+                        definition: format!("never_after {definition}"),
                         watched,
                     }
                 } else {
@@ -95,7 +95,7 @@ impl Loader {
                             then: later,
                             same,
                         }),
-                        meaning: format!("after {meaning}"),
+                        definition: format!("after {definition}"),
                         watched,
                     }
                 }
@@ -105,7 +105,7 @@ impl Loader {
                 let wanted = self.selector(node.get("tool"));
                 self.declare_selected(&wanted, &KeyNames::default(), &id, node);
                 Body {
-                    meaning: format!("require {}", wanted.meaning()),
+                    definition: format!("require {}", wanted.canonical()),
                     watched: vec![wanted.tools()],
                     kind: Kind::Require(Require { wanted }),
                 }
@@ -122,7 +122,7 @@ impl Loader {
         default_id: String,
         suggests: bool,
     ) {
-        let id = self.rule_id(Some(node), default_id, Question::SequenceAlone);
+        let id = self.rule_id(Some(node), default_id, Scope::SequenceAlone);
         let tool = match node.is_map() {
             true => self
                 .problems
@@ -148,11 +148,11 @@ impl Loader {
 
     fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: Body) -> usize {
         let message = message.and_then(|it| self.template(it, Sees::Call));
-        let (position, meaning) = (self.policy.rules.len(), digest(&body.meaning));
+        let (position, fingerprint) = (self.policy.rules.len(), digest(&body.definition));
         let rule = self.policy.rules.push_mut(Rule {
             id,
             message,
-            meaning,
+            fingerprint,
             kind: body.kind,
         });
         self.parts.extend(
@@ -160,7 +160,7 @@ impl Loader {
                 .map(|guarded| (guarded.tools(), Part::Guard(position))),
         );
         // Rules that differ only in their maximum share their cells, and must charge them once.
-        if self.watched_meanings.insert(meaning) {
+        if self.watched_fingerprints.insert(fingerprint) {
             self.parts.push((
                 ToolSet(body.watched.into_iter().flat_map(|it| it.0).collect()),
                 Part::Watcher(position),
@@ -189,11 +189,11 @@ impl Loader {
         );
         let (validity, lasting) =
             self.validity(node, &id.name, [same.later.clone(), same.earlier.clone()]);
-        let meaning = format!(
+        let definition = format!(
             "before {} {} {} {lasting}",
-            first.meaning(),
-            then.meaning(),
-            returned.as_ref().map_or(0, |it| it.meaning)
+            first.canonical(),
+            then.canonical(),
+            returned.as_ref().map_or(0, |it| it.fingerprint)
         );
         let watched = vec![first.tools(), validity.reset_by.tools()];
         Body {
@@ -205,12 +205,12 @@ impl Loader {
                 validity,
                 suggests,
             }),
-            meaning,
+            definition,
             watched,
         }
     }
 
-    /// With its part of the rule's meaning.
+    /// With its part of the rule's definition.
     fn validity(&mut self, node: &Node, rule: &Text, names: [KeyNames; 2]) -> (Validity, String) {
         let reset_by = self.selector(
             node.get("reset_by")
@@ -226,12 +226,12 @@ impl Loader {
             node,
         );
         let (window, [later, earlier]) = (self.window(node), &names);
-        let meaning = format!(
+        let definition = format!(
             "{} {} {} {}",
-            later.meaning(),
-            earlier.meaning(),
+            later.canonical(),
+            earlier.canonical(),
             window.map_or(0, |it| it.as_micros()),
-            reset_by.meaning()
+            reset_by.canonical()
         );
         (
             Validity {
@@ -239,7 +239,7 @@ impl Loader {
                 reset_by,
                 names,
             },
-            meaning,
+            definition,
         )
     }
 
@@ -303,11 +303,11 @@ impl Loader {
                 },
             );
         };
-        let meaning = format!(
+        let definition = format!(
             "limit {} {} {} {} {global} {release_on_failure}",
-            counted.meaning(),
-            sum.as_ref().map_or(0, |it| it.meaning),
-            per.as_ref().map_or("*".into(), KeyNames::meaning),
+            counted.canonical(),
+            sum.as_ref().map_or(0, |it| it.fingerprint),
+            per.as_ref().map_or("*".into(), KeyNames::canonical),
             window.map_or(0, |it| it.as_micros()),
         );
         let watched = vec![counted.tools()];
@@ -323,7 +323,7 @@ impl Loader {
         };
         Some(Body {
             kind: Kind::Limit(limit),
-            meaning,
+            definition,
             watched,
         })
     }
@@ -373,7 +373,11 @@ impl Loader {
                 &fields.get("key").unwrap_or(node).span,
             );
             let (validity, lasting) = self.validity(node, name, [key.clone(), key.clone()]);
-            let meaning = format!("fact {} {} {lasting}", from.meaning(), updated_by.meaning());
+            let definition = format!(
+                "fact {} {} {lasting}",
+                from.canonical(),
+                updated_by.canonical()
+            );
             let watched = vec![from.clone(), updated_by.clone(), validity.reset_by.tools()];
             self.add_rule(
                 RuleId::default(),
@@ -385,7 +389,7 @@ impl Loader {
                         updated_by,
                         validity,
                     }),
-                    meaning,
+                    definition,
                     watched,
                 },
             );
@@ -394,13 +398,13 @@ impl Loader {
 
     /// Starts keeping the calls of `tools` for `calls(…)`.
     pub(super) fn keep_calls(&mut self, tools: ToolSet) -> usize {
-        let meaning = format!("calls {}", tools.meaning());
+        let definition = format!("calls {}", tools.canonical());
         self.add_rule(
             RuleId::default(),
             None,
             Body {
                 kind: Kind::Calls(Calls),
-                meaning,
+                definition,
                 watched: vec![tools],
             },
         )

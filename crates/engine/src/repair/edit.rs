@@ -1,7 +1,7 @@
 //! Changes to a value, applied many at a time so that a long list is rebuilt once.
 
 use crate::{
-    json::{Json, Path, Step, Text},
+    json::{Json, Path, Segment, Text},
     schema::Site,
 };
 
@@ -48,7 +48,7 @@ pub(super) fn apply(value: &Json, mut edits: Vec<Edit>) -> Option<Json> {
 }
 
 fn rebuild(value: &Json, edits: &[Edit], depth: usize) -> Option<Json> {
-    let under = |step: Step| {
+    let under = |step: Segment| {
         let start = edits.partition_point(|edit| edit.path.get(depth) < Some(&step));
         let end = edits.partition_point(|edit| edit.path.get(depth) <= Some(&step));
         edits.get(start..end).unwrap_or_default()
@@ -67,13 +67,13 @@ fn rebuild(value: &Json, edits: &[Edit], depth: usize) -> Option<Json> {
             let items = items
                 .iter()
                 .enumerate()
-                .map(|(index, item)| rebuild(item, under(Step::Index(index)), depth + 1));
+                .map(|(index, item)| rebuild(item, under(Segment::Index(index)), depth + 1));
             items.collect::<Option<_>>().map(Json::Array)
         }
         _ => {
             let mut members = Vec::with_capacity(value.members().len());
             for (key, member) in value.members() {
-                let edits = under(Step::Key(key.clone()));
+                let edits = under(Segment::Key(key.clone()));
                 match edits
                     .first()
                     .filter(|edit| edit.path.len() == depth + 1)

@@ -14,7 +14,7 @@ use edit::{Action, Edit};
 
 use crate::{
     Halt, Meter,
-    json::{Json, Step},
+    json::{Json, Segment},
     schema::{Cursor, Fault, Mode, Problem, Site, Types, wrapped},
 };
 
@@ -211,8 +211,8 @@ impl<'a> Mender<'a> {
     }
 }
 
-fn is_optional(root: &Site, path: &[Step]) -> bool {
-    matches!(path.split_last(), Some((Step::Key(key), parent)) if !root.at(parent).requires(key))
+fn is_optional(root: &Site, path: &[Segment]) -> bool {
+    matches!(path.split_last(), Some((Segment::Key(key), parent)) if !root.at(parent).requires(key))
 }
 
 /// Leaves out the innermost optional field around the fault that `suggest_remove` covers.
@@ -259,15 +259,15 @@ fn truncated(site: &Site, fault: &Fault, keyword: &str, value: &Json) -> Option<
 
 /// Whether going from `old` to `new` changes a field that `block` protects.
 pub(crate) fn changes_blocked(site: &Site, old: Option<&Json>, new: Option<&Json>) -> bool {
-    let steps = |value: &Json| -> Vec<Step> {
+    let steps = |value: &Json| -> Vec<Segment> {
         let keys = value
             .members()
             .iter()
-            .map(|(key, _)| Step::Key(key.clone()));
-        keys.chain((0..value.as_array().map_or(0, <[Json]>::len)).map(Step::Index))
+            .map(|(key, _)| Segment::Key(key.clone()));
+        keys.chain((0..value.as_array().map_or(0, <[Json]>::len)).map(Segment::Index))
             .collect()
     };
-    let inside = |step: Step| {
+    let inside = |step: Segment| {
         changes_blocked(
             &site.child(&step),
             old.and_then(|it| it.child(&step)),

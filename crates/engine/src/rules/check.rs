@@ -16,7 +16,7 @@ pub(crate) struct Check {
     pub(crate) warns: bool,
 }
 
-pub(crate) enum Finding {
+pub(crate) enum CheckResult {
     Skipped,
     Holds,
     Fails(Violation),
@@ -37,16 +37,16 @@ impl Check {
         self.deciding().any(|expr| expr.uses.history)
     }
 
-    pub(crate) fn run(&self, evaluator: &mut Evaluator) -> Result<Finding, Stop> {
+    pub(crate) fn run(&self, evaluator: &mut Evaluator) -> Result<CheckResult, Stop> {
         if !self
             .when
             .as_ref()
             .map_or(Ok(true), |when| evaluator.holds(when))?
         {
-            return Ok(Finding::Skipped);
+            return Ok(CheckResult::Skipped);
         }
         if evaluator.holds(&self.assert)? {
-            return Ok(Finding::Holds);
+            return Ok(CheckResult::Holds);
         }
         let message = match self
             .message
@@ -58,7 +58,7 @@ impl Check {
             // The call is refused in any case, and the check says more than its message's error would.
             _ => format!("Check '{}' failed: {}", self.id.name, self.assert.source).into(),
         };
-        Ok(Finding::Fails(Violation::new(
+        Ok(CheckResult::Fails(Violation::new(
             &self.id.name,
             Stage::Args,
             message,

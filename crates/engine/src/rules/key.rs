@@ -49,7 +49,7 @@ impl KeyNames {
         })
     }
 
-    pub(crate) fn meaning(&self) -> String {
+    pub(crate) fn canonical(&self) -> String {
         Json::list(self.0.iter().map(|path| display_path(path))).to_text()
     }
 

@@ -71,7 +71,7 @@ impl Limit {
     fn cell(&self, context: Context, slot: Slot, key: &Text) -> CellKey {
         CellKey {
             global: self.global,
-            ..CellKey::new(context.meaning, slot, key)
+            ..CellKey::new(context.fingerprint, slot, key)
         }
     }
 

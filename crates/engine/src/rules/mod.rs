@@ -17,7 +17,7 @@ mod selector;
 
 pub(crate) use before::Before;
 pub(crate) use calls::Calls;
-pub(crate) use check::{Approval, Check, Finding};
+pub(crate) use check::{Approval, Check, CheckResult};
 pub(crate) use fact::Fact;
 pub(crate) use key::{KeyNames, Same};
 pub(crate) use limit::Limit;
@@ -38,7 +38,7 @@ pub(crate) struct Rule {
     pub(crate) id: RuleId,
     pub(crate) message: Option<Template>,
     /// Names the rule's cells. It ignores the id, message, maximum and place, so editing those keeps them.
-    pub(crate) meaning: u64,
+    pub(crate) fingerprint: u64,
     pub(crate) kind: Kind,
 }
 
@@ -56,7 +56,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) call: &'a Call,
-    pub(crate) meaning: u64,
+    pub(crate) fingerprint: u64,
     pub(crate) meter: &'a Meter<'a>,
     /// The call is a step of a plan. Arguments that it lacks are the agent's to choose well.
     pub(crate) planned: bool,
@@ -153,7 +153,7 @@ impl Rule {
     ) -> Context<'a> {
         Context {
             call,
-            meaning: self.meaning,
+            fingerprint: self.fingerprint,
             meter,
             planned,
             is_withdrawn: false,
@@ -220,11 +220,11 @@ impl Recall for Memory<'_> {
     }
 
     fn count_calls(&self, position: usize) -> Result<usize, Stop> {
-        Calls::count(self.rule(position)?.meaning, self.cells)
+        Calls::count(self.rule(position)?.fingerprint, self.cells)
     }
 
     fn call(&self, position: usize, index: usize) -> Result<Json, Stop> {
-        Calls::get(self.rule(position)?.meaning, index, self.cells)
+        Calls::get(self.rule(position)?.fingerprint, index, self.cells)
     }
 }
 

@@ -28,7 +28,7 @@ impl NeverAfter {
         };
         let triggered = |key| {
             cells
-                .get(&CellKey::new(context.meaning, Slot::Main, key))
+                .get(&CellKey::new(context.fingerprint, Slot::Main, key))
                 .map(|cell| cell.is_some())
         };
         Ok((triggered(&key)? || triggered(&EVERY_KEY)?).then(|| {
@@ -58,7 +58,7 @@ impl Watcher for NeverAfter {
             _ => EVERY_KEY,
         };
         cells.put(
-            CellKey::new(context.meaning, Slot::Main, &key),
+            CellKey::new(context.fingerprint, Slot::Main, &key),
             Some(true.wrap()),
         );
         Ok(0)

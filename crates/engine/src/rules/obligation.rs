@@ -9,8 +9,8 @@ use crate::{
     state::{CellKey, Cells, CellsMut, Debt, Slot, Stored, load, update},
 };
 
-fn head(meaning: u64) -> CellKey {
-    CellKey::new(meaning, Slot::Main, &EVERY_KEY)
+fn head(fingerprint: u64) -> CellKey {
+    CellKey::new(fingerprint, Slot::Main, &EVERY_KEY)
 }
 
 pub(crate) struct Require {
@@ -18,8 +18,8 @@ pub(crate) struct Require {
 }
 
 impl Require {
-    pub(crate) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<bool, Halt> {
-        Ok(cells.get(&head(meaning))?.is_some())
+    pub(crate) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<bool, Halt> {
+        Ok(cells.get(&head(fingerprint))?.is_some())
     }
 }
 
@@ -36,7 +36,7 @@ impl Watcher for Require {
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
         if matches!(end, End::Succeeded(_)) && self.wanted.pick(context)? == Pick::Yes {
-            cells.put(head(context.meaning), Some(true.wrap()));
+            cells.put(head(context.fingerprint), Some(true.wrap()));
         }
         Ok(())
     }
@@ -50,14 +50,14 @@ pub(crate) struct After {
 
 impl After {
     /// `None` if nothing triggered it.
-    pub(crate) fn is_met(meaning: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
-        Ok(load(cells, &head(meaning))?.map(|debt: Debt| debt.open == 0))
+    pub(crate) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
+        Ok(load(cells, &head(fingerprint))?.map(|debt: Debt| debt.open == 0))
     }
 }
 
 impl Watcher for After {
     fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(load(cells, &head(context.meaning))?.map_or(0, |debt: Debt| debt.triggers))
+        Ok(load(cells, &head(context.fingerprint))?.map_or(0, |debt: Debt| debt.triggers))
     }
 
     fn settle(
@@ -67,13 +67,13 @@ impl Watcher for After {
         end: &End,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let own = |key: &[&_]| CellKey::new(context.meaning, Slot::Main, &loose(key));
+        let own = |key: &[&_]| CellKey::new(context.fingerprint, Slot::Main, &loose(key));
         if let (End::Succeeded(_), Pick::Yes, Ok(key)) =
             (end, self.then.pick(context)?, self.same.later.of(context))
             && load(cells, &own(&key))?.is_some_and(|debt: Debt| debt.triggers <= began)
         {
             cells.put(own(&key), None);
-            update(cells, head(context.meaning), |all: &mut Debt| {
+            update(cells, head(context.fingerprint), |all: &mut Debt| {
                 all.open = all.open.saturating_sub(1)
             })?;
         }
@@ -95,7 +95,7 @@ impl Watcher for After {
             .transpose()?
             .flatten()
             .is_some();
-        let triggers = update(cells, head(context.meaning), |all: &mut Debt| {
+        let triggers = update(cells, head(context.fingerprint), |all: &mut Debt| {
             (all.triggers, all.open) = (all.triggers + 1, all.open + u64::from(!was_open));
             all.triggers
         })?;

@@ -26,11 +26,11 @@ pub(crate) struct Validity {
 }
 
 fn guard_key(context: Context, key: &Text) -> CellKey {
-    CellKey::new(context.meaning, Slot::Main, key)
+    CellKey::new(context.fingerprint, Slot::Main, key)
 }
 
 fn proof_key(context: Context, key: &[&Json]) -> CellKey {
-    CellKey::new(context.meaning, Slot::Proof, &exact(key))
+    CellKey::new(context.fingerprint, Slot::Proof, &exact(key))
 }
 
 pub(crate) fn guard(context: Context, key: &Text, cells: &dyn Cells) -> Result<Guard, Halt> {

@@ -63,9 +63,9 @@ impl Selector {
         )
     }
 
-    pub(crate) fn meaning(&self) -> String {
+    pub(crate) fn canonical(&self) -> String {
         let each = |choice: &Choice| {
-            let when = choice.when.as_ref().map_or(0, |when| when.meaning);
+            let when = choice.when.as_ref().map_or(0, |when| when.fingerprint);
             choice
                 .tools
                 .0
@@ -73,7 +73,7 @@ impl Selector {
                 .map(|tool| format!("{tool} {when}").into())
                 .collect::<Vec<_>>()
         };
-        ToolSet(self.0.iter().flat_map(each).collect()).meaning()
+        ToolSet(self.0.iter().flat_map(each).collect()).canonical()
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Fault, Problem, Site, Types};
 use crate::{
     Decision, Stage, Violation,
     decision::MAX_LISTED,
-    json::{Json, Step, Text, display_path},
+    json::{Json, Segment, Text, display_path},
     names::{brief, closest},
 };
 
@@ -157,7 +157,7 @@ impl<'p> Fault<'p> {
                     .filter_map(Json::as_str),
             ),
             (Problem::Misspelt(Some(meant)), _) => Some(meant),
-            (Problem::Unexpected | Problem::Misspelt(_), Some((Step::Key(key), parent))) => {
+            (Problem::Unexpected | Problem::Misspelt(_), Some((Segment::Key(key), parent))) => {
                 let sent = args.at(parent)?;
                 closest(
                     key,
@@ -166,7 +166,7 @@ impl<'p> Fault<'p> {
                         .filter(|name| sent.get(name).is_none()),
                 )
             }
-            (Problem::Missing, Some((Step::Key(key), parent))) => {
+            (Problem::Missing, Some((Segment::Key(key), parent))) => {
                 let site = root.at(parent);
                 let sent = args
                     .at(parent)?

@@ -1,4 +1,4 @@
-//! Finding what is wrong with a value: the validator's errors, and the escapes that it cannot see.
+//! CheckResult what is wrong with a value: the validator's errors, and the escapes that it cannot see.
 
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Halt, Meter,
-    json::{Json, Path, Step, Text},
+    json::{Json, Path, Segment, Text},
 };
 
 pub(crate) struct Fault<'p> {
@@ -268,8 +268,8 @@ impl Trail<'_> {
     fn path(&self) -> Path {
         let (mut path, step) = match self {
             Trail::Root => return Path::new(),
-            Trail::Key(parent, key) => (parent.path(), Step::Key((*key).clone())),
-            Trail::Index(parent, index) => (parent.path(), Step::Index(*index)),
+            Trail::Key(parent, key) => (parent.path(), Segment::Key((*key).clone())),
+            Trail::Index(parent, index) => (parent.path(), Segment::Index(*index)),
         };
         path.push(step);
         path
@@ -298,7 +298,7 @@ impl<'p> ErrorReader<'_, 'p> {
                 cursor,
             })
         };
-        let under = |key: &str| [path.as_slice(), &[Step::Key(key.into())]].concat();
+        let under = |key: &str| [path.as_slice(), &[Segment::Key(key.into())]].concat();
         match error.kind() {
             Kind::Custom { .. } if let Some(extras) = &cursor.shape.extras => {
                 extras.problems(value, here)
@@ -371,7 +371,7 @@ impl<'p> ErrorReader<'_, 'p> {
         let (mut path, mut value) = (Path::new(), self.value);
         for piece in pointer.split('/').skip(1) {
             let index = piece.parse().ok().filter(|_| value.as_array().is_some());
-            let step = index.map_or_else(|| Step::Key(unescape(piece)), Step::Index);
+            let step = index.map_or_else(|| Segment::Key(unescape(piece)), Segment::Index);
             let Some(child) = value.child(&step) else {
                 break;
             };

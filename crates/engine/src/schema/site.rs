@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Document, Mode, Shape};
-use crate::json::{Step, Text};
+use crate::json::{Segment, Text};
 
 /// One subschema that applies at a place, with the `on_violation` that governs it there.
 #[derive(Clone, Copy)]
@@ -94,7 +94,7 @@ impl<'p> Site<'p> {
         site
     }
 
-    pub(crate) fn at(&self, path: &[Step]) -> Site<'p> {
+    pub(crate) fn at(&self, path: &[Segment]) -> Site<'p> {
         let Some((first, rest)) = path.split_first() else {
             return self.clone();
         };
@@ -102,10 +102,10 @@ impl<'p> Site<'p> {
             .fold(self.child(first), |site, step| site.child(step))
     }
 
-    pub(crate) fn child(&self, step: &Step) -> Site<'p> {
+    pub(crate) fn child(&self, step: &Segment) -> Site<'p> {
         match step {
-            Step::Key(key) => self.member(key).0,
-            Step::Index(index) => self.item(*index),
+            Segment::Key(key) => self.member(key).0,
+            Segment::Index(index) => self.item(*index),
         }
     }
 
@@ -257,7 +257,7 @@ impl<'p> Site<'p> {
     }
 
     /// Whether `block` stands on the field at `path` or around it, in any schema or branch.
-    pub(crate) fn blocks(&self, path: &[Step]) -> bool {
+    pub(crate) fn blocks(&self, path: &[Segment]) -> bool {
         self.is_blocked()
             || path
                 .split_first()

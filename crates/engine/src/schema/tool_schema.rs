@@ -2,7 +2,7 @@
 
 use super::{Cursor, Dialect, Document, Site, compile};
 use crate::{
-    json::{Json, Step},
+    json::{Json, Segment},
     yaml::{Diagnostics, Node, Source, Span},
 };
 
@@ -23,12 +23,12 @@ impl ToolSchema {
     }
 
     /// The first key on `path` that the schema lacks, with the keys that it has there.
-    pub(crate) fn lacks<'s>(&'s self, path: &'s [Step]) -> Option<(&'s str, Vec<&'s str>)> {
+    pub(crate) fn lacks<'s>(&'s self, path: &'s [Segment]) -> Option<(&'s str, Vec<&'s str>)> {
         let mut site = Site::root(Cursor::root(&self.0).as_slice());
         for step in path {
             let child = site.child(step);
             // Inside an object that declares nothing, any key may be real.
-            if let Step::Key(key) = step
+            if let Segment::Key(key) = step
                 && !site.declares(key)
                 && (site.depth == 0 || site.declared().next().is_some())
             {

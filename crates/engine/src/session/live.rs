@@ -116,19 +116,19 @@ impl Policy {
         meter: &Meter,
     ) -> Result<(), Halt> {
         let mut roster: Roster = load(cells, &roster_key())?.unwrap_or_default();
-        if roster.watching == self.meanings {
+        if roster.watching == self.fingerprints {
             return Ok(());
         }
         let dropped = Arc::make_mut(&mut roster.dropped);
-        for meaning in roster
+        for fingerprint in roster
             .watching
             .iter()
-            .filter(|it| !self.meanings.contains(it))
+            .filter(|it| !self.fingerprints.contains(it))
         {
-            dropped.insert(*meaning, roster.tools.clone());
+            dropped.insert(*fingerprint, roster.tools.clone());
         }
-        for meaning in self
-            .meanings
+        for fingerprint in self
+            .fingerprints
             .iter()
             .filter(|it| !roster.watching.contains(it))
         {
@@ -136,15 +136,15 @@ impl Policy {
                 return Err(Halt::Store);
             }
             self.retell(
-                *meaning,
+                *fingerprint,
                 now,
                 &roster.tools,
-                &dropped.remove(meaning).unwrap_or_default(),
+                &dropped.remove(fingerprint).unwrap_or_default(),
                 cells,
                 meter,
             )?;
         }
-        roster.watching = self.meanings.clone();
+        roster.watching = self.fingerprints.clone();
         cells.put(roster_key(), Some(roster.wrap()));
         Ok(())
     }
@@ -153,7 +153,7 @@ impl Policy {
     /// its place in time. The others go before all of those, where they can prove nothing untrue.
     fn retell(
         &self,
-        meaning: u64,
+        fingerprint: u64,
         now: Option<Timestamp>,
         tools: &[(Text, Tally)],
         seen: &[(Text, Tally)],
@@ -162,7 +162,7 @@ impl Policy {
     ) -> Result<(), Halt> {
         // A global count is no one conversation's to fill with doubt.
         let is_told = |rule: &crate::rules::Rule| {
-            rule.meaning == meaning && !matches!(&rule.kind, Kind::Limit(it) if it.global)
+            rule.fingerprint == fingerprint && !matches!(&rule.kind, Kind::Limit(it) if it.global)
         };
         let rule = self
             .rules
@@ -187,7 +187,7 @@ impl Policy {
         }
         let begin = |tool: &Text, cells: &mut dyn CellsMut| {
             let watchers: Vec<_> = self
-                .concerns(tool)
+                .rules_for(tool)
                 .watchers
                 .iter()
                 .copied()

@@ -41,7 +41,7 @@ impl Policy {
         meter: &Meter,
     ) -> Result<Ticket, Halt> {
         self.begin_for(
-            &self.concerns(&call.tool).watchers,
+            &self.rules_for(&call.tool).watchers,
             call,
             cells,
             meter,
@@ -132,7 +132,7 @@ impl Policy {
         let (context, mut doubted) = (
             Context {
                 call,
-                meaning: 0,
+                fingerprint: 0,
                 meter,
                 planned: false,
                 is_withdrawn: false,
@@ -143,7 +143,7 @@ impl Policy {
         let text = result
             .get("result")
             .filter(|it| it.as_str().is_some() && result.members().len() == 1);
-        for failed_when in &self.concerns(&call.tool).failed_when {
+        for failed_when in &self.rules_for(&call.tool).failed_when {
             let holds = context.test(failed_when, Some(&result))?;
             if holds == Ok(true) || text.is_some() && context.test(failed_when, text)? == Ok(true) {
                 return Ok(End::Failed);
@@ -186,11 +186,11 @@ impl Policy {
         for rule in &self.rules {
             let (met, ours) = match &rule.kind {
                 Kind::Require(it) => (
-                    Some(Require::is_met(rule.meaning, cells)?),
+                    Some(Require::is_met(rule.fingerprint, cells)?),
                     format!("requires a call to {}", it.wanted),
                 ),
                 Kind::After(it) => (
-                    After::is_met(rule.meaning, cells)?,
+                    After::is_met(rule.fingerprint, cells)?,
                     format!("requires {} after {}", it.then, it.trigger),
                 ),
                 _ => continue,

@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CellKey {
-    pub(crate) meaning: u64,
+    pub(crate) fingerprint: u64,
     pub(crate) slot: Slot,
     /// The rule's key. Empty for the cell that stands for every key.
     pub(crate) key: Text,
@@ -34,9 +34,9 @@ pub(crate) enum Slot {
 }
 
 impl CellKey {
-    pub(crate) fn new(meaning: u64, slot: Slot, key: &Text) -> CellKey {
+    pub(crate) fn new(fingerprint: u64, slot: Slot, key: &Text) -> CellKey {
         CellKey {
-            meaning,
+            fingerprint,
             slot,
             key: key.clone(),
             global: false,
@@ -52,9 +52,9 @@ impl CellKey {
 impl fmt::Display for CellKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.slot {
-            Slot::Main => write!(f, "{:016x}:m:{}", self.meaning, self.key),
-            Slot::Proof => write!(f, "{:016x}:p:{}", self.meaning, self.key),
-            Slot::Item(index) => write!(f, "{:016x}:{index}:{}", self.meaning, self.key),
+            Slot::Main => write!(f, "{:016x}:m:{}", self.fingerprint, self.key),
+            Slot::Proof => write!(f, "{:016x}:p:{}", self.fingerprint, self.key),
+            Slot::Item(index) => write!(f, "{:016x}:{index}:{}", self.fingerprint, self.key),
         }
     }
 }

@@ -75,7 +75,7 @@ pub(crate) struct Roster {
     pub(crate) tools: Vec<(Text, Tally)>,
     /// Some call is in no tally, so no new rule can be brought up to date.
     pub(crate) overflowed: bool,
-    /// The meanings of the rules that have seen every call, in order.
+    /// The fingerprints of the rules that have seen every call, in order.
     pub(crate) watching: Arc<[u64]>,
     /// For a rule that a later policy dropped, the tallies when it did.
     pub(crate) dropped: Arc<BTreeMap<u64, Vec<(Text, Tally)>>>,

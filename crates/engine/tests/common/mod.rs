@@ -4,7 +4,7 @@
     reason = "each test file uses its own part"
 )]
 
-use assay_engine::{Call, Cells, Decision, Meter, Policy, Question, json::Json, yaml::Source};
+use assay_engine::{Call, Cells, Decision, Meter, Policy, Scope, json::Json, yaml::Source};
 use fastrand::Rng;
 
 pub fn load(text: &str) -> Policy {
@@ -26,7 +26,7 @@ pub fn call(tool: &str, args: &Json) -> Call {
 
 pub fn decide(policy: &Policy, call: &Call, cells: &dyn Cells) -> Decision {
     policy
-        .decide(call, Question::Everything, cells, &Meter::unlimited())
+        .decide(call, Scope::Everything, cells, &Meter::unlimited())
         .unwrap()
 }
 

@@ -11,7 +11,7 @@ use assay_runtime::{
     Failure,
     enforcer::{Approval, Request},
     random_id,
-    store::Scope,
+    store::Access,
 };
 
 use super::Proxy;
@@ -75,7 +75,7 @@ impl Proxy {
     /// Swaps the note under `state` for `new`.
     fn swap_note(&self, state: &str, new: Option<Json>) -> Result<Option<Json>, Failure> {
         let (name, key, mut old) = (format!("\u{1}{state}"), CellKey::note("approval"), None);
-        let scope = Scope {
+        let access = Access {
             conversation: Some(&name),
             time_to_live: if new.is_some() {
                 self.approval_timeout
@@ -84,7 +84,7 @@ impl Proxy {
             },
             deadline: Instant::now() + self.enforcer.settings.timeout,
         };
-        self.enforcer.store.transact(&scope, &mut |cells| {
+        self.enforcer.store.transact(&access, &mut |cells| {
             old = cells.get(&key)?.and_then(Cell::into_note);
             cells.put(key.clone(), new.clone().map(Cell::from_note));
             Ok(())

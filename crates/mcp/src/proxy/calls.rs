@@ -9,7 +9,7 @@ use assay_engine::{
 };
 use assay_runtime::{
     Failure,
-    audit::{Audit, Finding},
+    audit::{Audit, Conclusion},
     enforcer::{Admission, Approval, Next, Request, Running},
 };
 
@@ -233,7 +233,7 @@ impl Proxy {
                 target_tool: Some(&name),
                 policy: &policy,
             };
-            audit.write(Ok(Finding {
+            audit.write(Ok(Conclusion {
                 verdict,
                 decisions: std::slice::from_ref(&decision),
                 unmet: &[],

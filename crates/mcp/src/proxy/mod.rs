@@ -169,7 +169,7 @@ impl Proxy {
     }
 
     /// Runs for as long as the process does.
-    fn keep_house(self: &Arc<Self>, also: impl Fn() + Send + 'static) -> io::Result<()> {
+    fn spawn_maintenance(self: &Arc<Self>, also: impl Fn() + Send + 'static) -> io::Result<()> {
         let proxy = self.clone();
         assay_runtime::threads::spawn(move || {
             loop {

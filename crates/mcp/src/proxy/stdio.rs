@@ -79,7 +79,7 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         assay_runtime::threads::spawn(move || drop(pass_on(errors)))?;
         relay
             .proxy
-            .keep_house(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;
+            .spawn_maintenance(move || keeper.refuse_unanswered(keeper.proxy.approval_timeout))?;
         let drained = async {
             relay.client_closed.notified().await;
             relay.refuse_unanswered(Duration::ZERO);

@@ -19,7 +19,7 @@ use assay_runtime::{
     Failure,
     advisory::{Answer, Tool},
     audit::Audit,
-    guarded,
+    fail_closed,
     policy_files::LivePolicy,
 };
 
@@ -99,7 +99,7 @@ impl Server {
 
     fn evaluate(&self, call: &ToolCall) -> Result<Answer, Failure> {
         let deadline = call.started + self.timeout;
-        let answer = guarded(deadline, |meter| {
+        let answer = fail_closed(deadline, |meter| {
             call.tool()?.answer(
                 self.policy.get(),
                 call.arguments().unwrap_or(&Json::Null),
@@ -136,7 +136,7 @@ impl Server {
         audit.write(
             answer
                 .as_ref()
-                .map(Answer::finding)
+                .map(Answer::conclusion)
                 .map_err(|failure| *failure),
         );
         answer.map_or_else(

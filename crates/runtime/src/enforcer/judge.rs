@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use assay_engine::{
-    Call, CellsMut, Fix, Meter, Policy, Question, Verdict,
+    Call, CellsMut, Fix, Meter, Policy, Scope, Verdict,
     json::{Json, Text},
 };
 
@@ -36,7 +36,7 @@ impl Judge<'_> {
         if conversation.is_some() {
             policy.catch_up(self.call.time, cells, meter)?;
         }
-        let decision = policy.decide(self.call, Question::Everything, cells, meter)?;
+        let decision = policy.decide(self.call, Scope::Everything, cells, meter)?;
         let is_applied = |lossless| {
             !settings.observe
                 && (settings.fixing == Fixing::All
@@ -73,7 +73,7 @@ impl Judge<'_> {
             |fix: &Fix| verdict == Verdict::Ask || verdict == Verdict::Allow && fix.args != args;
         let (verdict, decision) = match decision.fix.as_ref().is_some_and(is_unjudged) {
             true => policy
-                .decide(&call, Question::Everything, cells, meter)
+                .decide(&call, Scope::Everything, cells, meter)
                 .map(|it| (it.verdict(), it))?,
             false => (verdict, decision),
         };

@@ -16,7 +16,7 @@ use std::{
 };
 
 use assay_engine::{
-    Call, Decision, Draft, NoHistory, Outcome, Policy, Question, Ticket, ToolSchema, Verdict,
+    Call, Decision, Draft, NoHistory, Outcome, Policy, Scope, Ticket, ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Recorded, Recorder};
@@ -24,10 +24,10 @@ use judge::Judge;
 use parking_lot::Mutex;
 
 use crate::{
-    Failure,
+    Failure, fail_closed,
     failure::inject,
-    guarded, log,
-    store::{Scope, Store},
+    log,
+    store::{Access, Store},
 };
 
 /// Which fixes are applied. The rest are only suggested.
@@ -90,7 +90,7 @@ pub struct Admission {
 impl Admission {
     /// The decision as a caller who `sent` these arguments is told it.
     pub fn payload(&self, sent: &Json) -> Json {
-        let payload = self.decision.payload(Question::Everything, Some(sent));
+        let payload = self.decision.payload(Scope::Everything, Some(sent));
         match (&self.next, self.decision.verdict()) {
             // The person said no, or said yes to other arguments.
             (Next::Refuse, Verdict::Allow) => payload
@@ -159,17 +159,17 @@ impl Enforcer {
         })
     }
 
-    fn scope<'a>(
+    fn access<'a>(
         &self,
         policy: &Policy,
         conversation: &'a Option<Text>,
         deadline: Instant,
-    ) -> Scope<'a> {
+    ) -> Access<'a> {
         let time_to_live = self
             .settings
             .time_to_live
             .max(policy.longest_window().unwrap_or_default());
-        Scope {
+        Access {
             conversation: conversation.as_deref(),
             time_to_live,
             deadline,
@@ -187,7 +187,7 @@ impl Enforcer {
         let deadline = started + self.settings.timeout;
         // It is taken back only once the recorder is free, since settling locks in the other order.
         let abandoned = &mut None;
-        let admitted = guarded(deadline, |meter| {
+        let admitted = fail_closed(deadline, |meter| {
             inject(&request.tool, meter)?;
             let is_tracked = policy.tracks(&request.tool);
             if is_tracked {
@@ -277,7 +277,7 @@ impl Enforcer {
         };
         let stored = match is_tracked || conversation.is_some() {
             true => self.store.transact(
-                &self.scope(judge.policy, conversation, deadline),
+                &self.access(judge.policy, conversation, deadline),
                 &mut |cells| {
                     admission = Some(judge.admit(cells, conversation.clone())?);
                     Ok(())

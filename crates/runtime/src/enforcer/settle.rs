@@ -5,7 +5,7 @@ use std::time::Instant;
 use assay_engine::{Halt, Outcome};
 
 use super::{Admission, Enforcer, Next, Running};
-use crate::{guarded, log};
+use crate::{fail_closed, log};
 
 #[derive(PartialEq)]
 enum Unsettled {
@@ -86,13 +86,14 @@ impl Enforcer {
             let mut cause = Unsettled::Store;
             let stored =
                 self.store
-                    .transact(&self.scope(policy, conversation, deadline), &mut |cells| {
+                    .transact(&self.access(policy, conversation, deadline), &mut |cells| {
                         let mut halt = None;
-                        let settled = guarded(Instant::now() + self.settings.timeout, |meter| {
-                            Ok(policy
-                                .settle(ticket.clone(), outcome, cells, meter)
-                                .inspect_err(|it| halt = Some(*it))?)
-                        });
+                        let settled =
+                            fail_closed(Instant::now() + self.settings.timeout, |meter| {
+                                Ok(policy
+                                    .settle(ticket.clone(), outcome, cells, meter)
+                                    .inspect_err(|it| halt = Some(*it))?)
+                            });
                         cause = if settled.is_err() && halt != Some(Halt::Store) {
                             Unsettled::Outcome
                         } else {

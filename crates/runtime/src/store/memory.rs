@@ -13,7 +13,7 @@ use assay_engine::{Cell, CellKey, Cells, CellsMut, Halt, State};
 use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Scope, Store, Work};
+use super::{Access, Store, Work};
 use crate::Failure;
 
 const MAX_CELLS: usize = 4_000_000;
@@ -141,22 +141,26 @@ impl Cells for View<'_> {
 }
 
 impl Store for Memory {
-    fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
-        let state = scope
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure> {
+        let state = access
             .conversation
-            .map(|name| self.find(name, scope.time_to_live))
+            .map(|name| self.find(name, access.time_to_live))
             .transpose()?;
         let own = state
             .as_ref()
-            .map(|state| state.try_lock_until(scope.deadline).ok_or(Failure::Timeout))
+            .map(|state| {
+                state
+                    .try_lock_until(access.deadline)
+                    .ok_or(Failure::Timeout)
+            })
             .transpose()?;
         let mut view = View {
             own,
             global: RefCell::new(None),
             store: self,
-            deadline: scope.deadline,
+            deadline: access.deadline,
         };
-        let effects = scope.effects(&view, work)?;
+        let effects = access.effects(&view, work)?;
         if effects.keys().any(|key| key.global) {
             view.with_global(|_| ())?;
         }

@@ -18,7 +18,7 @@ use crate::Failure;
 /// The version of what SQLite and Redis hold: the layout here, and the engine's keys and cells.
 const FORMAT: u32 = 1;
 
-pub struct Scope<'a> {
+pub struct Access<'a> {
     /// Without one, only global cells can be used.
     pub conversation: Option<&'a str>,
     /// How long the conversation lives on from now.
@@ -31,7 +31,7 @@ pub type Work<'a> = dyn FnMut(&mut Draft) -> Result<(), Failure> + 'a;
 
 pub trait Store: Send + Sync {
     /// Runs `work` and commits its changes, as one atomic step for all who share the store.
-    fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure>;
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure>;
 }
 
 /// A `redis://` URL, or the path of an SQLite file.
@@ -49,7 +49,7 @@ pub fn open(location: &str) -> io::Result<Arc<dyn Store>> {
     })
 }
 
-impl Scope<'_> {
+impl Access<'_> {
     /// The conversation that holds a cell. `None` for a global one.
     fn owner(&self, key: &CellKey) -> Result<Option<&str>, Halt> {
         if key.global {

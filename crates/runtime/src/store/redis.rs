@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::{Client, Connection, RedisError, RedisResult, Script};
 
-use super::{FORMAT, Scope, Store, Work, decode, encode};
+use super::{Access, FORMAT, Store, Work, decode, encode};
 use crate::{Failure, log};
 
 const FORMAT_KEY: &str = "assay:format";
@@ -61,7 +61,7 @@ fn until(connection: &mut Connection, deadline: Instant) -> RedisResult<&mut Con
 
 struct View<'a> {
     connection: RefCell<&'a mut Connection>,
-    scope: &'a Scope<'a>,
+    access: &'a Access<'a>,
     conversation_key: String,
     read: RefCell<HashMap<CellKey, Option<String>>>,
     error: RefCell<Option<RedisError>>,
@@ -69,14 +69,14 @@ struct View<'a> {
 
 impl Cells for View<'_> {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
-        let hash = if self.scope.owner(key)?.is_some() {
+        let hash = if self.access.owner(key)?.is_some() {
             &self.conversation_key
         } else {
             GLOBAL_KEY
         };
         let mut read = self.read.borrow_mut();
         if !read.contains_key(key) {
-            let text = until(&mut self.connection.borrow_mut(), self.scope.deadline)
+            let text = until(&mut self.connection.borrow_mut(), self.access.deadline)
                 .and_then(|it| redis::cmd("HGET").arg(hash).arg(key.to_string()).query(it));
             read.insert(
                 key.clone(),
@@ -135,21 +135,21 @@ impl Redis {
     fn attempt(
         &self,
         connection: &mut Connection,
-        scope: &Scope,
+        access: &Access,
         work: &mut Work,
     ) -> Result<Attempt, Failure> {
         let conversation_key = format!(
             "assay:conversation:{}",
-            scope.conversation.unwrap_or_default()
+            access.conversation.unwrap_or_default()
         );
         let view = View {
             connection: RefCell::new(connection),
-            scope,
+            access,
             conversation_key,
             read: RefCell::default(),
             error: RefCell::default(),
         };
-        let effects = scope.effects(&view, work);
+        let effects = access.effects(&view, work);
         if let Some(error) = view.error.take() {
             return Ok(Attempt::Broken(error, false));
         }
@@ -157,10 +157,10 @@ impl Redis {
         let mut script = self.commit.key(FORMAT_KEY);
         script
             .key(GLOBAL_KEY)
-            .key(scope.conversation.map(|_| &view.conversation_key));
+            .key(access.conversation.map(|_| &view.conversation_key));
         script
             .arg(FORMAT)
-            .arg(scope.time_to_live.as_millis().clamp(1, 1 << 48) as u64)
+            .arg(access.time_to_live.as_millis().clamp(1, 1 << 48) as u64)
             .arg(read.len());
         let written = effects
             .into_iter()
@@ -175,7 +175,7 @@ impl Redis {
                 .arg(text.unwrap_or_default());
         }
         Ok(
-            match until(view.connection.into_inner(), scope.deadline)
+            match until(view.connection.into_inner(), access.deadline)
                 .and_then(|it| script.invoke(it))
             {
                 Ok(true) => Attempt::Committed,
@@ -187,24 +187,27 @@ impl Redis {
 }
 
 impl Store for Redis {
-    fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
-        let lane = foldhash::fast::FixedState::default().hash_one(scope.conversation) as usize
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure> {
+        let lane = foldhash::fast::FixedState::default().hash_one(access.conversation) as usize
             % self.lanes.len();
         let mut lane = self
             .lanes
             .get(lane)
-            .and_then(|it| it.try_lock_until(scope.deadline))
+            .and_then(|it| it.try_lock_until(access.deadline))
             .ok_or(Failure::Timeout)?;
         let (started, mut may_be_stale) = (Instant::now(), lane.is_some());
         if started < *self.paused_until.lock() {
             return Err(Failure::Timeout);
         }
         let error = loop {
-            let connection = match lane.take().map_or_else(|| self.connect(scope.deadline), Ok) {
+            let connection = match lane
+                .take()
+                .map_or_else(|| self.connect(access.deadline), Ok)
+            {
                 Ok(connection) => lane.insert(connection),
                 Err(error) => break error,
             };
-            match self.attempt(connection, scope, work)? {
+            match self.attempt(connection, access, work)? {
                 Attempt::Committed => return Ok(()),
                 Attempt::Overtaken => {}
                 // Redis may have restarted since this connection was last used.
@@ -221,7 +224,7 @@ impl Store for Redis {
         if error.is_timeout() && started.elapsed() > PAUSE / 5 {
             *self.paused_until.lock() = Instant::now() + PAUSE;
         }
-        Err(if error.is_timeout() || Instant::now() >= scope.deadline {
+        Err(if error.is_timeout() || Instant::now() >= access.deadline {
             Failure::Timeout
         } else {
             Failure::Internal

@@ -11,7 +11,7 @@ use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
 };
 
-use super::{FORMAT, Scope, Store, Work, decode, encode};
+use super::{Access, FORMAT, Store, Work, decode, encode};
 use crate::{Failure, log};
 
 /// "ASAY", so that another program's database is never taken for ours.
@@ -94,7 +94,7 @@ impl Sqlite {
     }
 }
 
-struct View<'a>(&'a Connection, &'a Scope<'a>);
+struct View<'a>(&'a Connection, &'a Access<'a>);
 
 impl Cells for View<'_> {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
@@ -138,17 +138,17 @@ fn renew(connection: &Connection, name: &str, time_to_live: Duration) -> rusqlit
 }
 
 impl Store for Sqlite {
-    fn transact(&self, scope: &Scope, work: &mut Work) -> Result<(), Failure> {
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure> {
         let connection = self
             .0
-            .try_lock_until(scope.deadline)
+            .try_lock_until(access.deadline)
             .ok_or(Failure::Timeout)?;
-        let transaction = begin(&connection, scope.deadline).map_err(failure)?;
-        if let Some(name) = scope.conversation {
-            renew(&transaction, name, scope.time_to_live).map_err(failure)?;
+        let transaction = begin(&connection, access.deadline).map_err(failure)?;
+        if let Some(name) = access.conversation {
+            renew(&transaction, name, access.time_to_live).map_err(failure)?;
         }
-        for (key, cell) in scope.effects(&View(&transaction, scope), work)? {
-            let (owner, key) = (scope.owner(&key)?.unwrap_or_default(), key.to_string());
+        for (key, cell) in access.effects(&View(&transaction, access), work)? {
+            let (owner, key) = (access.owner(&key)?.unwrap_or_default(), key.to_string());
             match cell.as_ref().map(encode).transpose()? {
                 Some(value) => transaction
                     .prepare_cached("REPLACE INTO cells VALUES (?1, ?2, ?3)")

@@ -3,7 +3,7 @@
 use assay_engine::json::Json;
 
 use super::Sink;
-use crate::pairing::Step;
+use crate::pairing::Fragment;
 
 fn is(block: &Json, suffix: &str) -> bool {
     block.str("type").is_some_and(|kind| kind.ends_with(suffix))
@@ -44,6 +44,6 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     for call in message.items("tool_calls").iter().filter(is_new) {
         read = read.and(super::openai_chat::read_call(call, sink));
     }
-    sink.step(Step::TurnEnd);
+    sink.step(Fragment::TurnEnd);
     read
 }

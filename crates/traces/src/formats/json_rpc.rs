@@ -7,7 +7,7 @@ use assay_engine::{
 };
 
 use super::{Piece, Sink};
-use crate::pairing::Step;
+use crate::pairing::Fragment;
 
 const AWAITING_RETRY: &str = "retry";
 
@@ -33,21 +33,21 @@ pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
                 let recorded = sink.recorded(message, params.get("name"), Some(args))?;
                 sink.step(
                     match params.get("requestState").or(params.get("inputResponses")) {
-                        Some(_) => Step::Retry(
+                        Some(_) => Fragment::Retry(
                             under(AWAITING_RETRY, params.get("requestState")),
                             id,
                             recorded,
                         ),
-                        None => Step::Call(id, recorded),
+                        None => Fragment::Call(id, recorded),
                     },
                 );
-                sink.step(Step::TurnEnd);
+                sink.step(Fragment::TurnEnd);
             }
             (Some("tasks/result"), _) => {
-                sink.step(Step::Rename(under("task", params.get("taskId")), id))
+                sink.step(Fragment::Rename(under("task", params.get("taskId")), id))
             }
-            (Some(_), _) => sink.step(Step::Aside(id, true)),
-            (None, None) => sink.step(Step::Error(id)),
+            (Some(_), _) => sink.step(Fragment::Aside(id, true)),
+            (None, None) => sink.step(Fragment::Error(id)),
             (None, Some(result)) => sink.step(answer(id, result)),
         }
     }
@@ -58,7 +58,7 @@ fn under(kind: &str, name: Option<&Json>) -> Text {
     format!("{kind} {}", name.unwrap_or(&Json::Null)).into()
 }
 
-fn answer(id: Text, result: &Json) -> Step {
+fn answer(id: Text, result: &Json) -> Fragment {
     let task = under("task", result.get("task").unwrap_or(result).get("taskId"));
     // The server's own requests have ids too, and a sampling result even has `content`.
     let is_tool_result = ["content", "structuredContent", "isError"]
@@ -72,13 +72,13 @@ fn answer(id: Text, result: &Json) -> Step {
         result.get("result"),
     ) {
         (Some("input_required"), ..) => {
-            Step::Rename(id, under(AWAITING_RETRY, result.get("requestState")))
+            Fragment::Rename(id, under(AWAITING_RETRY, result.get("requestState")))
         }
-        _ if is_tool_result => Step::Result(id, Outcome::from_mcp(result)),
-        (Some("task"), ..) => Step::Rename(id, task),
-        _ if result.get("task").is_some() => Step::Rename(id, task),
-        (_, Some("completed"), Some(inner)) => Step::Result(task, Outcome::from_mcp(inner)),
-        (_, Some("failed"), _) => Step::Result(task, Outcome::Failed),
-        _ => Step::Aside(id, false),
+        _ if is_tool_result => Fragment::Result(id, Outcome::from_mcp(result)),
+        (Some("task"), ..) => Fragment::Rename(id, task),
+        _ if result.get("task").is_some() => Fragment::Rename(id, task),
+        (_, Some("completed"), Some(inner)) => Fragment::Result(task, Outcome::from_mcp(inner)),
+        (_, Some("failed"), _) => Fragment::Result(task, Outcome::Failed),
+        _ => Fragment::Aside(id, false),
     }
 }

@@ -3,7 +3,7 @@
 use assay_engine::json::Json;
 
 use super::{Sink, listed, openai_chat};
-use crate::pairing::Step;
+use crate::pairing::Fragment;
 
 /// The message's kind in lower case, and its fields.
 fn parts(message: &Json) -> Option<(String, &Json)> {
@@ -65,6 +65,6 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
         .into_iter()
         .map(|call| openai_chat::read_call(call, sink))
         .fold(Ok(()), Result::and);
-    sink.step(Step::TurnEnd);
+    sink.step(Fragment::TurnEnd);
     read
 }

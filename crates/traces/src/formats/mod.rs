@@ -15,13 +15,13 @@ use assay_engine::{
     json::{Json, Text},
 };
 
-use crate::{Recorded, pairing::Step};
+use crate::{Recorded, pairing::Fragment};
 
 pub(crate) const KNOWN: &str = "The known formats are Assay's JSON Lines, OpenAI Chat Completions and Responses, Anthropic \
     Messages, LangChain messages, OpenTelemetry GenAI and OpenInference spans, and MCP JSON-RPC logs";
 
 pub(crate) enum Piece {
-    Step(Step),
+    Fragment(Fragment),
     /// With the name of its conversation.
     Native(Option<Text>, native::Line),
     Span(spans::Span),
@@ -139,8 +139,8 @@ pub(crate) fn read(value: &Json, lines: &Lines, emit: &mut dyn FnMut(Piece)) -> 
 }
 
 impl Sink<'_> {
-    fn step(&mut self, step: Step) {
-        (self.emit)(Piece::Step(step));
+    fn step(&mut self, step: Fragment) {
+        (self.emit)(Piece::Fragment(step));
     }
 
     fn recorded(
@@ -175,7 +175,7 @@ impl Sink<'_> {
         args: Option<&Json>,
     ) -> Result<(), String> {
         let recorded = self.recorded(origin, name, args.map(arguments))?;
-        self.step(Step::Call(
+        self.step(Fragment::Call(
             id.map(Json::to_plain).unwrap_or_default(),
             recorded,
         ));
@@ -197,7 +197,7 @@ impl Sink<'_> {
             }
             _ => Outcome::Returned(content.cloned()),
         };
-        self.step(Step::Result(
+        self.step(Fragment::Result(
             id.map(Json::to_plain).unwrap_or_default(),
             outcome,
         ));

@@ -3,7 +3,7 @@
 use assay_engine::json::Json;
 
 use super::{Sink, listed};
-use crate::pairing::Step;
+use crate::pairing::Fragment;
 
 /// Other APIs have a `role` too. Taking their messages for ours would lose their calls in silence.
 pub(super) fn recognises(message: &Json) -> bool {
@@ -61,7 +61,7 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     let read = calls
         .map(|call| read_call(call, sink))
         .fold(Ok(()), Result::and);
-    sink.step(Step::TurnEnd);
+    sink.step(Fragment::TurnEnd);
     read
 }
 

@@ -3,7 +3,7 @@
 use assay_engine::{Outcome, json::Json};
 
 use super::{Sink, arguments, free_text};
-use crate::pairing::Step;
+use crate::pairing::Fragment;
 
 pub(super) fn recognises(item: &Json) -> bool {
     item.str("type").is_some_and(|kind| {
@@ -37,7 +37,7 @@ pub(super) fn read(item: &Json, sink: &mut Sink) -> Result<(), String> {
         } else {
             Outcome::Returned(item.given("output").cloned())
         };
-        sink.step(Step::Hosted(
+        sink.step(Fragment::Hosted(
             sink.recorded(item, name, args.map(arguments))?,
             outcome,
         ));

@@ -70,9 +70,9 @@ pub(super) fn serve(
         questions: Mutex::default(),
     });
     let (serving, keeper) = (gateway.clone(), gateway.clone());
-    gateway
-        .proxy
-        .keep_house(move || keeper.end_sessions(keeper.proxy.enforcer.settings.time_to_live))?;
+    gateway.proxy.spawn_maintenance(move || {
+        keeper.end_sessions(keeper.proxy.enforcer.settings.time_to_live)
+    })?;
     crate::lifecycle::on_all_cores(http::serve(address, GRACE, move |request| {
         serving.clone().respond(request)
     }))?;
