@@ -27,9 +27,7 @@ impl Envelope {
     }
 
     pub(crate) fn id(&self) -> Option<&Json> {
-        self.id
-            .as_ref()
-            .filter(|id| self.ids == 1 && crate::frame::is_id(id))
+        self.id.as_ref().filter(|id| self.ids == 1 && is_id(id))
     }
 
     pub(crate) fn is_tool_call(&self) -> bool {
@@ -67,4 +65,8 @@ impl Envelope {
         self.id = self.id.take().or(member.get("id").cloned());
         self.method = self.method.take().or(member.get("method").cloned());
     }
+}
+
+pub(crate) fn is_id(id: &Json) -> bool {
+    matches!(id, Json::String(_) | Json::Number(_))
 }

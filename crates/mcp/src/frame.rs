@@ -9,6 +9,7 @@ use assay_engine::{
 use assay_runtime::Failure;
 
 use crate::envelope::Envelope;
+pub(crate) use crate::envelope::is_id;
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
@@ -111,10 +112,6 @@ pub(crate) fn read_line(
             return Ok(Line::Whole);
         }
     }
-}
-
-pub(crate) fn is_id(id: &Json) -> bool {
-    matches!(id, Json::String(_) | Json::Number(_))
 }
 
 pub(crate) fn params(message: &Json) -> &Json {

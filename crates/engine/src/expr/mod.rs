@@ -3,13 +3,15 @@
 mod eval;
 mod functions;
 mod operators;
+mod stop;
 mod value;
 
 use std::sync::Arc;
 
-pub(crate) use eval::{Evaluator, Recall, Stop};
+pub(crate) use eval::{Evaluator, Recall};
 pub(crate) use functions::{FUNCTIONS, Function, compile_pattern, duration};
 pub(crate) use operators::Operator;
+pub(crate) use stop::Stop;
 pub(crate) use value::Value;
 
 use crate::json::{Path, Text};

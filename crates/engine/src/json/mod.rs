@@ -10,7 +10,7 @@ use std::{fmt, sync::Arc};
 
 pub use number::Number;
 pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
-pub(crate) use path::{Path, Segment, display_path};
+pub(crate) use path::{Path, Segment, display_path, unescape};
 
 pub type Text = smol_str::SmolStr;
 

@@ -55,3 +55,12 @@ impl Json {
         }
     }
 }
+
+/// The key that one step of a JSON Pointer stands for.
+pub(crate) fn unescape(step: &str) -> Text {
+    if step.contains('~') {
+        step.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        step.into()
+    }
+}

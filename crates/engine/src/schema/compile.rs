@@ -557,7 +557,10 @@ impl Compiler<'_> {
             }
             loop {
                 let (parent, keyword) = pointer.rsplit_once('/')?;
-                if self.forget(parent, &super::unescape(keyword)).is_some() {
+                if self
+                    .forget(parent, &crate::json::unescape(keyword))
+                    .is_some()
+                {
                     break;
                 }
                 pointer = parent;

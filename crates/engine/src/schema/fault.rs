@@ -5,11 +5,10 @@ use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use super::{
     Bound, Cursor, Mode, Shape, Site, Types,
     node::{Interrupt, probed},
-    unescape,
 };
 use crate::{
     Halt, Meter,
-    json::{Json, Path, Segment, Text},
+    json::{Json, Path, Segment, Text, unescape},
 };
 
 pub(crate) struct Fault<'p> {

@@ -128,11 +128,3 @@ impl Shape {
 fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
-
-pub(crate) fn unescape(step: &str) -> Text {
-    if step.contains('~') {
-        step.replace("~1", "/").replace("~0", "~").into()
-    } else {
-        step.into()
-    }
-}

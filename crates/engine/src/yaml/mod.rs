@@ -184,7 +184,7 @@ impl Node {
     /// The deepest node on the way to a JSON pointer.
     pub(crate) fn nearest(&self, pointer: &str) -> &Node {
         let mut node = self;
-        for step in pointer.split('/').skip(1).map(crate::schema::unescape) {
+        for step in pointer.split('/').skip(1).map(crate::json::unescape) {
             let child = match &node.kind {
                 Kind::List(items) => step.parse().ok().and_then(|index: usize| items.get(index)),
                 _ => node.get(&step),
