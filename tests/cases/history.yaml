@@ -54,3 +54,7 @@
   sent: {id: 1}
   then: deny
 - {name: an error wrapped by the Python SDK, policy: *failing, history: [{tool: v, result: {result: "Error: no"}}], then: deny}
+- name: a record with a `content` list is no MCP result
+  policy: {facts: {page: {from: g}}, tools: {t: {checks: [{assert: "!page().meta.locked"}]}}}
+  history: [{tool: g, result: {content: [{type: heading, text: Notes}], meta: {locked: false}}}]
+  then: allow

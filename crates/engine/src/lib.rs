@@ -18,9 +18,10 @@ mod schema;
 mod session;
 mod state;
 mod tools;
+mod wire;
 pub mod yaml;
 
-pub use call::{Call, ENTRY_KEYS, Entry, Outcome};
+pub use call::{Call, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation};
 pub use load::{editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
@@ -29,3 +30,4 @@ pub use policy::Policy;
 pub use schema::ToolSchema;
 pub use session::Ticket;
 pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, NoHistory, State};
+pub use wire::{ENTRY_KEYS, Entry};

@@ -207,7 +207,7 @@ impl Enforcer {
             return;
         };
         let outcome = match end {
-            "returned" => Outcome::Returned(
+            "returned" => Outcome::from_any_shape(
                 running
                     .needs_result()
                     .then(|| to_json(result, Reading::Lenient).ok())

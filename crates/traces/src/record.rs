@@ -64,11 +64,7 @@ impl Recorder {
         outcome: &Outcome,
     ) -> io::Result<()> {
         let (key, value) = match outcome {
-            // As text it reads back the same, and keeps the line within the limit on nesting.
-            Outcome::Returned(Some(result)) if depth(result) >= MAX_DEPTH => {
-                ("result", result.to_text().into())
-            }
-            Outcome::Returned(Some(result)) => ("result", result.clone()),
+            Outcome::Returned(Some(value)) => ("result", recorded_result(value)),
             Outcome::Returned(None) => ("error", false.into()),
             Outcome::Failed => ("error", true.into()),
             Outcome::Unknown => ("unknown", true.into()),
@@ -93,4 +89,14 @@ fn depth(value: &Json) -> usize {
         .iter()
         .chain(value.members().iter().map(|(_, member)| member));
     inside.map(depth).max().map_or(1, |deepest| deepest + 1)
+}
+
+/// The form of a call's value that reads back as that value.
+fn recorded_result(value: &Json) -> Json {
+    let result = Outcome::unambiguous_shape(value);
+    if depth(&result) < MAX_DEPTH {
+        return result;
+    }
+    // Text that is JSON is read as that JSON, and keeps the line within the limit on nesting.
+    value.to_text().into()
 }

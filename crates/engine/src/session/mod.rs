@@ -4,6 +4,7 @@ mod live;
 
 use smallvec::SmallVec;
 
+use crate::json::Json;
 use crate::{
     Call, Cells, CellsMut, Entry, Halt, Meter, Outcome, Policy, Violation,
     json::Text,
@@ -123,8 +124,11 @@ impl Policy {
     }
 
     fn end(&self, call: &Call, outcome: &Outcome, meter: &Meter) -> Result<End, Halt> {
-        let result = match outcome.opened() {
-            Outcome::Returned(Some(result)) => result,
+        let result = match outcome {
+            Outcome::Returned(Some(Json::String(text))) => {
+                Json::parse(text.as_bytes()).unwrap_or(text.into())
+            }
+            Outcome::Returned(Some(result)) => result.clone(),
             Outcome::Returned(None) => return Ok(End::Succeeded(None)),
             Outcome::Failed => return Ok(End::Failed),
             Outcome::Unknown => return Ok(End::Unknown),

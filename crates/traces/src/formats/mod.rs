@@ -195,7 +195,7 @@ impl Sink<'_> {
             Some(Json::Array(blocks)) if !blocks.is_empty() && blocks.iter().all(is_block) => {
                 Outcome::Returned(Some(Outcome::join_text(blocks)))
             }
-            _ => Outcome::Returned(content.cloned()),
+            _ => Outcome::from_any_shape(content.cloned()),
         };
         self.step(Fragment::Result(
             id.map(Json::to_plain).unwrap_or_default(),

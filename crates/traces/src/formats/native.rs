@@ -67,10 +67,7 @@ pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
     let parsed = match (line.as_str().is_some() || line.get("tool").is_some(), id) {
         (false, id) => Line::Ended(id.unwrap_or_default(), outcome),
         (true, id) => {
-            let (call, refused) = (
-                Entry::parse_known_keys(line)?.call,
-                flag("refused")? == Some(true),
-            );
+            let (call, refused) = (Entry::parse_call(line)?, flag("refused")? == Some(true));
             let recorded = Recorded {
                 call,
                 line: sink.lines.of(line),

@@ -35,7 +35,7 @@ pub(super) fn read(item: &Json, sink: &mut Sink) -> Result<(), String> {
         let outcome = if failed {
             Outcome::Failed
         } else {
-            Outcome::Returned(item.given("output").cloned())
+            Outcome::from_any_shape(item.given("output").cloned())
         };
         sink.step(Fragment::Hosted(
             sink.recorded(item, name, args.map(arguments))?,

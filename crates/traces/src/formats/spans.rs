@@ -80,7 +80,7 @@ pub(super) fn read(span: &Json, sink: &mut Sink) -> Result<(), String> {
         let outcome = if has_failed(span) {
             Outcome::Failed
         } else {
-            Outcome::Returned(result)
+            Outcome::from_any_shape(result)
         };
         let end = time(
             span,

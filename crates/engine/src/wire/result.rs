@@ -1,0 +1,92 @@
+//! Taking a tool's value out of an MCP result.
+//!
+//! A host that knows that it holds an MCP result calls [`Outcome::from_mcp`]. Where callers may
+//! give either a result or a plain value, [`Outcome::from_any_shape`] tells which it is.
+
+use crate::{call::Outcome, json::Json, object};
+
+const BLOCK_TYPES: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
+const RESULT_KEYS: [&str; 6] = [
+    "content",
+    "structuredContent",
+    "isError",
+    "resultType",
+    "_meta",
+    "meta",
+];
+
+impl Outcome {
+    /// Takes the flag and the value from an MCP tool result.
+    pub fn from_mcp(result: &Json) -> Outcome {
+        if !matches!(result.given("isError"), None | Some(Json::Bool(false))) {
+            return Outcome::Failed;
+        }
+        let value = match result.given("structuredContent") {
+            Some(structured) => structured.clone(),
+            None => Outcome::join_text(result.items("content")),
+        };
+        Outcome::Returned(Some(value))
+    }
+
+    /// Opens `result` if it is an MCP result or a list of text blocks, and else takes it as it is.
+    pub fn from_any_shape(result: Option<Json>) -> Outcome {
+        match &result {
+            Some(envelope) if is_mcp_result(envelope) => Outcome::from_mcp(envelope),
+            Some(Json::Array(blocks)) if are_text_blocks(blocks) => {
+                Outcome::Returned(Some(Outcome::join_text(blocks)))
+            }
+            _ => Outcome::Returned(result),
+        }
+    }
+
+    /// What to write so that [`Outcome::from_any_shape`] gives `value` back.
+    pub fn unambiguous_shape(value: &Json) -> Json {
+        if is_mcp_result(value) || value.as_array().is_some_and(are_text_blocks) {
+            object! { "structuredContent" => value }
+        } else {
+            value.clone()
+        }
+    }
+
+    /// The text of a list of content blocks.
+    pub fn join_text(blocks: &[Json]) -> Json {
+        let texts: Vec<_> = blocks
+            .iter()
+            .filter_map(|block| block.as_str().or_else(|| block.str("text")))
+            .collect();
+        texts.join("\n").into()
+    }
+}
+
+fn is_mcp_result(result: &Json) -> bool {
+    // Whatever else it may be, it must not count as a success.
+    if result.is_true("isError") {
+        return true;
+    }
+    let is_structured = result.get("structuredContent").is_some();
+    let has_only_result_keys = || {
+        result
+            .members()
+            .iter()
+            .all(|(key, _)| RESULT_KEYS.contains(&key.as_str()))
+    };
+    let Some(blocks) = result.get("content").and_then(Json::as_array) else {
+        return is_structured && has_only_result_keys();
+    };
+    let is_mcp_block = |block: &Json| {
+        block
+            .str("type")
+            .is_some_and(|kind| BLOCK_TYPES.contains(&kind))
+    };
+    blocks.iter().all(is_mcp_block)
+        && (is_structured || result.get("isError").is_some() || has_only_result_keys())
+}
+
+fn are_text_blocks(blocks: &[Json]) -> bool {
+    let is_text_block = |block: &Json| {
+        block.str("type") == Some("text")
+            && block.str("text").is_some()
+            && block.members().len() == 2
+    };
+    !blocks.is_empty() && blocks.iter().all(is_text_block)
+}
