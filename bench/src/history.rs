@@ -1,6 +1,6 @@
 //! "Verified the same id", after many earlier calls for different ids, beside Dogwood's in-memory engine.
 
-use assay_engine::{Call, Entry, Meter, Outcome, State, Verdict, object};
+use assay_engine::{Call, Meter, Outcome, Session, State, Verdict, object};
 use dogwood_language::{Authorizer, Event, LoweredPolicySet, PolicySchema, ServiceSchema, Value};
 use dogwood_local_engine::LocalTemporalEngine;
 
@@ -38,16 +38,10 @@ fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
             args: Some(object! { "id" => format!("c_{n}") }),
             time: None,
         };
-        policy
-            .remember(
-                &Entry {
-                    call,
-                    outcome: Outcome::Returned(None),
-                },
-                &mut state,
-                &Meter::unlimited(),
-            )
-            .unwrap();
+        let meter = Meter::unlimited();
+        let mut session = Session::new(&policy, &mut state, &meter);
+        let open = session.begin(&call).unwrap();
+        session.end(open, &Outcome::Returned(None)).unwrap();
     }
     let inputs: Vec<_> = asked(earlier, is_verified)
         .iter()

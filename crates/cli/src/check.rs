@@ -1,12 +1,12 @@
 //! `assay check`: one call, decided and explained.
 
-use std::{collections::HashMap, fs::File, io::BufReader, path::Path, time::Instant};
+use std::{fs::File, io::BufReader, path::Path, time::Instant};
 
 use assay_engine::{
-    Call, Decision, Fix, Meter, NextCall, Policy, Scope, State, Verdict,
+    Call, Decision, Fix, NextCall, Scope, Verdict,
     json::{Json, Text},
 };
-use assay_runtime::{DEFAULT_TIMEOUT, Failure, fail_closed, policy_files};
+use assay_runtime::{DEFAULT_TIMEOUT, fail_closed, policy_files, replay::Replay};
 use assay_traces::{Checker, Event};
 
 use crate::{
@@ -33,12 +33,11 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         time: Some(jiff::Timestamp::now()),
     };
     let decided = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
-        Ok(policy.decide(
-            &call,
-            Scope::Everything,
-            &replay(&policy, history, meter)?,
-            meter,
-        )?)
+        let mut replay = Replay::new(&policy, Scope::Everything, None);
+        for event in &history {
+            replay.feed(event, meter, None)?;
+        }
+        replay.decide(&call, meter)
     });
     let payload = decided.as_ref().map_or_else(
         |failure| failure.payload(),
@@ -90,24 +89,6 @@ fn read_history(path: &Path) -> Result<Vec<Event>, String> {
             path.display()
         )),
     }
-}
-
-fn replay(policy: &Policy, history: Vec<Event>, meter: &Meter) -> Result<State, Failure> {
-    let (mut state, mut running, mut calls) = (State::default(), HashMap::new(), 0..);
-    for event in history {
-        match event {
-            Event::Began(recorded) => {
-                let ticket = (!recorded.refused)
-                    .then(|| policy.begin(&recorded.call, &mut state, meter))
-                    .transpose()?;
-                running.extend(calls.next().zip(ticket));
-            }
-            Event::Ended(call, outcome) => running
-                .remove(&call)
-                .map_or(Ok(()), |it| policy.settle(it, &outcome, &mut state, meter))?,
-        }
-    }
-    Ok(state)
 }
 
 fn explain(tool: &str, decision: &Decision) -> String {

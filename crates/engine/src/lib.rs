@@ -28,6 +28,6 @@ pub use meter::{Halt, Meter};
 pub use names::closest;
 pub use policy::Policy;
 pub use schema::ToolSchema;
-pub use session::Ticket;
+pub use session::{Obligation, OpenCall, Session, Ticket};
 pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, NoHistory, State};
 pub use wire::{ENTRY_KEYS, Entry};

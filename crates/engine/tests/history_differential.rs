@@ -10,8 +10,8 @@ mod common;
 
 use std::collections::BTreeSet;
 
-use assay_engine::{Call, Meter, Outcome, State, json::Json, object};
-use common::{decide, json, load, pick};
+use assay_engine::{Call, Outcome, State, json::Json, object};
+use common::{decide, in_session, json, load, pick};
 use fastrand::Rng;
 
 const TOOLS: [&str; 4] = ["a", "b", "c", "d"];
@@ -388,7 +388,7 @@ fn random_call(rng: &mut Rng, second: i64, doubt: usize) -> Call {
 
 #[test]
 fn cells_agree_with_rescanning() {
-    let (meter, mut seen) = (Meter::unlimited(), BTreeSet::new());
+    let mut seen = BTreeSet::new();
     for seed in 0..1500 {
         let rng = &mut Rng::with_seed(seed);
         let (rule, doubt) = (Rule::random(rng), pick(rng, &[0, 0, 2, 10]));
@@ -421,7 +421,7 @@ fn cells_agree_with_rescanning() {
                 );
                 running.push((
                     history.len(),
-                    policy.begin(&call, &mut state, &meter).unwrap(),
+                    in_session(&policy, &mut state, |session| session.begin(&call)),
                 ));
                 history.push(Past {
                     call,
@@ -445,14 +445,12 @@ fn cells_agree_with_rescanning() {
                         End::Succeeded(Some(true)),
                     ),
                 };
-                policy.settle(ticket, &outcome, &mut state, &meter).unwrap();
+                in_session(&policy, &mut state, |session| session.end(ticket, &outcome));
                 history[position].ended = Some((moment, end));
             }
-            let met = policy
-                .obligations(&state, &meter)
-                .unwrap()
+            let met = in_session(&policy, &mut state, |session| session.obligations())
                 .iter()
-                .all(|(_, unmet)| unmet.is_none());
+                .all(|obligation| obligation.violation.is_none());
             assert_eq!(
                 met,
                 rule.is_met(&history),

@@ -8,8 +8,8 @@
 
 mod common;
 
-use assay_engine::{Call, Entry, Meter, Outcome, Policy, State, Verdict, json::Json, object};
-use common::{call, decide, json, load, pick};
+use assay_engine::{Call, Outcome, Policy, State, Verdict, json::Json, object};
+use common::{call, decide, in_session, json, load, pick};
 use fastrand::Rng;
 
 const TOOLS: usize = 7;
@@ -55,16 +55,10 @@ fn policy(rng: &mut Rng, is_tangled: bool) -> String {
 }
 
 fn run(policy: &Policy, call: Call, state: &mut State) {
-    policy
-        .remember(
-            &Entry {
-                call,
-                outcome: Outcome::Returned(Some(json(r#"{"ok": true}"#))),
-            },
-            state,
-            &Meter::unlimited(),
-        )
-        .unwrap();
+    in_session(policy, state, |session| {
+        let open = session.begin(&call)?;
+        session.end(open, &Outcome::Returned(Some(json(r#"{"ok": true}"#))))
+    });
 }
 
 #[test]

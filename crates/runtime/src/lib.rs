@@ -1,4 +1,4 @@
-//! What every host shares: the enforcer, stores, policy files, audit and metrics.
+//! What every host shares: the enforcer, stores, replay, policy files, audit and metrics.
 //!
 //! It knows no MCP, no HTTP and no async runtime.
 
@@ -10,6 +10,7 @@ pub mod log;
 pub mod metrics;
 pub mod policy_files;
 mod random;
+pub mod replay;
 pub mod store;
 pub mod threads;
 

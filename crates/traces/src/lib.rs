@@ -46,3 +46,16 @@ pub trait Checker: Sync {
     /// This many more bytes have been dealt with.
     fn advance(&self, bytes: usize);
 }
+
+impl Recorded {
+    /// A call that ran as it was sent.
+    pub fn new(call: Call, line: usize) -> Recorded {
+        Recorded {
+            call,
+            line,
+            refused: false,
+            approved: None,
+            sent_args: None,
+        }
+    }
+}

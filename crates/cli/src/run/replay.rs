@@ -1,13 +1,13 @@
-//! Checking one file's traces: each call is judged against what preceded it, as it would have been live.
+//! Checking one file's traces. Each assertion replays each trace, within a deadline of its own.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Mutex,
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use assay_engine::{
-    Decision, Meter, Outcome, State, Ticket, Verdict,
+    Decision, Meter, Outcome, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{Failure, fail_closed};
@@ -18,6 +18,7 @@ use super::{
     results::{CheckError, Code, Finding, Standing, TimelineEntry, Trace},
 };
 
+/// Checks the traces of one file.
 pub(super) struct Replay<'a> {
     pub(super) file: &'a Text,
     /// Each with its number among all assertions, and the rules that have had a call to judge.
@@ -28,14 +29,21 @@ pub(super) struct Replay<'a> {
     pub(super) progress: &'a indicatif::ProgressBar,
 }
 
-/// One probe's view of one trace.
-#[derive(Default)]
-pub(super) struct View {
-    state: State,
-    running: HashMap<usize, Ticket>,
+/// A trace whose end has not been read yet.
+pub(super) struct OpenTrace<'a> {
+    report: Trace,
+    runs: Vec<Run<'a>>,
+}
+
+/// One assertion's way through one trace.
+struct Run<'a> {
+    assertion: usize,
+    probe: &'a Probe,
+    replay: assay_runtime::replay::Replay<'a>,
+    /// The positions of the rules that have had a call to judge.
     applied: BTreeSet<u32>,
     spent: Duration,
-    /// Its history can no longer be trusted.
+    /// Its history can no longer be trusted, so it is fed no more.
     has_failed: bool,
 }
 
@@ -43,192 +51,191 @@ pub(super) struct View {
 fn excerpt(value: &Json, limit: usize) -> Text {
     let text = value.to_plain();
     if text.len() <= limit {
-        text
-    } else {
-        format!("{}…", text.split_at(text.floor_char_boundary(limit)).0).into()
+        return text;
     }
+    let (start, _) = text.split_at(text.floor_char_boundary(limit));
+    format!("{start}…").into()
 }
 
-impl Replay<'_> {
-    /// Runs `work` for each probe that is still sound, within what is left of its deadline.
-    fn each(
+impl<'a> Replay<'a> {
+    /// Does `work` for each run that is still sound, within what is left of its deadline.
+    fn for_each_run(
         &self,
-        (trace, views): &mut (Trace, Vec<View>),
-        mut work: impl FnMut(usize, &Probe, &mut View, &mut Trace, &Meter) -> Result<(), Failure>,
+        open: &mut OpenTrace<'a>,
+        mut work: impl FnMut(&mut Run<'a>, &mut Trace, &Meter) -> Result<(), Failure>,
     ) {
-        for ((number, probe, _), view) in self
-            .probes
-            .iter()
-            .zip(views)
-            .filter(|(_, view)| !view.has_failed)
-        {
+        for run in open.runs.iter_mut().filter(|run| !run.has_failed) {
             let started = Instant::now();
-            let done = fail_closed(started + self.timeout.saturating_sub(view.spent), |meter| {
-                work(*number, probe, view, trace, meter)
-            });
-            view.spent += started.elapsed();
+            let deadline = started + self.timeout.saturating_sub(run.spent);
+            let done = fail_closed(deadline, |meter| work(run, &mut open.report, meter));
+            run.spent += started.elapsed();
             let (code, cause) = match done {
-                Ok(()) if view.spent <= self.timeout => continue,
+                Ok(()) if run.spent <= self.timeout => continue,
                 Ok(()) | Err(Failure::Timeout) => (
                     Code::Timeout,
                     format!("took longer than {} ms", self.timeout.as_millis()),
                 ),
                 Err(_) => (Code::Internal, "met an internal error".into()),
             };
-            view.has_failed = true;
-            trace.errors.push((
-                *number,
-                CheckError {
-                    code,
-                    message: format!("{}:{}: checking this trace {cause}", self.file, trace.line),
-                },
-            ));
+            run.has_failed = true;
+            let message = format!(
+                "{}:{}: checking this trace {cause}",
+                self.file, open.report.line
+            );
+            open.report
+                .errors
+                .push((run.assertion, CheckError { code, message }));
         }
     }
 
-    fn judge(
+    /// Adds what one assertion decided about the call at `position` to the report.
+    fn note(
         &self,
-        number: usize,
+        assertion: usize,
         probe: &Probe,
+        position: usize,
         recorded: &Recorded,
         decision: Decision,
-        trace: &mut Trace,
+        report: &mut Trace,
     ) {
         let Recorded { call, line, .. } = recorded;
-        let error = |code, cause: &str| {
-            (
-                number,
-                CheckError {
-                    code,
-                    message: format!("{}:{line}: the call to {} {cause}", self.file, call.tool),
-                },
-            )
+        let mut error = |code, cause: &str| {
+            let message = format!("{}:{line}: the call to {} {cause}", self.file, call.tool);
+            report
+                .errors
+                .push((assertion, CheckError { code, message }));
         };
         if decision.lacks_args.is_some() {
-            trace
-                .errors
-                .push(error(Code::Trace, "has no recorded arguments to check"));
+            error(Code::Trace, "has no recorded arguments to check");
         } else if probe.uncompiled.contains(&call.tool) {
-            trace.errors.push(error(
+            error(
                 Code::Policy,
                 "cannot be checked, since the server's schema for it does not compile",
-            ));
+            );
         }
         let is_unapproved = decision.verdict() == Verdict::Ask && recorded.approved == Some(false);
-        let standing = match recorded.refused {
-            true => Standing::Stopped,
-            false if is_unapproved || !decision.violations.is_empty() => Standing::Violation,
-            false if !decision.warnings.is_empty() => Standing::Warned,
-            false => return,
+        let standing = if recorded.refused {
+            Standing::Stopped
+        } else if is_unapproved || !decision.violations.is_empty() {
+            Standing::Violation
+        } else if !decision.warnings.is_empty() {
+            Standing::Warned
+        } else {
+            return;
         };
-        let args = call
-            .args
-            .as_ref()
-            .map(|args| excerpt(args, if self.keeps_steps { 4000 } else { 200 }));
-        trace.findings.push(Finding::new(
-            number,
-            standing,
-            Some((trace.calls, call.tool.clone(), args)),
-            *line,
-            decision,
-        ));
+        let shown_bytes = if self.keeps_steps { 4000 } else { 200 };
+        let args = call.args.as_ref().map(|args| excerpt(args, shown_bytes));
+        let call = Some((position, call.tool.clone(), args));
+        report
+            .findings
+            .push(Finding::new(assertion, standing, call, *line, decision));
     }
 }
 
-impl Checker for Replay<'_> {
-    type Trace = (Trace, Vec<View>);
+/// Adds an event to the timeline of the HTML report.
+fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
+    match event {
+        Event::Began(recorded) => timeline.push(TimelineEntry {
+            tool: recorded.call.tool.clone(),
+            line: recorded.line,
+            args: recorded.call.args.as_ref().map(|args| excerpt(args, 400)),
+            sent_args: recorded.sent_args.as_ref().map(|args| excerpt(args, 400)),
+            end: if recorded.refused {
+                "refused"
+            } else {
+                "no result"
+            },
+            result: None,
+        }),
+        Event::Ended(position, outcome) => {
+            let Some(entry) = timeline.get_mut(*position) else {
+                return;
+            };
+            entry.end = match outcome {
+                Outcome::Returned(_) => "returned",
+                Outcome::Failed => "failed",
+                Outcome::Unknown => "outcome unknown",
+            };
+            if let Outcome::Returned(Some(result)) = outcome {
+                entry.result = Some(excerpt(result, 160));
+            }
+        }
+    }
+}
+
+impl<'a> Checker for Replay<'a> {
+    type Trace = OpenTrace<'a>;
     type Report = Trace;
 
-    fn open(&self, name: Option<Text>, line: usize) -> Self::Trace {
+    fn open(&self, name: Option<Text>, line: usize) -> OpenTrace<'a> {
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
-        (
-            Trace {
+        let runs = self.probes.iter().map(|&(assertion, probe, _)| Run {
+            assertion,
+            probe,
+            replay: assay_runtime::replay::Replay::new(&probe.policy, probe.scope, None),
+            applied: BTreeSet::new(),
+            spent: Duration::ZERO,
+            has_failed: false,
+        });
+        OpenTrace {
+            report: Trace {
                 name,
                 line,
                 ..Trace::default()
             },
-            self.probes.iter().map(|_| View::default()).collect(),
-        )
-    }
-
-    fn feed(&self, open: &mut Self::Trace, event: Event) {
-        match event {
-            Event::Began(mut recorded) => {
-                recorded.call.time = recorded.call.time.or(self.now);
-                let call = &recorded.call;
-                self.each(open, |number, probe, view, trace, meter| {
-                    assay_runtime::inject(&call.tool, meter)?;
-                    if probe.judges(&call.tool) {
-                        let decision =
-                            probe.policy.decide(call, probe.scope, &view.state, meter)?;
-                        view.applied.extend(&decision.applied);
-                        self.judge(number, probe, &recorded, decision, trace);
-                    }
-                    if !recorded.refused && probe.scope.covers_history() {
-                        let ticket = probe.policy.begin(call, &mut view.state, meter)?;
-                        view.running
-                            .extend(ticket.is_watched().then_some((trace.calls, ticket)));
-                    }
-                    Ok(())
-                });
-                open.0.calls += 1;
-                open.0.steps.extend(self.keeps_steps.then(|| TimelineEntry {
-                    tool: call.tool.clone(),
-                    line: recorded.line,
-                    args: call.args.as_ref().map(|args| excerpt(args, 400)),
-                    sent_args: recorded.sent_args.as_ref().map(|args| excerpt(args, 400)),
-                    end: if recorded.refused {
-                        "refused"
-                    } else {
-                        "no result"
-                    },
-                    result: None,
-                }));
-            }
-            Event::Ended(position, outcome) => {
-                self.each(open, |_, probe, view, _, meter| {
-                    Ok(view.running.remove(&position).map_or(Ok(()), |ticket| {
-                        probe
-                            .policy
-                            .settle(ticket, &outcome, &mut view.state, meter)
-                    })?)
-                });
-                if let Some(step) = open.0.steps.get_mut(position) {
-                    (step.end, step.result) = match &outcome {
-                        Outcome::Returned(result) => {
-                            ("returned", result.as_ref().map(|it| excerpt(it, 160)))
-                        }
-                        Outcome::Failed => ("failed", None),
-                        Outcome::Unknown => ("outcome unknown", None),
-                    };
-                }
-            }
+            runs: runs.collect(),
         }
     }
 
-    fn close(&self, mut open: Self::Trace) -> Trace {
-        self.each(&mut open, |number, probe, view, trace, meter| {
-            let obligations = if probe.scope.covers_history() {
-                probe.policy.obligations(&view.state, meter)?
-            } else {
-                Vec::new()
+    fn feed(&self, open: &mut OpenTrace<'a>, mut event: Event) {
+        if let Event::Began(recorded) = &mut event {
+            recorded.call.time = recorded.call.time.or(self.now);
+            open.report.calls += 1;
+        }
+        self.for_each_run(open, |run, report, meter| {
+            if let Event::Began(recorded) = &event
+                && !run.probe.judges(&recorded.call.tool)
+            {
+                return run.replay.feed(&event, meter, None);
+            }
+            let mut listener = |position, recorded: &Recorded, decision: Decision| {
+                run.applied.extend(&decision.applied);
+                self.note(
+                    run.assertion,
+                    run.probe,
+                    position,
+                    recorded,
+                    decision,
+                    report,
+                );
             };
-            for (position, unmet) in obligations {
-                view.applied.insert(position);
-                trace
-                    .findings
-                    .extend(unmet.map(|unmet| Finding::unmet(number, trace.line, unmet)));
+            run.replay.feed(&event, meter, Some(&mut listener))
+        });
+        if self.keeps_steps {
+            extend_timeline(&mut open.report.steps, &event);
+        }
+    }
+
+    fn close(&self, mut open: OpenTrace<'a>) -> Trace {
+        self.for_each_run(&mut open, |run, report, meter| {
+            for obligation in run.replay.obligations(meter)? {
+                run.applied.insert(obligation.position);
+                if let Some(violation) = obligation.violation {
+                    report
+                        .findings
+                        .push(Finding::unmet(run.assertion, report.line, violation));
+                }
             }
             Ok(())
         });
-        for ((.., applied), view) in self.probes.iter().zip(open.1) {
+        for ((.., applied), run) in self.probes.iter().zip(open.runs) {
             applied
                 .lock()
-                .unwrap_or_else(|poisoned| poisoned.into_inner())
-                .extend(view.applied);
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(run.applied);
         }
-        open.0.findings.shrink_to_fit();
-        open.0
+        open.report.findings.shrink_to_fit();
+        open.report
     }
 
     fn advance(&self, bytes: usize) {

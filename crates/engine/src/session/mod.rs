@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::json::Json;
 use crate::{
-    Call, Cells, CellsMut, Entry, Halt, Meter, Outcome, Policy, Violation,
+    Call, CellsMut, Decision, Halt, Meter, Outcome, Policy, Scope, Violation,
     json::Text,
     rules::{After, Context, End, Kind, Require},
 };
@@ -35,12 +35,7 @@ impl Ticket {
 
 impl Policy {
     /// Notes that a call has started, whatever was decided about it.
-    pub fn begin(
-        &self,
-        call: &Call,
-        cells: &mut dyn CellsMut,
-        meter: &Meter,
-    ) -> Result<Ticket, Halt> {
+    fn begin(&self, call: &Call, cells: &mut dyn CellsMut, meter: &Meter) -> Result<Ticket, Halt> {
         self.begin_for(
             &self.rules_for(&call.tool).watchers,
             call,
@@ -160,54 +155,81 @@ impl Policy {
             End::Succeeded(Some(result))
         })
     }
+}
 
-    /// Adds a finished call to history.
-    pub fn remember(
-        &self,
-        entry: &Entry,
-        cells: &mut dyn CellsMut,
-        meter: &Meter,
-    ) -> Result<(), Halt> {
-        let ticket = self.begin(&entry.call, cells, meter)?;
-        self.settle(ticket, &entry.outcome, cells, meter)
+/// A call that has begun and not ended.
+pub type OpenCall = Ticket;
+
+/// A `require` or `after` rule that had something to judge by the end of a conversation.
+pub struct Obligation {
+    /// Its position in [`Policy::rule_ids`].
+    pub position: u32,
+    /// `None` if it is met.
+    pub violation: Option<Violation>,
+}
+
+/// One conversation under one policy: it applies events to the cells, and decides calls by them.
+pub struct Session<'a> {
+    policy: &'a Policy,
+    cells: &'a mut dyn CellsMut,
+    meter: &'a Meter<'a>,
+}
+
+impl<'a> Session<'a> {
+    /// The conversation whose history is in `cells`.
+    pub fn new(policy: &'a Policy, cells: &'a mut dyn CellsMut, meter: &'a Meter<'a>) -> Self {
+        Session {
+            policy,
+            cells,
+            meter,
+        }
     }
 
-    /// The obligations that had something to judge by the end of a trace, each with its position in
-    /// [`Policy::rule_ids`] and its violation if it is unmet.
-    pub fn obligations(
-        &self,
-        cells: &dyn Cells,
-        meter: &Meter,
-    ) -> Result<Vec<(u32, Option<Violation>)>, Halt> {
-        let (mut judged, no_call) = (
-            Vec::new(),
-            Call {
-                tool: Text::default(),
-                args: None,
-                time: None,
-            },
-        );
-        for rule in &self.rules {
-            let (met, ours) = match &rule.kind {
-                Kind::Require(it) => (
-                    Some(Require::is_met(rule.fingerprint, cells)?),
-                    format!("requires a call to {}", it.wanted),
+    /// Decides the call that would come next. It changes nothing.
+    pub fn decide(&self, call: &Call, scope: Scope) -> Result<Decision, Halt> {
+        self.policy.decide(call, scope, self.cells, self.meter)
+    }
+
+    /// Notes that a call has started, whatever was decided about it.
+    pub fn begin(&mut self, call: &Call) -> Result<OpenCall, Halt> {
+        self.policy.begin(call, self.cells, self.meter)
+    }
+
+    /// Notes how a call ended.
+    pub fn end(&mut self, open: OpenCall, outcome: &Outcome) -> Result<(), Halt> {
+        self.policy.settle(open, outcome, self.cells, self.meter)
+    }
+
+    /// Judges the rules that wait for the conversation's end.
+    pub fn obligations(&self) -> Result<Vec<Obligation>, Halt> {
+        let no_call = Call {
+            tool: Text::default(),
+            args: None,
+            time: None,
+        };
+        let mut obligations = Vec::new();
+        for rule in &self.policy.rules {
+            let (is_met, demand) = match &rule.kind {
+                Kind::Require(require) => (
+                    Some(Require::is_met(rule.fingerprint, self.cells)?),
+                    format!("requires a call to {}", require.wanted),
                 ),
-                Kind::After(it) => (
-                    After::is_met(rule.fingerprint, cells)?,
-                    format!("requires {} after {}", it.then, it.trigger),
+                Kind::After(after) => (
+                    After::is_met(rule.fingerprint, self.cells)?,
+                    format!("requires {} after {}", after.then, after.trigger),
                 ),
                 _ => continue,
             };
-            if let Some(met) = met {
-                judged.push((
-                    rule.id.position,
-                    (!met)
-                        .then(|| rule.violation(&no_call, meter, &ours))
-                        .transpose()?,
-                ));
-            }
+            let violation = match is_met {
+                None => continue,
+                Some(true) => None,
+                Some(false) => Some(rule.violation(&no_call, self.meter, &demand)?),
+            };
+            obligations.push(Obligation {
+                position: rule.id.position,
+                violation,
+            });
         }
-        Ok(judged)
+        Ok(obligations)
     }
 }

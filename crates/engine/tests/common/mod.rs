@@ -4,7 +4,9 @@
     reason = "each test file uses its own part"
 )]
 
-use assay_engine::{Call, Cells, Decision, Meter, Policy, Scope, json::Json, yaml::Source};
+use assay_engine::{
+    Call, Cells, Decision, Halt, Meter, Policy, Scope, Session, State, json::Json, yaml::Source,
+};
 use fastrand::Rng;
 
 pub fn load(text: &str) -> Policy {
@@ -32,4 +34,12 @@ pub fn decide(policy: &Policy, call: &Call, cells: &dyn Cells) -> Decision {
 
 pub fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
+}
+
+pub fn in_session<T>(
+    policy: &Policy,
+    state: &mut State,
+    work: impl FnOnce(&mut Session) -> Result<T, Halt>,
+) -> T {
+    work(&mut Session::new(policy, state, &Meter::unlimited())).unwrap()
 }

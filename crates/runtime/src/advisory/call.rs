@@ -1,0 +1,54 @@
+//! The three tools that decide one call.
+
+use std::sync::Arc;
+
+use assay_engine::{Call, Meter, NoHistory, Policy, Scope, json::Json};
+
+use super::{Answer, parameters};
+use crate::{
+    failure::{Failure, inject},
+    replay::Replay,
+};
+
+pub(super) fn decide(
+    policy: Arc<Policy>,
+    scope: Scope,
+    arguments: &Json,
+    meter: &Meter,
+) -> Result<Answer, Failure> {
+    let (key, hint) = match scope {
+        Scope::Sequence => (
+            "candidate_tool",
+            "`candidate_tool` must be the name of a tool",
+        ),
+        _ => ("target_tool", "`target_tool` must be the name of a tool"),
+    };
+    let Some(tool) = arguments.text(key).filter(|tool| !tool.is_empty()) else {
+        return Err(Failure::InvalidRequest(hint));
+    };
+    inject(tool, meter)?;
+    let call = Call {
+        tool: tool.clone(),
+        args: parameters::args(arguments)?.cloned(),
+        time: Some(jiff::Timestamp::now()),
+    };
+    let decision = match arguments.given("previous_calls") {
+        None => policy.decide(&call, scope, &NoHistory, meter)?,
+        previous => {
+            let mut replay = Replay::new(&policy, scope, None);
+            for item in parameters::list(previous, "`previous_calls` must be a list")? {
+                let mut entry = parameters::entry(item)?;
+                entry.call.time = entry.call.time.min(call.time);
+                replay.feed_entry(entry, meter, None)?;
+            }
+            replay.decide(&call, meter)?
+        }
+    };
+    Ok(Answer {
+        payload: decision.payload(scope, call.args.as_ref()),
+        verdict: decision.verdict(),
+        decisions: vec![decision],
+        unmet: Vec::new(),
+        policy,
+    })
+}

@@ -1,0 +1,168 @@
+//! The two tools that judge whole traces.
+
+use std::sync::Arc;
+
+use assay_engine::{
+    Meter, Obligation, Policy, Scope, Verdict,
+    json::{Json, Text},
+    object,
+};
+use foldhash::HashSet;
+
+use super::{Answer, parameters};
+use crate::{
+    failure::Failure,
+    replay::{Listener, Replay},
+};
+
+const DEFAULT_THRESHOLD: f64 = 80.0;
+
+/// Gives `listener` the decision on each call, and returns the obligations that applied.
+fn judge(
+    policy: &Policy,
+    trace: Option<&Json>,
+    meter: &Meter,
+    listener: &mut Listener,
+) -> Result<Vec<Obligation>, Failure> {
+    let mut replay = Replay::new(policy, Scope::Everything, Some(jiff::Timestamp::now()));
+    for item in parameters::list(trace, "a trace must be a list of calls")? {
+        replay.feed_entry(parameters::entry(item)?, meter, Some(listener))?;
+    }
+    replay.obligations(meter)
+}
+
+fn verdict(is_allowed: bool) -> Verdict {
+    if is_allowed {
+        Verdict::Allow
+    } else {
+        Verdict::Deny
+    }
+}
+
+pub(super) fn explain(
+    policy: Arc<Policy>,
+    arguments: &Json,
+    meter: &Meter,
+) -> Result<Answer, Failure> {
+    let mut steps = Vec::new();
+    let mut objections = Vec::new();
+    let obligations = judge(
+        &policy,
+        arguments.get("trace"),
+        meter,
+        &mut |_, recorded, decision| {
+            let payload = decision.payload(Scope::Everything, recorded.call.args.as_ref());
+            let mut step = vec![("tool".into(), Json::from(&recorded.call.tool))];
+            step.extend_from_slice(payload.members());
+            steps.push(Json::from_iter(step));
+            if decision.verdict() != Verdict::Allow {
+                objections.push(decision);
+            }
+        },
+    )?;
+    let unmet: Vec<_> = obligations
+        .into_iter()
+        .filter_map(|obligation| Some(obligation.violation?.rule))
+        .collect();
+    let is_allowed = objections.is_empty() && unmet.is_empty();
+    Ok(Answer {
+        payload: object! {
+            "allowed" => is_allowed,
+            "steps" => Json::some(steps),
+            "unmet" => Json::some(&unmet),
+        },
+        decisions: objections,
+        verdict: verdict(is_allowed),
+        unmet,
+        policy,
+    })
+}
+
+/// In how many traces a rule had something to judge, and in how many it was broken.
+struct RuleCoverage<'a> {
+    id: &'a Text,
+    applied: usize,
+    violated: usize,
+}
+
+pub(super) fn coverage(
+    policy: Arc<Policy>,
+    arguments: &Json,
+    meter: &Meter,
+) -> Result<Answer, Failure> {
+    let threshold = threshold(arguments).ok_or(Failure::InvalidRequest(
+        "`threshold` must be a number from 0 to 100",
+    ))?;
+    let mut rules: Vec<_> = policy
+        .rule_ids()
+        .map(|id| RuleCoverage {
+            id,
+            applied: 0,
+            violated: 0,
+        })
+        .collect();
+    for trace in parameters::list(arguments.get("traces"), "`traces` must be a list of traces")? {
+        count_trace(&policy, trace, &mut rules, meter)?;
+    }
+    let idle: Vec<_> = rules
+        .iter()
+        .filter(|rule| rule.applied == 0)
+        .map(|rule| rule.id)
+        .collect();
+    let percent = 100.0 * (rules.len() - idle.len()) as f64 / rules.len() as f64;
+    let rounded = (percent * 100.0).round() / 100.0;
+    let listed = rules.iter().map(|rule| {
+        object! { "id" => rule.id, "applied" => rule.applied, "violated" => rule.violated }
+    });
+    Ok(Answer {
+        payload: object! {
+            "allowed" => percent >= threshold,
+            "coverage_pct" => Json::parse(rounded.to_string().as_bytes()).ok(),
+            "rules" => Json::list(listed),
+            "not_exercised" => Json::some(idle),
+        },
+        decisions: Vec::new(),
+        verdict: verdict(percent >= threshold),
+        unmet: Vec::new(),
+        policy,
+    })
+}
+
+fn threshold(arguments: &Json) -> Option<f64> {
+    let Some(given) = arguments.given("threshold") else {
+        return Some(DEFAULT_THRESHOLD);
+    };
+    let percent = given.as_number()?.as_str().parse().ok();
+    percent.filter(|percent| (0.0..=100.0).contains(percent))
+}
+
+fn count_trace(
+    policy: &Policy,
+    trace: &Json,
+    rules: &mut [RuleCoverage],
+    meter: &Meter,
+) -> Result<(), Failure> {
+    let mut applied = HashSet::default();
+    let mut violated = HashSet::default();
+    let obligations = judge(policy, Some(trace), meter, &mut |_, _, decision| {
+        applied.extend(decision.applied);
+        violated.extend(
+            decision
+                .violations
+                .into_iter()
+                .map(|violation| violation.rule),
+        );
+    })?;
+    for obligation in obligations {
+        applied.insert(obligation.position);
+        if let Some(violation) = obligation.violation {
+            violated.insert(violation.rule);
+        }
+    }
+    meter.spend(rules.len())?;
+    for (position, rule) in (0..).zip(rules) {
+        rule.applied += usize::from(applied.contains(&position));
+        rule.violated += usize::from(violated.contains(rule.id));
+    }
+    Ok(())
+}
