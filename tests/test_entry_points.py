@@ -31,12 +31,6 @@ every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_undated_case = pytest.mark.parametrize("case", UNDATED, ids=lambda case: case.name)
 
 
-@pytest.fixture(autouse=True)
-def hosts_disagree_on_time(request):
-    if "time in the future" in request.node.name and not request.node.name.startswith("test_server"):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="only the server dates a later call as now"))
-
-
 @every_case
 def test_server(lab, case):
     answer = lab.server(case.policy).call("assay_policy_decide", case.question)["structuredContent"]

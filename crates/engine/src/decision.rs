@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::json::{Json, Text};
+use crate::state::Hold;
 
 /// A decision lists this many violations, and counts the rest.
 pub(crate) const MAX_LISTED: usize = 100;
@@ -147,6 +148,36 @@ pub struct NextCall {
     pub args: Json,
 }
 
+/// Says that a call is refused only because running calls hold back what its rules must read.
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub holds: Vec<Hold>,
+    /// The call would have to be fixed as well.
+    pub needs_fix: bool,
+    /// That fix, if there is one, keeps the meaning.
+    pub lossless: bool,
+}
+
+impl Wait {
+    /// For a call that needs nothing else.
+    pub(crate) fn as_sent(holds: &[Hold]) -> Wait {
+        Wait {
+            holds: holds.to_vec(),
+            needs_fix: false,
+            lossless: true,
+        }
+    }
+
+    /// For a call that must be fixed too.
+    pub(crate) fn after_fix(holds: &[Hold], lossless: bool) -> Wait {
+        Wait {
+            holds: holds.to_vec(),
+            needs_fix: true,
+            lossless,
+        }
+    }
+}
+
 /// What could get a refused call allowed, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Outlook {
@@ -170,6 +201,8 @@ pub struct Decision {
     pub missing: Vec<Text>,
     /// The plan: calls after which this one would be allowed.
     pub next_calls: Vec<NextCall>,
+    /// A host that can may hold the call, and decide it again when those calls have ended.
+    pub wait: Option<Wait>,
     /// The rules that could refuse the call and that the scope left out.
     pub not_checked: Vec<Text>,
     pub(crate) outlook: Outlook,

@@ -22,12 +22,12 @@ mod wire;
 pub mod yaml;
 
 pub use call::{Call, Outcome};
-pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation};
+pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
 pub use load::{editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
 pub use names::closest;
 pub use policy::Policy;
 pub use schema::ToolSchema;
 pub use session::{Obligation, OpenCall, Session, Ticket};
-pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, NoHistory, State};
+pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire};
 pub use wire::{ENTRY_KEYS, Entry};

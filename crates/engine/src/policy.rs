@@ -1,15 +1,15 @@
 //! The compiled policy, indexed by tool so that a call pays only for the rules that concern it.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 
 use crate::{
-    Scope, Stage, Violation,
+    decision::{Scope, Stage, Violation},
     expr::Expr,
     json::{Path, Text},
     names::{brief, fold},
-    rules::{Approval, Check, Kind, Rule, RuleId},
+    rules::{Approval, Check, Rule, RuleId, RuleKind},
     schema::Document,
     tools::{ToolSet, is_pattern},
     yaml::{Diagnostics, Span},
@@ -18,56 +18,74 @@ use crate::{
 /// Something in a policy that concerns some tools.
 #[derive(Clone)]
 pub(crate) enum Part {
+    /// The tools have an entry, so `unlisted_tools` lets them be.
     Listing,
+    /// With its position among the rule ids, unless it only declares names.
     Schema(Arc<Document>, Option<u32>),
     Check(Arc<Check>),
     Approval(Arc<Approval>),
     FailedWhen(Arc<Expr>),
     /// The history rule at this position can refuse these tools.
-    Guard(usize),
-    /// The history rule at this position remembers these tools.
+    Restriction(usize),
+    /// The history rule at this position hears of calls to these tools.
     Watcher(usize),
+}
+
+/// A place where the policy names tools or an argument, kept to be held against a server's own.
+pub(crate) struct Mention {
+    pub(crate) tools: ToolSet,
+    pub(crate) argument: Option<Path>,
+    pub(crate) span: Span,
+    pub(crate) is_blocked: bool,
 }
 
 /// All that concerns one tool.
 #[derive(Clone, Default)]
 pub(crate) struct ToolRules {
-    listed: bool,
+    is_listed: bool,
     /// What is wrong with the tool's name.
     pub(crate) barred: Vec<Violation>,
     pub(crate) schemas: Vec<Arc<Document>>,
+    /// The positions of the schemas among the rule ids.
     pub(crate) schema_rules: Vec<u32>,
     pub(crate) checks: Vec<Arc<Check>>,
     pub(crate) approvals: Vec<Arc<Approval>>,
     pub(crate) failed_when: Vec<Arc<Expr>>,
-    pub(crate) guards: Vec<usize>,
+    /// The positions of the history rules that can refuse the tool.
+    pub(crate) restrictions: Vec<usize>,
+    /// The positions of the history rules that hear of its calls, one for each fingerprint.
     pub(crate) watchers: Vec<usize>,
 }
 
 impl ToolRules {
     fn add(&mut self, part: &Part) {
         match part {
-            Part::Listing => self.listed = true,
+            Part::Listing => self.is_listed = true,
             Part::Schema(document, rule) => {
                 // Those that validate go first, so that theirs is the rule that a fault names.
-                let position = self
-                    .schemas
-                    .iter()
-                    .filter(|it| it.validates() || !document.validates())
-                    .count();
+                let position = if document.validates() {
+                    self.schemas
+                        .iter()
+                        .filter(|schema| schema.validates())
+                        .count()
+                } else {
+                    self.schemas.len()
+                };
                 self.schemas.insert(position, document.clone());
-                self.schema_rules.extend(rule);
+                if let Some(rule) = rule {
+                    self.schema_rules.push(*rule);
+                }
             }
             Part::Check(check) => self.checks.push(check.clone()),
             Part::Approval(approval) => self.approvals.push(approval.clone()),
             Part::FailedWhen(expr) => self.failed_when.push(expr.clone()),
-            Part::Guard(position) => self.guards.push(*position),
+            Part::Restriction(position) => self.restrictions.push(*position),
             Part::Watcher(position) => self.watchers.push(*position),
         }
     }
 }
 
-/// The default is the policy that allows everything, which no file can express.
+/// A loaded policy. The default one allows everything, which no file can express.
 #[derive(Default)]
 pub struct Policy {
     pub(crate) hash: String,
@@ -78,94 +96,109 @@ pub struct Policy {
     /// In lower case.
     pub(crate) blocklist: Option<(RuleId, ToolSet)>,
     pub(crate) deny_unlisted: Option<RuleId>,
+    /// The history rules.
     pub(crate) rules: Vec<Rule>,
-    /// The distinct fingerprints of `rules`, in order.
+    /// The distinct fingerprints of the history rules that keep cells in a conversation, in order.
     pub(crate) fingerprints: Arc<[u64]>,
+    /// The names and patterns of the tools that those rules hear of, in order.
+    pub(crate) watched_tools: Arc<[Text]>,
+    /// The tools that the policy names without a pattern.
     spelt_out: HashMap<Text, ToolRules>,
+    /// Those names, by their form without letter case, `_` and `-`.
     by_fold: HashMap<Text, Text>,
+    /// The parts that may concern any other tool.
     patterned: Vec<(ToolSet, Part)>,
 }
 
 impl Policy {
+    /// Files each part under the tools that it concerns. Loading ends with this.
     pub(crate) fn index(&mut self, parts: Vec<(ToolSet, Part)>) {
-        for name in self
-            .mentions
-            .iter()
-            .flat_map(|it| &it.tools.0)
-            .filter(|name| !is_pattern(name))
-        {
-            self.spelt_out.entry(name.clone()).or_default();
-            self.by_fold.entry(fold(name)).or_insert(name.clone());
-        }
-        for (mut tools, part) in parts {
-            if tools.0.iter().any(|name| is_pattern(name)) {
-                self.spelt_out
-                    .iter_mut()
-                    .filter(|(name, _)| tools.contains(name))
-                    .for_each(|(_, it)| it.add(&part));
-                self.patterned.push((tools, part));
-            } else {
-                tools.0.sort();
-                tools.0.dedup();
-                tools
-                    .0
-                    .into_iter()
-                    .for_each(|name| self.spelt_out.entry(name).or_default().add(&part));
+        let mut spelt_out = HashMap::<Text, ToolRules>::default();
+        for name in self.mentions.iter().flat_map(|mention| &mention.tools.0) {
+            if !is_pattern(name) {
+                spelt_out.entry(name.clone()).or_default();
+                self.by_fold.entry(fold(name)).or_insert(name.clone());
             }
         }
-        let mut spelt_out = std::mem::take(&mut self.spelt_out);
+        for (tools, part) in parts {
+            if tools.0.iter().any(|name| is_pattern(name)) {
+                for (name, tool_rules) in &mut spelt_out {
+                    if tools.contains(name) {
+                        tool_rules.add(&part);
+                    }
+                }
+                self.patterned.push((tools, part));
+            } else {
+                for name in BTreeSet::from_iter(tools.0) {
+                    spelt_out.entry(name).or_default().add(&part);
+                }
+            }
+        }
         for (name, tool_rules) in &mut spelt_out {
-            tool_rules.barred = self.judge_name(name, tool_rules.listed, None);
+            tool_rules.barred = self.judge_name(name, tool_rules.is_listed, None);
         }
         self.spelt_out = spelt_out;
-        self.fingerprints = self
-            .rules
-            .iter()
-            .map(|rule| rule.fingerprint)
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect();
+
+        let mut fingerprints = BTreeSet::new();
+        let mut watched_tools = BTreeSet::new();
+        for rule in self.rules.iter().filter(|rule| !rule.is_global()) {
+            fingerprints.insert(rule.fingerprint);
+            watched_tools.extend(rule.watched.0.iter().cloned());
+        }
+        self.fingerprints = fingerprints.into_iter().collect();
+        self.watched_tools = watched_tools.into_iter().collect();
     }
 
+    /// All that concerns `tool`.
     pub(crate) fn rules_for(&self, tool: &str) -> Cow<'_, ToolRules> {
         if let Some(tool_rules) = self.spelt_out.get(tool) {
             return Cow::Borrowed(tool_rules);
         }
         let mut tool_rules = ToolRules::default();
-        self.patterned
-            .iter()
-            .filter(|(tools, _)| tools.contains(tool))
-            .for_each(|(_, part)| tool_rules.add(part));
-        tool_rules.barred = self.judge_name(tool, tool_rules.listed, self.by_fold.get(&fold(tool)));
+        for (tools, part) in &self.patterned {
+            if tools.contains(tool) {
+                tool_rules.add(part);
+            }
+        }
+        let meant = self.by_fold.get(&fold(tool));
+        tool_rules.barred = self.judge_name(tool, tool_rules.is_listed, meant);
         Cow::Owned(tool_rules)
     }
 
-    fn judge_name(&self, tool: &str, listed: bool, meant: Option<&Text>) -> Vec<Violation> {
+    /// The history rules that hear of a tool's calls.
+    pub(crate) fn watchers<'a>(
+        &'a self,
+        tool_rules: &'a ToolRules,
+    ) -> impl Iterator<Item = &'a Rule> {
+        tool_rules
+            .watchers
+            .iter()
+            .filter_map(|position| self.rules.get(*position))
+    }
+
+    /// `meant` is the policy's own spelling, if `tool` is another one.
+    fn judge_name(&self, tool: &str, is_listed: bool, meant: Option<&Text>) -> Vec<Violation> {
         let refusal = |rule: &Text, why: &str| {
             Violation::new(rule, Stage::Name, format!("Tool '{}' {why}", brief(tool)))
         };
-        let blocked = self
-            .blocklist
-            .as_ref()
-            .filter(|(_, tools)| tools.contains(&tool.to_lowercase()));
-        let misspelt = meant.map(|meant| Violation {
-            hint: Some(format!("Did you mean `{meant}`?").into()),
-            ..refusal(
-                &"tool_name".into(),
-                "is another spelling of a tool that the policy names",
-            )
-        });
-        let unlisted = self
-            .deny_unlisted
-            .as_ref()
-            .filter(|_| !listed)
-            .map(|id| refusal(&id.name, "is not listed in the policy"));
-        blocked
-            .map(|(id, _)| refusal(&id.name, "is blocked"))
-            .or(misspelt)
-            .into_iter()
-            .chain(unlisted)
-            .collect()
+        let mut violations = Vec::new();
+        if let Some((id, blocked)) = &self.blocklist
+            && blocked.contains(&tool.to_lowercase())
+        {
+            violations.push(refusal(&id.name, "is blocked"));
+        } else if let Some(meant) = meant {
+            let why = "is another spelling of a tool that the policy names";
+            violations.push(Violation {
+                hint: Some(format!("Did you mean `{meant}`?").into()),
+                ..refusal(&"tool_name".into(), why)
+            });
+        }
+        if let Some(id) = &self.deny_unlisted
+            && !is_listed
+        {
+            violations.push(refusal(&id.name, "is not listed in the policy"));
+        }
+        violations
     }
 
     /// Changes whenever the text of the policy does.
@@ -173,6 +206,7 @@ impl Policy {
         &self.hash
     }
 
+    /// What loading found doubtful but not wrong.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }
@@ -198,49 +232,36 @@ impl Policy {
     /// Whether no arguments and no history could get a call to `tool` allowed.
     pub fn never_allows(&self, tool: &str) -> bool {
         let tool_rules = self.rules_for(tool);
-        let is_zero = |rule: &Rule| match &rule.kind {
-            Kind::Limit(limit) if limit.sum.is_none() && limit.max.is_zero() => limit
-                .counted
-                .0
-                .iter()
-                .any(|choice| choice.when.is_none() && choice.tools.contains(tool)),
-            _ => false,
-        };
-        !tool_rules.barred.is_empty()
-            || tool_rules
-                .guards
-                .iter()
-                .filter_map(|it| self.rules.get(*it))
-                .any(is_zero)
+        let forbids =
+            |rule: &Rule| matches!(&rule.kind, RuleKind::Limit(limit) if limit.forbids(tool));
+        let mut restrictions = tool_rules
+            .restrictions
+            .iter()
+            .filter_map(|position| self.rules.get(*position));
+        !tool_rules.barred.is_empty() || restrictions.any(forbids)
     }
 
     /// Whether any rule would remember a call to `tool`, or could need history to judge one.
     pub fn tracks(&self, tool: &str) -> bool {
         let tool_rules = self.rules_for(tool);
-        let asks = |it: &Arc<Approval>| it.expressions().any(|it| it.uses.history);
-        tool_rules.guards.len() + tool_rules.watchers.len() > 0
-            || tool_rules.checks.iter().any(|it| it.needs_history())
-            || tool_rules.approvals.iter().any(asks)
-    }
-
-    pub fn longest_window(&self) -> Option<std::time::Duration> {
-        let window = |rule: &Rule| match &rule.kind {
-            Kind::Before(it) => it.validity.window,
-            Kind::Fact(it) => it.validity.window,
-            Kind::Limit(it) => it.window,
-            _ => None,
-        };
-        self.rules
+        let mut in_approvals = tool_rules
+            .approvals
             .iter()
-            .filter_map(window)
-            .max()
-            .map(|longest| longest.unsigned_abs())
+            .flat_map(|approval| approval.expressions());
+        !tool_rules.restrictions.is_empty()
+            || !tool_rules.watchers.is_empty()
+            || tool_rules.checks.iter().any(|check| check.needs_history())
+            || in_approvals.any(|expr| expr.uses.history)
     }
-}
 
-pub(crate) struct Mention {
-    pub(crate) tools: ToolSet,
-    pub(crate) argument: Option<Path>,
-    pub(crate) span: Span,
-    pub(crate) is_blocked: bool,
+    /// A conversation must be kept for at least this long.
+    pub fn longest_window(&self) -> Option<Duration> {
+        let longest = self.rules.iter().filter_map(Rule::window).max()?;
+        Some(longest.unsigned_abs())
+    }
+
+    /// Whether any limit has `scope: global`.
+    pub fn has_global_limit(&self) -> bool {
+        self.rules.iter().any(Rule::is_global)
+    }
 }

@@ -1,111 +1,136 @@
-//! The search for a fix: every candidate is judged afresh, and only a single survivor is offered.
+//! The search for a fix. Every candidate is judged afresh, and a fix is offered only if it is the
+//! single candidate that passes.
 
-use super::judge::{Assessment, Judge};
+use super::{
+    assessment::{Assessment, Need, Remedy},
+    judge::Judge,
+};
 use crate::{
-    Call, Fix, Halt, Verdict,
-    decide::plan::Need,
-    json::{Json, Path},
+    call::Call,
+    decision::{Fix, Verdict, Wait},
+    json::Json,
+    meter::Halt,
     repair::{MAX_CANDIDATES, Mended, Mender, changes_blocked},
     schema::Site,
 };
 
-impl<'a> Judge<'a> {
-    /// Chains repairs of all kinds until the call passes. `repaired` gets the call as far as it
-    /// could be repaired, with what it still lacks.
-    pub(super) fn fix(
-        &self,
-        call: &Call,
-        args: &Json,
-        assessment: Assessment<'a>,
-        repaired: &mut Option<(Call, Vec<Need>)>,
-    ) -> Result<Option<Fix>, Halt> {
-        if assessment.remedies.is_empty() && !assessment.schemas_refuse() {
-            return Ok(None);
-        }
-        let (site, mender) = (Site::root(&self.roots), Mender::new(args, self.meter));
-        let mut pending = vec![(
-            Mended {
-                value: args.clone(),
-                lossless: true,
-            },
-            assessment,
-        )];
-        let (mut tried, mut fix) = (Vec::new(), None::<Fix>);
-        while let Some((current, assessment)) = pending.pop() {
-            let is_first_by_schemas = tried.is_empty() && assessment.schemas_refuse();
-            let candidates = match assessment.schemas_refuse() {
-                true => mender
-                    .mend(&site, &self.roots, &current.value, assessment.faults)?
-                    .into_iter()
-                    .collect(),
-                false => remedied(&site, &current.value, &assessment.remedies),
-            };
-            for Mended { value, lossless } in candidates {
-                if value == *args || tried.contains(&value) {
-                    continue;
-                } else if tried.len() == MAX_CANDIDATES {
-                    return Ok(None);
-                }
-                tried.push(value.clone());
-                let (candidate, lossless) = (
-                    Call {
-                        args: Some(value.clone()),
-                        ..call.clone()
-                    },
-                    lossless && current.lossless,
-                );
-                let assessment = self.assess(&candidate)?;
-                match assessment.decision.verdict() {
-                    verdict if verdict == Verdict::Deny || assessment.schemas_refuse() => {
-                        if is_first_by_schemas
-                            || assessment.remedies.is_empty() && !assessment.schemas_refuse()
-                        {
-                            *repaired = Some((candidate, assessment.needs.clone()));
-                        }
-                        pending.push((Mended { value, lossless }, assessment));
-                    }
-                    _ if fix.is_some() => return Ok(None),
-                    verdict => {
-                        fix = Some(Fix {
-                            args: value,
-                            lossless,
-                            needs_approval: verdict == Verdict::Ask,
-                        })
-                    }
-                }
-            }
-        }
-        Ok(fix)
-    }
+/// With more remedies than this, trying every order would use up the candidates.
+const MAX_REMEDIES_IN_ANY_ORDER: usize = 4;
+
+/// What the search found.
+#[derive(Default)]
+pub(super) struct Search {
+    pub(super) fix: Option<Fix>,
+    /// Without a fix: the call as far as it could be repaired, with what it still lacks.
+    pub(super) repaired: Option<(Call, Vec<Need>)>,
+    /// Without a fix: what a repaired call would only have to wait for.
+    pub(super) wait: Option<Wait>,
 }
 
-/// The arguments after each remedy, since any could be the one that suffices. Of many, trying every order
-/// would use up the candidates, so only the first and its rivals for the same arguments are tried.
-fn remedied(site: &Site, args: &Json, remedies: &[Vec<(Path, Json)>]) -> Vec<Mended> {
-    let apply = |remedy: &Vec<(Path, Json)>| {
-        remedy.iter().try_fold(args.clone(), |args, (path, value)| {
-            args.with_at(path, value.clone())
-        })
+/// Chains repairs of all kinds until the call passes. `assessment` is that of the call as sent.
+pub(super) fn search<'a>(
+    judge: &Judge<'a>,
+    call: &Call,
+    args: &Json,
+    assessment: Assessment<'a>,
+) -> Result<Search, Halt> {
+    let mut search = Search::default();
+    if assessment.remedies.is_empty() && !assessment.schemas_refuse() {
+        return Ok(search);
+    }
+    let site = Site::root(&judge.roots);
+    let mender = Mender::new(args, judge.meter);
+    let as_sent = Mended {
+        value: args.clone(),
+        lossless: true,
     };
-    let permitted = |new: &Json| new != args && !changes_blocked(site, Some(args), Some(new));
-    let usable: Vec<_> = remedies
-        .iter()
-        .filter_map(|remedy| Some((remedy, apply(remedy).filter(permitted)?)))
-        .collect();
-    let Some((first, _)) = usable.first() else {
-        return Vec::new();
-    };
-    let rivals = |(path, _): &(Path, Json)| {
-        first
-            .iter()
-            .any(|(other, _)| path.starts_with(other) || other.starts_with(path))
-    };
+    let mut pending = vec![(as_sent, assessment)];
+    let mut tried = Vec::new();
+    while let Some((current, assessment)) = pending.pop() {
+        let is_for_schemas = assessment.schemas_refuse();
+        let is_first_for_schemas = tried.is_empty() && is_for_schemas;
+        let candidates = if is_for_schemas {
+            Vec::from_iter(mender.mend(&site, &judge.roots, &current.value, assessment.faults)?)
+        } else {
+            remedied(&site, &current.value, &assessment.remedies)
+        };
+        for mut candidate in candidates {
+            if candidate.value == *args || tried.contains(&candidate.value) {
+                continue;
+            }
+            if tried.len() == MAX_CANDIDATES {
+                search.fix = None;
+                return Ok(search);
+            }
+            tried.push(candidate.value.clone());
+            candidate.lossless &= current.lossless;
+            let candidate_call = call.with_args(candidate.value.clone());
+            let assessment = judge.assess(&candidate_call)?;
+            let verdict = assessment.decision.verdict();
+            if verdict == Verdict::Deny || assessment.schemas_refuse() {
+                let is_dead_end = assessment.remedies.is_empty() && !assessment.schemas_refuse();
+                if is_first_for_schemas || is_dead_end {
+                    search.repaired = Some((candidate_call, assessment.needs.clone()));
+                }
+                if !assessment.awaited().is_empty() {
+                    search.wait = Some(Wait::after_fix(assessment.awaited(), candidate.lossless));
+                }
+                pending.push((candidate, assessment));
+            } else if search.fix.is_some() {
+                // Two fixes are a choice, and the choice is not ours to make.
+                search.fix = None;
+                return Ok(search);
+            } else {
+                search.fix = Some(Fix {
+                    args: candidate.value,
+                    lossless: candidate.lossless,
+                    needs_approval: verdict == Verdict::Ask,
+                });
+            }
+        }
+    }
+    Ok(search)
+}
+
+/// The arguments after each remedy, since any could be the one that suffices. Of many remedies,
+/// only the first and its rivals for the same arguments are tried.
+fn remedied(site: &Site, args: &Json, remedies: &[Remedy]) -> Vec<Mended> {
+    let mut usable = Vec::new();
+    for remedy in remedies {
+        if let Some(changed) = apply(remedy, args)
+            && changed != *args
+            && !changes_blocked(site, Some(args), Some(&changed))
+        {
+            usable.push((remedy, changed));
+        }
+    }
+    if usable.len() > MAX_REMEDIES_IN_ANY_ORDER
+        && let Some(&(first, _)) = usable.first()
+    {
+        usable.retain(|(remedy, _)| are_rivals(first, remedy));
+    }
     usable
-        .iter()
-        .filter(|(remedy, _)| usable.len() <= 4 || remedy.iter().any(rivals))
+        .into_iter()
         .map(|(_, value)| Mended {
-            value: value.clone(),
+            value,
             lossless: false,
         })
         .collect()
+}
+
+fn apply(remedy: &Remedy, args: &Json) -> Option<Json> {
+    let mut changed = args.clone();
+    for (path, value) in remedy {
+        changed = changed.with_at(path, value.clone())?;
+    }
+    Some(changed)
+}
+
+/// Whether both set the same argument, or one sets a part of what the other does.
+fn are_rivals(one: &Remedy, other: &Remedy) -> bool {
+    one.iter().any(|(path, _)| {
+        other
+            .iter()
+            .any(|(other_path, _)| path.starts_with(other_path) || other_path.starts_with(path))
+    })
 }

@@ -2,20 +2,25 @@
 
 use smallvec::SmallVec;
 
+use super::assessment::{Assessment, Need};
 use crate::{
-    Call, Cells, Decision, Halt, Meter, Policy, Scope, Stage, Violation,
-    decide::plan::Need,
-    decision::{MAX_LISTED, Outlook},
+    call::Call,
+    decision::{Outlook, Scope, Stage, Violation},
     expr::{Evaluator, Stop},
-    json::{Json, Path, Segment, display_path},
-    policy::ToolRules,
+    json::{Json, Segment, Text, display_path},
+    meter::{Halt, Meter},
+    names::brief,
+    policy::{Policy, ToolRules},
     repair::round_down,
-    rules::{Breach, CheckResult, Kind, Memory, Pick, Rule, RuleId},
+    rules::{Breach, CallView, Check, CheckResult, History, Pick, Rule, RuleId, RuleKind},
     schema::{Cursor, Fault, Problem, Site},
+    state::Cells,
 };
 
+/// Why a call is being judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
+    /// An agent wants to make it.
     Real,
     /// The call that a plan leads to.
     Goal,
@@ -23,62 +28,16 @@ pub(super) enum Role {
     PlanStep,
 }
 
+/// Judges calls to one tool.
 pub(super) struct Judge<'a> {
-    pub(super) policy: &'a Policy,
-    pub(super) tool_rules: &'a ToolRules,
+    policy: &'a Policy,
+    tool_rules: &'a ToolRules,
+    /// The root of each of the tool's schemas.
     pub(super) roots: SmallVec<[Cursor<'a>; 3]>,
-    pub(super) scope: Scope,
-    pub(super) role: Role,
-    pub(super) cells: &'a dyn Cells,
+    scope: Scope,
+    role: Role,
+    cells: &'a dyn Cells,
     pub(super) meter: &'a Meter<'a>,
-}
-
-#[derive(Default)]
-pub(super) struct Assessment<'a> {
-    /// All but the schema faults, which are put into words only if someone will read them.
-    pub(super) decision: Decision,
-    pub(super) faults: Vec<Fault<'a>>,
-    pub(super) needs: Vec<Need>,
-    /// The changes that failed checks and budgets ask for.
-    pub(super) remedies: Vec<Vec<(Path, Json)>>,
-    /// No plan can be offered for it.
-    pub(super) is_barred: bool,
-    /// A check with no fix fails on what is already known.
-    pub(super) defies_history: bool,
-}
-
-impl<'a> Assessment<'a> {
-    pub(super) fn schemas_refuse(&self) -> bool {
-        self.faults.iter().any(Fault::refuses)
-    }
-
-    /// Puts the schemas' violations after those of the name and before all others.
-    pub(super) fn report_faults(&self, judge: &Judge<'a>, args: &Json, decision: &mut Decision) {
-        let later = decision.violations.split_off(
-            decision
-                .violations
-                .iter()
-                .take_while(|it| it.stage == Stage::Name)
-                .count(),
-        );
-        let site = Site::root(&judge.roots);
-        self.faults
-            .iter()
-            .for_each(|fault| fault.report(&site, args, decision));
-        // Violations of other rules are never crowded out.
-        let room = MAX_LISTED.saturating_sub(later.len()).max(1);
-        decision.more_violations += decision.violations.len().saturating_sub(room);
-        decision.violations.truncate(room);
-        decision.violations.extend(later);
-    }
-
-    fn refuse(&mut self, violation: Violation, outlook: Outlook) {
-        self.decision.outlook = self.decision.outlook.max(outlook);
-        match self.decision.violations.len() < MAX_LISTED - 1 {
-            true => self.decision.violations.push(violation),
-            false => self.decision.more_violations += 1,
-        }
-    }
 }
 
 impl<'a> Judge<'a> {
@@ -86,6 +45,7 @@ impl<'a> Judge<'a> {
         policy: &'a Policy,
         tool_rules: &'a ToolRules,
         scope: Scope,
+        role: Role,
         cells: &'a dyn Cells,
         meter: &'a Meter<'a>,
     ) -> Self {
@@ -99,75 +59,90 @@ impl<'a> Judge<'a> {
             tool_rules,
             roots,
             scope,
-            role: Role::Real,
+            role,
             cells,
             meter,
         }
     }
 
+    /// Holds the call against its name, its arguments, history and approvals, in that order.
     pub(super) fn assess(&self, call: &Call) -> Result<Assessment<'a>, Halt> {
         self.meter.spend(16)?;
         let mut found = Assessment::default();
-        if self.scope.covers_name() {
-            let name_rules = self
-                .policy
-                .blocklist
-                .iter()
-                .map(|(id, _)| id)
-                .chain(&self.policy.deny_unlisted);
-            found
-                .decision
-                .applied
-                .extend(name_rules.map(|id| id.position));
-            self.tool_rules
-                .barred
-                .iter()
-                .for_each(|violation| found.refuse(violation.clone(), Outlook::Never));
-        }
-        let memory = Memory {
+        let history = History {
             rules: &self.policy.rules,
             cells: self.cells,
             call,
             meter: self.meter,
         };
         let mut evaluator = Evaluator::new(call, self.meter);
-        evaluator.recall = Some(&memory as _).filter(|_| self.scope == Scope::Everything);
+        if self.scope == Scope::Everything {
+            evaluator.recall = Some(&history);
+        }
+
+        if self.scope.covers_name() {
+            self.judge_name(&mut found);
+        }
         if self.scope.covers_args() {
             self.judge_args(call, &mut evaluator, &mut found)?;
-        }
-        if let Some(args) = call
-            .args
-            .as_ref()
-            .filter(|_| self.scope.covers_history() && !self.scope.covers_args())
+        } else if self.scope.covers_history()
+            && let Some(args) = &call.args
         {
             found.faults = self.escapes_from_history(args)?;
         }
         if self.scope.covers_history() {
-            for (position, rule) in self
-                .tool_rules
-                .guards
-                .iter()
-                .filter_map(|it| Some((*it, self.policy.rules.get(*it)?)))
-            {
+            for (position, rule) in self.restrictions() {
                 self.judge_history(position, rule, call, &mut found)?;
             }
         }
         let is_otherwise_allowed = found.decision.violations.is_empty()
             && found.decision.lacks_args.is_none()
             && !found.schemas_refuse();
+        // A plan must also supply the facts that an approval will read.
         if self.scope.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
-            for approval in &self.tool_rules.approvals {
-                found.decision.applied.push(approval.id.position);
-                match approval.run(&mut evaluator, &call.tool) {
-                    Ok(scope) => found.decision.approvals.extend(scope),
-                    Err(Stop::Error(_)) if call.args.is_none() => {
-                        found.decision.lacks_args = Some(approval.id.name.clone())
-                    }
-                    Err(stop) => self.stopped(&approval.id, stop, &mut found)?,
-                }
-            }
+            self.judge_approvals(call, &mut evaluator, &mut found)?;
         }
         Ok(found)
+    }
+
+    /// The history rules that can refuse the tool, each with its position.
+    fn restrictions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + use<'a> {
+        let rules = &self.policy.rules;
+        self.tool_rules
+            .restrictions
+            .iter()
+            .filter_map(|&position| Some((position, rules.get(position)?)))
+    }
+
+    fn judge_name(&self, found: &mut Assessment) {
+        if let Some((id, _)) = &self.policy.blocklist {
+            found.decision.applied.push(id.position);
+        }
+        if let Some(id) = &self.policy.deny_unlisted {
+            found.decision.applied.push(id.position);
+        }
+        for violation in &self.tool_rules.barred {
+            found.refuse(violation.clone(), Outlook::Never);
+        }
+    }
+
+    fn checks(&self) -> impl Iterator<Item = &'a Check> + use<'a> {
+        let sees_history = self.scope == Scope::Everything;
+        let checks = self.tool_rules.checks.iter().map(|check| &**check);
+        checks.filter(move |check| sees_history || !check.needs_history())
+    }
+
+    /// The first rule that cannot be judged without the call's arguments.
+    fn rule_that_reads_args(&self) -> Option<Text> {
+        if let Some(schema) = self.tool_rules.schemas.first()
+            && schema.validates()
+        {
+            return Some(schema.rule.clone());
+        }
+        let reads_args = |check: &&Check| check.deciding().any(|expr| !expr.uses.args.is_empty());
+        self.checks()
+            .find(reads_args)
+            .map(|check| check.id.name.clone())
     }
 
     fn judge_args(
@@ -176,26 +151,12 @@ impl<'a> Judge<'a> {
         evaluator: &mut Evaluator,
         found: &mut Assessment<'a>,
     ) -> Result<(), Halt> {
-        let covered = self
-            .tool_rules
-            .checks
-            .iter()
-            .filter(|it| self.scope == Scope::Everything || !it.needs_history());
         match &call.args {
-            Some(args) if !self.roots.is_empty() => {
+            Some(_) if self.roots.is_empty() => {}
+            Some(args) => {
                 found.faults = Site::root(&self.roots).faults(&self.roots, args, self.meter)?
             }
-            Some(_) => {}
-            None => {
-                let reads_args = covered
-                    .clone()
-                    .find(|check| check.deciding().any(|expr| !expr.uses.args.is_empty()));
-                let schema = self.tool_rules.schemas.first().filter(|it| it.validates());
-                found.decision.lacks_args = schema
-                    .map(|it| &it.rule)
-                    .or(reads_args.map(|it| &it.id.name))
-                    .cloned();
-            }
+            None => found.decision.lacks_args = self.rule_that_reads_args(),
         }
         if found.decision.lacks_args.is_some() {
             return Ok(());
@@ -205,8 +166,10 @@ impl<'a> Judge<'a> {
             .applied
             .extend_from_slice(&self.tool_rules.schema_rules);
         if self.role == Role::PlanStep {
-            let is_about_given = |it: &Fault| {
-                !it.path.is_empty() && !matches!(it.problem, Problem::Missing | Problem::Union(..))
+            // The agent supplies what is missing, but cannot change what the plan determines.
+            let is_about_given = |fault: &Fault| {
+                !fault.path.is_empty()
+                    && !matches!(fault.problem, Problem::Missing | Problem::Union(..))
             };
             found.is_barred |= found
                 .faults
@@ -215,97 +178,144 @@ impl<'a> Judge<'a> {
         } else if found.schemas_refuse() {
             return Ok(());
         }
-        for check in covered {
-            let finding = check.run(evaluator);
-            if !matches!(finding, Ok(CheckResult::Skipped)) {
-                found.decision.applied.push(check.id.position);
+        for check in self.checks() {
+            self.judge_check(check, call, evaluator, found)?;
+        }
+        Ok(())
+    }
+
+    fn judge_check(
+        &self,
+        check: &Check,
+        call: &Call,
+        evaluator: &mut Evaluator,
+        found: &mut Assessment,
+    ) -> Result<(), Halt> {
+        evaluator.held_facts.clear();
+        let result = check.run(evaluator);
+        if !matches!(result, Ok(CheckResult::Skipped)) {
+            found.decision.applied.push(check.id.position);
+        }
+        match result {
+            Ok(CheckResult::Skipped | CheckResult::Holds) => {}
+            Ok(CheckResult::Fails(warning)) if check.warns => found.decision.warnings.push(warning),
+            // It may fail only for want of a fact, so its fix would be a guess.
+            Ok(CheckResult::Fails(violation)) if !evaluator.held_facts.is_empty() => {
+                found.hold_back(violation, evaluator.held_facts.drain(..));
             }
-            match finding {
-                Ok(CheckResult::Skipped | CheckResult::Holds) => {}
-                Ok(CheckResult::Fails(warning)) if check.warns => {
-                    found.decision.warnings.push(warning)
+            Ok(CheckResult::Fails(violation)) => {
+                if self.role == Role::PlanStep
+                    && check.deciding().all(|expr| expr.uses.finds_all_in(call))
+                {
+                    found.is_barred = true;
                 }
-                Ok(CheckResult::Fails(violation)) => {
-                    found.is_barred |= self.role == Role::PlanStep
-                        && check.deciding().all(|expr| expr.uses.finds_all_in(call));
-                    found.defies_history |= check.needs_history() && check.fix.is_empty();
-                    found.refuse(violation, Outlook::Correctable);
-                    match check.remedy(evaluator) {
-                        Ok(remedy) => found
-                            .remedies
-                            .extend(Some(remedy).filter(|it| !it.is_empty())),
-                        Err(Stop::Halt(halt)) => return Err(halt),
-                        Err(Stop::Unknown(position, key)) if self.scope.covers_history() => {
-                            found.needs.push(Need::Fact(position, key))
-                        }
-                        Err(_) => {}
+                found.defies_history |= check.needs_history() && check.fix.is_empty();
+                found.refuse(violation, Outlook::Correctable);
+                match check.remedy(evaluator) {
+                    Ok(remedy) if !remedy.is_empty() => found.remedies.push(remedy),
+                    Err(Stop::Halt(halt)) => return Err(halt),
+                    Err(Stop::Unknown(position, key)) if self.scope.covers_history() => {
+                        found.needs.push(Need::Fact(position, key));
                     }
+                    _ => {}
                 }
-                Err(stop) => self.stopped(&check.id, stop, found)?,
+            }
+            Err(stop) => self.refuse_unanswered(&check.id, stop, found)?,
+        }
+        Ok(())
+    }
+
+    fn judge_approvals(
+        &self,
+        call: &Call,
+        evaluator: &mut Evaluator,
+        found: &mut Assessment,
+    ) -> Result<(), Halt> {
+        for approval in &self.tool_rules.approvals {
+            found.decision.applied.push(approval.id.position);
+            match approval.run(evaluator, &call.tool) {
+                Ok(None) => {}
+                Ok(Some(question)) => found.decision.approvals.push(question),
+                Err(Stop::Error(_)) if call.args.is_none() => {
+                    found.decision.lacks_args = Some(approval.id.name.clone())
+                }
+                Err(stop) => self.refuse_unanswered(&approval.id, stop, found)?,
             }
         }
         Ok(())
     }
 
-    /// Second spellings and wrappers of the arguments that history rules read, for a scope that covers no schema.
+    /// Second spellings and wrappers of the arguments that history rules read. Schemas find these
+    /// too, so this is for a scope that covers no schema.
     fn escapes_from_history(&self, args: &Json) -> Result<Vec<Fault<'a>>, Halt> {
-        let guards = || {
-            self.tool_rules
-                .guards
-                .iter()
-                .filter_map(|it| self.policy.rules.get(*it))
+        let is_of_history_rule = |root: &&Cursor| {
+            self.restrictions()
+                .any(|(_, rule)| rule.id.name == root.document.rule)
         };
-        let is_guard = |root: &&Cursor| guards().any(|rule| rule.id.name == root.document.rule);
-        let roots: Vec<_> = self.roots.iter().filter(is_guard).copied().collect();
+        let roots: Vec<_> = self
+            .roots
+            .iter()
+            .filter(is_of_history_rule)
+            .copied()
+            .collect();
         let mut faults = Site::root(&roots).faults(&roots, args, self.meter)?;
-        let all = Site::root(&self.roots);
-        faults.retain(
-            |it| !matches!(it.path.split_last(), Some((Segment::Key(key), parent)) if all.at(parent).declares(key)),
-        );
+        let all_schemas = Site::root(&self.roots);
+        faults.retain(|fault| match fault.path.split_last() {
+            Some((Segment::Key(key), parent)) => !all_schemas.at(parent).declares(key),
+            _ => true,
+        });
         Ok(faults)
     }
 
     /// Refuses the call under a rule whose expression gave no answer.
-    fn stopped(&self, id: &RuleId, stop: Stop, found: &mut Assessment) -> Result<(), Halt> {
-        let unanswered = |why: &str| {
+    fn refuse_unanswered(
+        &self,
+        id: &RuleId,
+        stop: Stop,
+        found: &mut Assessment,
+    ) -> Result<(), Halt> {
+        const DOUBTED: &str = "cannot tell how an earlier call ended";
+        let violation = |why: &str| {
             Violation::new(
                 &id.name,
                 Stage::Sequence,
                 format!("Rule '{}' {why}", id.name),
             )
         };
-        let (violation, outlook) = match stop {
+        match stop {
             Stop::Halt(halt) => return Err(halt),
-            Stop::Error(cause) => (
+            Stop::Error(cause) => found.refuse(
                 Violation::evaluation(&id.name, Stage::Args, &cause),
                 Outlook::Correctable,
             ),
-            Stop::Unsettled { running: true } => (
-                unanswered("must wait for a call that is still running"),
-                Outlook::Later,
-            ),
-            Stop::Unsettled { .. } | Stop::Unseen => (
-                unanswered("cannot tell how an earlier call ended"),
-                Outlook::Never,
-            ),
+            Stop::FactHeld(hold) | Stop::CallsHeld(hold) => {
+                found.hold_back(
+                    violation("must wait for a call that is still running"),
+                    [hold],
+                );
+            }
+            Stop::CallsDoubted { is_open: true } => {
+                let mut violation = violation(DOUBTED);
+                violation.hint = Some(
+                    "Only calls that are known to have succeeded count, and none of those fits"
+                        .into(),
+                );
+                found.refuse(violation, Outlook::Correctable);
+            }
+            Stop::CallsDoubted { is_open: false } | Stop::Unseen => {
+                found.refuse(violation(DOUBTED), Outlook::Never)
+            }
             Stop::Unknown(position, key) => {
-                let source = match self.policy.rules.get(position).map(|rule| &rule.kind) {
-                    Some(Kind::Fact(fact)) => fact.from.0.join(" or "),
+                let lookups = match self.policy.rules.get(position).map(|rule| &rule.kind) {
+                    Some(RuleKind::Fact(fact)) => fact.from.0.join(" or "),
                     _ => String::new(),
                 };
-                let shown = crate::names::brief(
-                    &key.iter()
-                        .map(|part| format!(" for {part}"))
-                        .collect::<String>(),
-                );
+                let for_key: String = key.iter().map(|part| format!(" for {part}")).collect();
+                let why = format!("needs a current result of {lookups}{}", brief(&for_key));
                 found.needs.push(Need::Fact(position, key));
-                (
-                    unanswered(&format!("needs a current result of {source}{shown}")),
-                    Outlook::Correctable,
-                )
+                found.refuse(violation(&why), Outlook::Correctable);
             }
-        };
-        found.refuse(violation, outlook);
+        }
         Ok(())
     }
 
@@ -316,88 +326,94 @@ impl<'a> Judge<'a> {
         call: &Call,
         found: &mut Assessment,
     ) -> Result<(), Halt> {
-        let context = rule.context(call, self.meter, self.role == Role::PlanStep);
-        let breach = match rule.guarded().map_or(Ok(Pick::No), |guarded| {
-            guarded.pick_hoping(context, Pick::No)
-        })? {
+        let Some(restricted) = rule.restricted() else {
+            return Ok(());
+        };
+        let view = CallView {
+            is_planned: self.role == Role::PlanStep,
+            ..rule.view(call, self.meter)
+        };
+        let breach = match restricted.pick_hoping(view, Pick::No)? {
             Pick::No => return Ok(()),
             Pick::Doubt(cause) => Some(Breach::Evaluation(cause)),
-            Pick::Yes => rule.judge(context, self.cells)?,
+            Pick::Yes => rule.judge(view, self.cells)?,
         };
         found.decision.applied.push(rule.id.position);
-        let (violation, outlook) = match (breach, &rule.kind) {
-            (None, _) => return Ok(()),
-            (Some(Breach::Missing), kind) => {
-                let Kind::Before(before) = kind else {
+        match breach {
+            Some(breach) => self.refuse_breach(breach, position, rule, call, found),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_breach(
+        &self,
+        breach: Breach,
+        position: usize,
+        rule: &Rule,
+        call: &Call,
+        found: &mut Assessment,
+    ) -> Result<(), Halt> {
+        let id = &rule.id.name;
+        match breach {
+            Breach::Missing { is_resetting } => {
+                let RuleKind::Before(before) = &rule.kind else {
                     return Err(Halt::Store);
                 };
                 found.is_barred |= !before.suggests;
                 found.needs.push(Need::Prerequisite(position));
-                (
-                    rule.violation(call, self.meter, &before.demand(&call.tool))?,
-                    Outlook::Correctable,
-                )
+                if is_resetting {
+                    found.not_yet = Some(before.why_not_yet().into());
+                }
+                let violation = rule.violation(call, self.meter, &before.demand(&call.tool))?;
+                found.refuse(violation, Outlook::Correctable);
             }
-            (Some(Breach::Evaluation(cause)), _) => (
-                Violation::evaluation(&rule.id.name, Stage::Sequence, &cause),
+            Breach::Evaluation(cause) => found.refuse(
+                Violation::evaluation(id, Stage::Sequence, &cause),
                 Outlook::Correctable,
             ),
-            (Some(Breach::LacksArgument(path)), _) => {
+            Breach::LacksArgument(path) => {
                 let name = display_path(&path);
-                let what = if path.is_empty() {
-                    "the call's arguments".into()
+                let message = if path.is_empty() {
+                    format!("Rule '{id}' needs the call's arguments")
                 } else {
-                    format!("the argument `{name}`")
+                    format!("Rule '{id}' needs the argument `{name}`")
                 };
-                let message = format!("Rule '{}' needs {what}", rule.id.name);
-                (
-                    Violation::new(&rule.id.name, Stage::Sequence, message).at(&name, None),
-                    Outlook::Correctable,
-                )
+                let violation = Violation::new(id, Stage::Sequence, message).at(&name, None);
+                found.refuse(violation, Outlook::Correctable);
             }
-            (
-                Some(Breach::Refused {
-                    message,
-                    outlook,
-                    clamp,
-                }),
-                _,
-            ) => {
+            Breach::Refused {
+                message,
+                outlook,
+                clamp,
+            } => {
                 found.is_barred |= outlook != Outlook::Correctable || self.role == Role::PlanStep;
-                let left = clamp.map(|(path, left)| {
-                    (round_down(&Site::root(&self.roots).at(&path), left), path)
-                });
-                found.remedies.extend(
-                    left.filter(|(left, _)| !left.is_zero())
-                        .map(|(left, path)| vec![(path, left.into())]),
-                );
-                (rule.violation(call, self.meter, &message)?, outlook)
+                if let Some((path, left)) = clamp {
+                    let left = round_down(&Site::root(&self.roots).at(&path), left);
+                    if !left.is_zero() {
+                        found.remedies.push(vec![(path, left.into())]);
+                    }
+                }
+                found.refuse(rule.violation(call, self.meter, &message)?, outlook);
             }
-        };
-        found.refuse(violation, outlook);
+        }
         Ok(())
     }
 
     /// The rules that could refuse the call and that a scope without history leaves out.
-    pub(super) fn not_checked(&self, call: &Call) -> Result<Vec<crate::json::Text>, Halt> {
-        let mut ids: Vec<_> = self
+    pub(super) fn not_checked(&self, call: &Call) -> Result<Vec<Text>, Halt> {
+        let left_out = self
             .tool_rules
             .checks
             .iter()
-            .filter(|it| it.needs_history())
-            .map(|it| it.id.name.clone())
-            .collect();
-        for rule in self
-            .tool_rules
-            .guards
-            .iter()
-            .filter_map(|it| self.policy.rules.get(*it))
-        {
-            let pick = rule
-                .guarded()
-                .map(|guarded| guarded.pick(rule.context(call, self.meter, false)))
-                .transpose()?;
-            if pick != Some(Pick::No) && !ids.contains(&rule.id.name) {
+            .filter(|check| check.needs_history());
+        let mut ids: Vec<_> = left_out.map(|check| check.id.name.clone()).collect();
+        for (_, rule) in self.restrictions() {
+            let Some(restricted) = rule.restricted() else {
+                continue;
+            };
+            if restricted.pick(rule.view(call, self.meter))? != Pick::No
+                && !ids.contains(&rule.id.name)
+            {
                 ids.push(rule.id.name.clone());
             }
         }

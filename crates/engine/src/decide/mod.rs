@@ -1,22 +1,32 @@
 //! The evaluator: judge a call, then look for arguments or earlier calls that would get it allowed.
+//!
+//! Deciding changes nothing. Whatever it offers, a fix or a plan, has been judged by the same code
+//! that judges real calls.
 
+mod assessment;
 mod fix;
 mod judge;
 mod plan;
 
+use assessment::Need;
 use judge::{Judge, Role};
+use plan::Planner;
 use smallvec::SmallVec;
 
 use crate::{
-    Call, Cells, Decision, Halt, Meter, Policy, Scope, ToolSchema,
-    decide::plan::{Need, Planner},
+    call::Call,
+    decision::{Decision, Outlook, Scope, Stage, Wait},
     json::Json,
+    meter::{Halt, Meter},
     names::brief,
+    policy::Policy,
     repair::Mender,
-    schema::{Cursor, Document, Fault, Site},
+    schema::{Cursor, Document, Fault, Site, ToolSchema},
+    state::Cells,
 };
 
 impl Policy {
+    /// Decides `call` by the rules in `scope`, after the history in `cells`.
     pub fn decide(
         &self,
         call: &Call,
@@ -25,24 +35,30 @@ impl Policy {
         meter: &Meter,
     ) -> Result<Decision, Halt> {
         let mut tool_rules = self.rules_for(&call.tool);
-        if tool_rules.schemas.is_empty()
+        // Any policy that restricts something wants an object, also of a tool that has no schema.
+        let is_no_object = call
+            .args
+            .as_ref()
+            .is_some_and(|args| args.as_object().is_none());
+        if is_no_object
+            && tool_rules.schemas.is_empty()
             && !self.ids.is_empty()
             && scope.covers_approval()
-            && call
-                .args
-                .as_ref()
-                .is_some_and(|it| it.as_object().is_none())
         {
+            let id = format!("{}.arguments", brief(&call.tool));
             tool_rules
                 .to_mut()
                 .schemas
-                .push(Document::bare(format!("{}.arguments", brief(&call.tool)).into()).into());
+                .push(Document::bare(id.into()).into());
         }
-        let judge = Judge::new(self, &tool_rules, scope, cells, meter);
+
+        let judge = Judge::new(self, &tool_rules, scope, Role::Real, cells, meter);
         let mut assessment = judge.assess(call)?;
         let mut decision = std::mem::take(&mut assessment.decision);
-        if let Some(args) = call.args.as_ref().filter(|_| !assessment.faults.is_empty()) {
-            assessment.report_faults(&judge, args, &mut decision);
+        if let Some(args) = &call.args
+            && !assessment.faults.is_empty()
+        {
+            assessment.report_faults(&Site::root(&judge.roots), args, &mut decision);
         }
         if scope == Scope::Args {
             decision.not_checked = judge.not_checked(call)?;
@@ -50,34 +66,35 @@ impl Policy {
         if decision.violations.is_empty() {
             return Ok(decision);
         }
-        let needs = std::mem::take(&mut assessment.needs);
-        let mut repaired = None;
-        if let Some(args) = call.args.as_ref().filter(|_| {
-            scope.covers_args() && (tool_rules.barred.is_empty() || !scope.covers_name())
-        }) {
-            decision.fix = judge.fix(call, args, assessment, &mut repaired)?;
+        if !assessment.awaited().is_empty() {
+            decision.wait = Some(Wait::as_sent(assessment.awaited()));
+            return Ok(decision);
         }
-        // Keys are compared as JSON, so a plan must carry them as they will be sent.
-        let (goal, needs) = repaired
-            .as_ref()
-            .map_or((call, &needs), |(goal, needs)| (goal, needs));
-        if decision.fix.is_none() && !needs.is_empty() {
-            let planner = Planner {
-                policy: self,
-                goal,
-                scope,
-                cells,
-                meter,
-            };
-            decision.next_calls = planner.plan()?;
-            for tool in needs
-                .iter()
-                .filter_map(|need| planner.name(need, &decision.next_calls))
-            {
-                decision
-                    .missing
-                    .extend((!decision.missing.contains(&tool)).then_some(tool));
+
+        let needs = std::mem::take(&mut assessment.needs);
+        let is_barred_by_name = scope.covers_name() && !tool_rules.barred.is_empty();
+        let search = match &call.args {
+            Some(args) if scope.covers_args() && !is_barred_by_name => {
+                fix::search(&judge, call, args, assessment)?
             }
+            _ => fix::Search::default(),
+        };
+        if search.fix.is_some() {
+            decision.fix = search.fix;
+            return Ok(decision);
+        }
+        decision.wait = search.wait;
+        // Keys are compared as JSON, so a plan must carry them as they will be sent.
+        let (goal, needs) = match &search.repaired {
+            Some((repaired, its_needs)) => (repaired, its_needs),
+            None => (call, &needs),
+        };
+        if !needs.is_empty() {
+            add_plan(
+                Planner::new(self, goal, scope, cells, meter),
+                needs,
+                &mut decision,
+            )?;
         }
         Ok(decision)
     }
@@ -91,41 +108,46 @@ impl Policy {
         meter: &Meter,
     ) -> Result<Option<Json>, Halt> {
         let tool_rules = self.rules_for(tool);
+        let policy_schemas = tool_rules.schemas.iter().map(|document| &**document);
         let roots: SmallVec<[_; 3]> = [&schema.0]
             .into_iter()
-            .chain(tool_rules.schemas.iter().map(|it| &**it))
+            .chain(policy_schemas)
             .filter_map(Cursor::root)
             .collect();
-        let (site, own) = (Site::root(&roots), roots.get(..1).unwrap_or_default());
-        let faults = site.faults(own, args, meter)?;
+        // The server's schema finds the faults. The policy's only say what may be changed.
+        let servers_root = roots.get(..1).unwrap_or_default();
+        let site = Site::root(&roots);
+        let faults = site.faults(servers_root, args, meter)?;
         if !faults.iter().any(Fault::refuses) {
             return Ok(None);
         }
-        Ok(Mender::new(args, meter)
-            .mend(&site, own, args, faults)?
-            .filter(|it| it.lossless)
-            .map(|it| it.value))
-    }
-
-    /// What a call in a plan still lacks, or `None` if no further call can help it.
-    pub(crate) fn needs(
-        &self,
-        call: &Call,
-        scope: Scope,
-        is_goal: bool,
-        cells: &dyn Cells,
-        meter: &Meter,
-    ) -> Result<Option<Vec<Need>>, Halt> {
-        let tool_rules = self.rules_for(&call.tool);
-        let role = if is_goal { Role::Goal } else { Role::PlanStep };
-        let assessment = Judge {
-            role,
-            ..Judge::new(self, &tool_rules, scope, cells, meter)
+        match Mender::new(args, meter).mend(&site, servers_root, args, faults)? {
+            Some(mended) if mended.lossless => Ok(Some(mended.value)),
+            _ => Ok(None),
         }
-        .assess(call)?;
-        // While something is still lacking, supplying it may change what the checks see.
-        let is_barred =
-            assessment.is_barred || assessment.defies_history && assessment.needs.is_empty();
-        Ok((tool_rules.barred.is_empty() && !is_barred).then_some(assessment.needs))
     }
+}
+
+/// Says which calls are missing, and in which order to make them, or why that cannot help yet.
+fn add_plan(mut planner: Planner, needs: &[Need], decision: &mut Decision) -> Result<(), Halt> {
+    decision.next_calls = planner.plan()?;
+    for need in needs {
+        if let Some(tool) = planner.tool_for(need, &decision.next_calls)
+            && !decision.missing.contains(&tool)
+        {
+            decision.missing.push(tool);
+        }
+    }
+    if decision.next_calls.is_empty() && planner.not_yet.is_some() {
+        decision.outlook = decision.outlook.max(Outlook::Later);
+        // The first violation of history is the one to explain, or else the first of all.
+        let of_history = decision
+            .violations
+            .iter()
+            .position(|violation| violation.stage == Stage::Sequence);
+        if let Some(violation) = decision.violations.get_mut(of_history.unwrap_or(0)) {
+            violation.hint = planner.not_yet;
+        }
+    }
+    Ok(())
 }

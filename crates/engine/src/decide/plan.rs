@@ -1,22 +1,23 @@
 //! `next_calls`: the calls to make first, found by trying them out on a copy of the history.
 
+use super::{
+    assessment::Need,
+    judge::{Judge, Role},
+};
 use crate::{
-    Call, Halt, Meter, NextCall, Policy, Scope,
-    json::{Json, Text},
-    rules::{End, Kind},
+    call::Call,
+    decision::{NextCall, Scope},
+    json::Text,
+    meter::{Halt, Meter},
+    policy::Policy,
+    rules::{Ending, RuleKind},
     state::{Cells, Draft},
 };
 
 const MAX_STEPS: usize = 32;
 const MAX_TRIES: usize = 1024;
-
-/// Something that a call lacks and another call could supply.
-#[derive(Clone, PartialEq)]
-pub(crate) enum Need {
-    /// The `before` rule at this position.
-    Prerequisite(usize),
-    Fact(usize, Vec<Json>),
-}
+/// A step may have to be repeated after another resets it, but more often than this is a loop.
+const MAX_REPEATS: usize = 2;
 
 /// History as it would be after some steps.
 #[derive(Clone)]
@@ -25,53 +26,85 @@ struct Future<'a> {
     steps: Vec<NextCall>,
 }
 
-pub(crate) struct Planner<'a> {
-    pub(crate) policy: &'a Policy,
-    pub(crate) goal: &'a Call,
-    pub(crate) scope: Scope,
-    pub(crate) cells: &'a dyn Cells,
-    pub(crate) meter: &'a Meter<'a>,
+/// Looks for calls after which `goal` would lack nothing.
+pub(super) struct Planner<'a> {
+    policy: &'a Policy,
+    goal: &'a Call,
+    scope: Scope,
+    cells: &'a dyn Cells,
+    meter: &'a Meter<'a>,
+    /// Why some way was closed only for as long as a call is running.
+    pub(super) not_yet: Option<Text>,
 }
 
 /// The state of one search.
 struct Search {
-    tries: usize,
+    tries_left: usize,
     last_need_first: bool,
     /// The steps that are waiting for their own prerequisites.
     waiting: Vec<NextCall>,
 }
 
+impl Search {
+    /// Whether `step` may be tried after those of `future`.
+    fn allows(&self, step: &NextCall, future: &Future) -> bool {
+        let repeats = future.steps.iter().filter(|taken| *taken == step).count();
+        !self.waiting.contains(step)
+            && repeats <= MAX_REPEATS
+            && self.tries_left > 0
+            && future.steps.len() + self.waiting.len() < MAX_STEPS
+    }
+}
+
 impl<'a> Planner<'a> {
-    /// Empty where no further calls can help.
-    pub(crate) fn plan(&self) -> Result<Vec<NextCall>, Halt> {
+    pub(super) fn new(
+        policy: &'a Policy,
+        goal: &'a Call,
+        scope: Scope,
+        cells: &'a dyn Cells,
+        meter: &'a Meter<'a>,
+    ) -> Self {
+        Planner {
+            policy,
+            goal,
+            scope,
+            cells,
+            meter,
+            not_yet: None,
+        }
+    }
+
+    /// Empty where no further calls can help, or none can yet.
+    pub(super) fn plan(&mut self) -> Result<Vec<NextCall>, Halt> {
         // One prerequisite can void or bar another, and then the other order may work.
         for last_need_first in [false, true] {
             let mut search = Search {
-                tries: MAX_TRIES,
+                tries_left: MAX_TRIES,
                 last_need_first,
                 waiting: Vec::new(),
             };
-            if let Some(future) = self.prepare(self.goal, self.present(), &mut search)? {
+            if let Some(future) =
+                self.prepare(self.goal, Role::Goal, self.present(), &mut search)?
+            {
                 return self.shorten(future.steps);
             }
         }
         Ok(Vec::new())
     }
 
-    /// The tool to name for a need: the one that the plan calls, else the first that the policy lists.
-    pub(crate) fn name(&self, need: &Need, plan: &[NextCall]) -> Option<Text> {
-        let (Need::Prerequisite(position) | Need::Fact(position, _)) = need;
-        let tools = match &self.policy.rules.get(*position)?.kind {
-            Kind::Before(before) => before.first.tools(),
-            Kind::Fact(fact) => fact.from.clone(),
+    /// The tool to name for a need: the one that the plan calls, else the first that the policy
+    /// lists.
+    pub(super) fn tool_for(&self, need: &Need, plan: &[NextCall]) -> Option<Text> {
+        let tools = match &self.policy.rules.get(need.rule())?.kind {
+            RuleKind::Before(before) => before.first.tools(),
+            RuleKind::Fact(fact) => fact.from.clone(),
             _ => return None,
         };
-        tools
+        let planned = tools
             .0
             .iter()
-            .find(|tool| plan.iter().any(|step| step.tool == **tool))
-            .or(tools.0.first())
-            .cloned()
+            .find(|tool| plan.iter().any(|step| step.tool == **tool));
+        planned.or(tools.0.first()).cloned()
     }
 
     fn present(&self) -> Future<'a> {
@@ -89,106 +122,123 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// `None` if the call is barred.
-    fn needs(&self, call: &Call, future: &Future) -> Result<Option<Vec<Need>>, Halt> {
-        self.policy.needs(
-            call,
+    /// What a call still lacks in `future`, or `None` if no further call can help it.
+    fn needs(
+        &mut self,
+        call: &Call,
+        role: Role,
+        future: &Future,
+    ) -> Result<Option<Vec<Need>>, Halt> {
+        let tool_rules = self.policy.rules_for(&call.tool);
+        let found = Judge::new(
+            self.policy,
+            &tool_rules,
             self.scope,
-            std::ptr::eq(call, self.goal),
+            role,
             &future.cells,
             self.meter,
         )
+        .assess(call)?;
+        if found.not_yet.is_some() {
+            self.not_yet = found.not_yet;
+            return Ok(None);
+        }
+        // While something is still lacking, supplying it may change what the checks see.
+        let is_hopeless = found.defies_history && found.needs.is_empty();
+        if found.is_barred || is_hopeless || !tool_rules.barred.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(found.needs))
     }
 
     /// Extends `future` until `call` lacks nothing.
     fn prepare(
-        &self,
+        &mut self,
         call: &Call,
+        role: Role,
         future: Future<'a>,
         search: &mut Search,
     ) -> Result<Option<Future<'a>>, Halt> {
-        let Some(needs) = self.needs(call, &future)? else {
+        let Some(needs) = self.needs(call, role, &future)? else {
             return Ok(None);
         };
-        let Some(need) = (if search.last_need_first {
+        let need = if search.last_need_first {
             needs.last()
         } else {
             needs.first()
-        }) else {
+        };
+        let Some(need) = need else {
             return Ok(Some(future));
         };
         for step in self.options(call, need) {
-            let is_looping = search.waiting.contains(&step)
-                || future.steps.iter().filter(|it| **it == step).count() > 2;
-            if is_looping
-                || search.tries == 0
-                || future.steps.len() + search.waiting.len() >= MAX_STEPS
-            {
+            if !search.allows(&step, &future) {
                 continue;
             }
-            search.tries -= 1;
+            search.tries_left -= 1;
             search.waiting.push(step.clone());
-            let prepared = self.prepare(&self.as_call(&step), future.clone(), search)?;
+            let prepared =
+                self.prepare(&self.as_call(&step), Role::PlanStep, future.clone(), search)?;
             search.waiting.pop();
-            if let Some(mut next) = prepared {
-                self.take(step, &mut next)?;
-                if let Some(done) = self.prepare(call, next, search)? {
-                    return Ok(Some(done));
-                }
+            let Some(mut next) = prepared else { continue };
+            self.take(step, &mut next)?;
+            if let Some(done) = self.prepare(call, role, next, search)? {
+                return Ok(Some(done));
             }
         }
         Ok(None)
     }
 
+    /// The calls of which any one would meet `need`.
     fn options(&self, call: &Call, need: &Need) -> Vec<NextCall> {
-        let (Need::Prerequisite(position) | Need::Fact(position, _)) = need;
-        let Some(rule) = self.policy.rules.get(*position) else {
+        let Some(rule) = self.policy.rules.get(need.rule()) else {
             return Vec::new();
         };
         match (&rule.kind, need) {
-            (Kind::Fact(fact), Need::Fact(_, key)) => fact.lookups(key),
-            (Kind::Before(before), _) => before.options(rule.context(call, self.meter, true)),
+            (RuleKind::Fact(fact), Need::Fact(_, key)) => fact.lookups(key),
+            (RuleKind::Before(before), _) => before.options(rule.planned_view(call, self.meter)),
             _ => Vec::new(),
         }
     }
 
+    /// Adds a step to `future`, as if it had returned whatever the rules want.
     fn take(&self, step: NextCall, future: &mut Future) -> Result<(), Halt> {
-        let watchers = &self.policy.rules_for(&step.tool).watchers;
-        let ticket = self.policy.begin_for(
-            watchers,
-            &self.as_call(&step),
-            &mut future.cells,
-            self.meter,
-            true,
-        )?;
+        let call = self.as_call(&step);
+        let tool_rules = self.policy.rules_for(&call.tool);
+        for rule in self.policy.watchers(&tool_rules) {
+            self.meter.spend(16)?;
+            let view = rule.planned_view(&call, self.meter);
+            let stamp = rule.watcher().begin(view, &mut future.cells)?;
+            rule.watcher()
+                .end(view, stamp, &Ending::Assumed, &mut future.cells)?;
+        }
         future.steps.push(step);
-        self.policy
-            .settle_as(&ticket, &End::Assumed, &mut future.cells, self.meter)
+        Ok(())
     }
 
     /// Drops the steps that later ones made needless.
-    fn shorten(&self, mut steps: Vec<NextCall>) -> Result<Vec<NextCall>, Halt> {
+    fn shorten(&mut self, mut steps: Vec<NextCall>) -> Result<Vec<NextCall>, Halt> {
         let mut position = 0;
         while position < steps.len() && steps.len() > 1 {
             let mut shorter = steps.clone();
             shorter.remove(position);
             if self.works(&shorter)? {
-                steps = shorter
+                steps = shorter;
             } else {
-                position += 1
+                position += 1;
             }
         }
         Ok(steps)
     }
 
-    fn works(&self, steps: &[NextCall]) -> Result<bool, Halt> {
+    fn works(&mut self, steps: &[NextCall]) -> Result<bool, Halt> {
+        let lacks_nothing = Some(Vec::new());
         let mut future = self.present();
         for step in steps {
-            if self.needs(&self.as_call(step), &future)? != Some(Vec::new()) {
+            if self.needs(&self.as_call(step), Role::PlanStep, &future)? != lacks_nothing {
                 return Ok(false);
             }
             self.take(step.clone(), &mut future)?;
         }
-        Ok(self.needs(self.goal, &future)? == Some(Vec::new()))
+        Ok(self.needs(self.goal, Role::Goal, &future)? == lacks_nothing)
     }
 }

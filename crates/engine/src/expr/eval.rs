@@ -3,59 +3,76 @@
 use std::sync::Arc;
 
 use rust_decimal::Decimal;
+use smallvec::SmallVec;
 
 use super::{
-    Expr, Loop, LoopKind, Stop, Tree, Value,
-    value::{List, Map},
+    Expr, Loop, LoopKind, Tree,
+    recall::Recall,
+    stop::Stop,
+    value::{List, Map, Value},
 };
 use crate::{
-    Call, Meter,
+    call::Call,
     json::{Json, MAX_DEPTH, Text},
+    meter::Meter,
     names::brief,
+    state::Hold,
 };
 
 const MAX_STEPS: usize = 5_000_000;
 
-/// What expressions may ask of history.
-pub(crate) trait Recall {
-    fn fact(&self, rule: usize, key: Vec<Json>) -> Result<Json, Stop>;
-    fn count_calls(&self, rule: usize) -> Result<usize, Stop>;
-    fn call(&self, rule: usize, index: usize) -> Result<Json, Stop>;
-}
-
+/// Evaluates expressions over one call.
 pub(crate) struct Evaluator<'a> {
     call: &'a Call,
     meter: &'a Meter<'a>,
     pub(crate) result: Option<&'a Json>,
     pub(crate) recall: Option<&'a dyn Recall>,
+    /// The facts that `known(…)` took for unknown only because a running call holds them.
+    pub(crate) held_facts: Vec<Hold>,
     steps: usize,
+    /// The variables of the enclosing loops, the innermost last.
     locals: Vec<Value>,
+    /// The `let`s that have been evaluated, by address.
     lets: Vec<(*const Expr, Value)>,
 }
 
+/// The position of the rule behind `tree`, if it is `calls(…)` or a name for it.
+fn calls_rule(tree: &Tree) -> Option<usize> {
+    match tree {
+        Tree::Calls(rule) => Some(*rule),
+        Tree::Let(expr) => calls_rule(&expr.tree),
+        _ => None,
+    }
+}
+
 impl<'a> Evaluator<'a> {
+    /// One that sees neither a result nor history, until those fields are set.
     pub(crate) fn new(call: &'a Call, meter: &'a Meter<'a>) -> Self {
         Evaluator {
             call,
             meter,
             result: None,
             recall: None,
+            held_facts: Vec::new(),
             steps: 0,
             locals: Vec::new(),
             lets: Vec::new(),
         }
     }
 
+    /// The value of an expression that must be a boolean.
     pub(crate) fn holds(&mut self, expr: &Expr) -> Result<bool, Stop> {
         self.steps = 0;
         self.truth(&expr.tree)
     }
 
+    /// The value of an expression that must be a number.
     pub(crate) fn number(&mut self, expr: &Expr) -> Result<Decimal, Stop> {
         self.steps = 0;
         self.eval(&expr.tree)?.as_number()
     }
 
+    /// The value of any expression, as JSON.
     pub(crate) fn json(&mut self, expr: &Expr) -> Result<Json, Stop> {
         self.steps = 0;
         self.json_of(&expr.tree)
@@ -68,6 +85,10 @@ impl<'a> Evaluator<'a> {
             return Err(Stop::error("it takes more than 5,000,000 steps"));
         }
         Ok(self.meter.spend(steps)?)
+    }
+
+    fn history(&self) -> Result<&'a dyn Recall, Stop> {
+        self.recall.ok_or(Stop::Unseen)
     }
 
     fn truth(&mut self, tree: &Tree) -> Result<bool, Stop> {
@@ -105,84 +126,113 @@ impl<'a> Evaluator<'a> {
             Tree::Args => return Err(Stop::error("the call's arguments were not given")),
             Tree::Result => return Err(Stop::error("the call's result was not recorded")),
             Tree::Tool => Value::String(self.call.tool.clone()),
-            Tree::Now => Value::Time(
-                self.call
-                    .time
-                    .ok_or_else(|| Stop::error("the call has no time for `now`"))?,
-            ),
-            Tree::Local(outward) => self
-                .locals
-                .iter()
-                .rev()
-                .nth(*outward)
-                .cloned()
-                .ok_or_else(|| Stop::error("no such variable"))?,
-            Tree::Let(expr) => match self.lets.iter().find(|(it, _)| *it == Arc::as_ptr(expr)) {
-                Some((_, value)) => value.clone(),
-                None => self
-                    .eval(&expr.tree)
-                    .inspect(|value| self.lets.push((Arc::as_ptr(expr), value.clone())))?,
+            Tree::Now => match self.call.time {
+                Some(time) => Value::Time(time),
+                None => return Err(Stop::error("the call has no time for `now`")),
             },
+            Tree::Local(outward) => match self.locals.iter().rev().nth(*outward) {
+                Some(value) => value.clone(),
+                None => return Err(Stop::error("no such variable")),
+            },
+            Tree::Let(expr) => self.named(expr)?,
             Tree::Field(parent, key) => {
                 let parent = self.eval(parent)?;
-                self.field(&parent, key)?
-                    .ok_or_else(|| Stop::error(format!("there is no field `{}`", brief(key))))?
+                let missing = || Stop::error(format!("there is no field `{}`", brief(key)));
+                self.field(&parent, key)?.ok_or_else(missing)?
             }
             Tree::Has(parent, key) => Value::Bool(match self.eval(parent)? {
                 Value::Map(Map::Json(object)) => object.get(key).is_some(),
                 other => self.field(&other, key)?.is_some(),
             }),
-            Tree::List(items) => Value::list(
-                items
-                    .iter()
-                    .map(|item| self.eval(item))
-                    .collect::<Result<_, _>>()?,
-            ),
+            Tree::List(items) => {
+                let items: Result<_, _> = items.iter().map(|item| self.eval(item)).collect();
+                Value::list(items?)
+            }
             Tree::Map(members) => self.build_map(members)?,
             Tree::Not(inner) => Value::Bool(!self.truth(inner)?),
-            Tree::And(both) => Value::Bool(self.truth(&both.0)? && self.truth(&both.1)?),
-            Tree::Or(either) => Value::Bool(self.truth(&either.0)? || self.truth(&either.1)?),
-            Tree::If(parts) => match self.truth(&parts.0)? {
-                true => self.eval(&parts.1)?,
-                false => self.eval(&parts.2)?,
-            },
+            Tree::And(sides) => {
+                let (left, right) = &**sides;
+                Value::Bool(self.truth(left)? && self.truth(right)?)
+            }
+            Tree::Or(sides) => {
+                let (left, right) = &**sides;
+                Value::Bool(self.truth(left)? || self.truth(right)?)
+            }
+            Tree::If(parts) => {
+                let (condition, then, otherwise) = &**parts;
+                let chosen = if self.truth(condition)? {
+                    then
+                } else {
+                    otherwise
+                };
+                self.eval(chosen)?
+            }
             Tree::Binary(operator, sides) => {
-                let (left, right) = (self.eval(&sides.0)?, self.eval(&sides.1)?);
+                let (left, right) = &**sides;
+                let left = self.eval(left)?;
+                let right = self.eval(right)?;
                 self.operate(*operator, &left, &right)?
             }
             Tree::Call(function, arguments) => {
-                let arguments: smallvec::SmallVec<[_; 3]> = arguments
-                    .iter()
-                    .map(|it| self.eval(it))
-                    .collect::<Result<_, _>>()?;
-                self.apply(*function, &arguments)?
+                let mut values = SmallVec::<[Value; 3]>::new();
+                for argument in arguments {
+                    values.push(self.eval(argument)?);
+                }
+                self.apply(*function, &values)?
             }
             Tree::Matches(text, pattern) => {
                 let text = self.eval(text)?;
                 self.spend(text.as_str()?.len() / 16)?;
                 Value::Bool(pattern.is_match(text.as_str()?))
             }
-            Tree::Loop(each) => self.run(each)?,
-            Tree::Fact(rule, key) => {
-                let key = key
-                    .iter()
-                    .map(|part| self.json_of(part))
-                    .collect::<Result<Vec<_>, _>>()?;
-                if key.contains(&Json::Null) {
-                    return Err(Stop::error("a fact's key is null"));
-                }
-                self.spend(8 + key.iter().map(|part| part.size(usize::MAX)).sum::<usize>() / 16)?;
-                Value::from_json(&self.recall.ok_or(Stop::Unseen)?.fact(*rule, key)?)?
-            }
-            Tree::Known(inner) => match self.eval(inner) {
-                Err(Stop::Unknown(..)) => Value::Bool(false),
-                other => other.map(|_| Value::Bool(true))?,
-            },
+            Tree::Loop(each) => self.run_loop(each)?,
+            Tree::Fact(rule, key) => self.fact(*rule, key)?,
+            Tree::Known(inner) => Value::Bool(self.is_known(inner)?),
             Tree::Calls(rule) => Value::List(List::Calls {
                 rule: *rule,
-                len: self.recall.ok_or(Stop::Unseen)?.count_calls(*rule)?,
+                len: self.history()?.calls(*rule)?.whole()?,
             }),
         })
+    }
+
+    /// The value of a `let`, which is evaluated once.
+    fn named(&mut self, expr: &Arc<Expr>) -> Result<Value, Stop> {
+        let address = Arc::as_ptr(expr);
+        if let Some((_, value)) = self.lets.iter().find(|(known, _)| *known == address) {
+            return Ok(value.clone());
+        }
+        let held_before = self.held_facts.len();
+        let value = self.eval(&expr.tree)?;
+        // Each check that uses a value which rests on a held fact must learn of that.
+        if self.held_facts.len() == held_before {
+            self.lets.push((address, value.clone()));
+        }
+        Ok(value)
+    }
+
+    fn fact(&mut self, rule: usize, key: &[Tree]) -> Result<Value, Stop> {
+        let key = key
+            .iter()
+            .map(|part| self.json_of(part))
+            .collect::<Result<Vec<_>, _>>()?;
+        if key.contains(&Json::Null) {
+            return Err(Stop::error("a fact's key is null"));
+        }
+        let key_bytes: usize = key.iter().map(|part| part.size(usize::MAX)).sum();
+        self.spend(8 + key_bytes / 16)?;
+        Value::from_json(&self.history()?.fact(rule, key)?)
+    }
+
+    fn is_known(&mut self, tree: &Tree) -> Result<bool, Stop> {
+        match self.eval(tree) {
+            Ok(_) => Ok(true),
+            Err(Stop::Unknown(..)) => Ok(false),
+            Err(Stop::FactHeld(hold)) => {
+                self.held_facts.push(hold);
+                Ok(false)
+            }
+            Err(other) => Err(other),
+        }
     }
 
     fn build_map(&mut self, members: &[(Tree, Tree)]) -> Result<Value, Stop> {
@@ -199,22 +249,46 @@ impl<'a> Evaluator<'a> {
         Ok(Value::Map(Map::Built(built.into())))
     }
 
-    fn run(&mut self, each: &Loop) -> Result<Value, Stop> {
-        let over = match self.eval(&each.over)? {
-            Value::List(list) => list,
-            Value::Map(map) => self.spend(map.len()).map(|()| map.keys())?,
-            other => return Err(other.unexpected("list or map")),
-        };
-        let (mut passed, mut collected) = (0, Vec::new());
-        for index in 0..over.len() {
-            let item = self.item(&over, index)?;
+    fn run_loop(&mut self, each: &Loop) -> Result<Value, Stop> {
+        // One known call that satisfies `exists` settles it, whatever the list may lack.
+        if each.kind == LoopKind::Exists
+            && let Some(rule) = calls_rule(&each.over)
+        {
+            let listing = self.history()?.calls(rule)?;
+            let found = self.run_over(
+                each,
+                &List::Calls {
+                    rule,
+                    len: listing.len,
+                },
+            )?;
+            if matches!(found, Value::Bool(false)) {
+                listing.searched_in_vain()?;
+            }
+            return Ok(found);
+        }
+        match self.eval(&each.over)? {
+            Value::List(list) => self.run_over(each, &list),
+            Value::Map(map) => {
+                self.spend(map.len())?;
+                self.run_over(each, &map.keys())
+            }
+            other => Err(other.unexpected("list or map")),
+        }
+    }
+
+    fn run_over(&mut self, each: &Loop, list: &List) -> Result<Value, Stop> {
+        let mut passed = 0;
+        let mut collected = Vec::new();
+        for index in 0..list.len() {
+            let item = self.item(list, index)?;
             self.locals.push(item);
-            let turn = self.turn(each, &mut collected);
+            let passes = self.visit(each, &mut collected);
             self.locals.pop();
-            match (each.kind, turn?) {
+            match (each.kind, passes?) {
                 (LoopKind::All, false) => return Ok(Value::Bool(false)),
                 (LoopKind::Exists, true) => return Ok(Value::Bool(true)),
-                (_, holds) => passed += usize::from(holds),
+                (_, passes) => passed += usize::from(passes),
             }
         }
         Ok(match each.kind {
@@ -225,15 +299,17 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn turn(&mut self, each: &Loop, collected: &mut Vec<Value>) -> Result<bool, Stop> {
-        let holds = each
-            .test
-            .as_ref()
-            .map_or(Ok(true), |test| self.truth(test))?;
-        if let Some(yields) = each.yields.as_ref().filter(|_| holds) {
+    /// Runs a loop's body for the innermost variable, and says whether it passed the test.
+    fn visit(&mut self, each: &Loop, collected: &mut Vec<Value>) -> Result<bool, Stop> {
+        if let Some(test) = &each.test
+            && !self.truth(test)?
+        {
+            return Ok(false);
+        }
+        if let Some(yields) = &each.yields {
             collected.push(self.eval(yields)?);
         }
-        Ok(holds)
+        Ok(true)
     }
 
     pub(super) fn item(&mut self, list: &List, index: usize) -> Result<Value, Stop> {
@@ -243,8 +319,8 @@ impl<'a> Evaluator<'a> {
             List::Json(items) => Value::from_json(items.get(index).ok_or_else(beyond)?),
             List::Built(items) => items.get(index).cloned().ok_or_else(beyond),
             List::Calls { len, .. } if index >= *len => Err(beyond()),
-            List::Calls { rule, .. } => {
-                Value::from_json(&self.recall.ok_or(Stop::Unseen)?.call(*rule, index)?)
+            List::Calls { rule, len } => {
+                Value::from_json(&self.history()?.call(*rule, index, *len)?)
             }
         }
     }
@@ -297,18 +373,15 @@ impl<'a> Evaluator<'a> {
             Value::List(List::Json(items)) => Json::Array(items.clone()),
             Value::Map(Map::Json(object)) => Json::Object(object.clone()),
             Value::List(_) => {
-                return self
-                    .items(value)?
-                    .iter()
-                    .map(|it| self.export(it, depth + 1))
-                    .collect::<Result<_, _>>()
-                    .map(Json::Array);
+                let items = self.items(value)?;
+                let exported = items.iter().map(|item| self.export(item, depth + 1));
+                return Ok(Json::Array(exported.collect::<Result<_, _>>()?));
             }
             Value::Map(Map::Built(members)) => {
-                return members
+                let exported = members
                     .iter()
-                    .map(|(key, it)| Ok((key.to_text()?, self.export(it, depth + 1)?)))
-                    .collect();
+                    .map(|(key, member)| Ok((key.to_text()?, self.export(member, depth + 1)?)));
+                return exported.collect();
             }
             _ => value.to_text()?.into(),
         };

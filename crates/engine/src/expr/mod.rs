@@ -3,14 +3,16 @@
 mod eval;
 mod functions;
 mod operators;
+mod recall;
 mod stop;
 mod value;
 
 use std::sync::Arc;
 
-pub(crate) use eval::{Evaluator, Recall};
+pub(crate) use eval::Evaluator;
 pub(crate) use functions::{FUNCTIONS, Function, compile_pattern, duration};
 pub(crate) use operators::Operator;
+pub(crate) use recall::{Listing, Recall};
 pub(crate) use stop::Stop;
 pub(crate) use value::Value;
 

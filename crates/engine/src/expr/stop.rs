@@ -1,15 +1,20 @@
 //! Why an expression has no value.
 
-use crate::{Halt, json::Json};
+use crate::{json::Json, meter::Halt, state::Hold};
 
-/// Why an expression has no value.
+/// Ends an evaluation. Only `known(…)` absorbs any of these.
 pub(crate) enum Stop {
     Error(Box<str>),
     /// The fact at this position is not known for this key.
     Unknown(usize, Vec<Json>),
-    /// `calls` cannot say what happened, with whether waiting would settle it.
-    Unsettled {
-        running: bool,
+    /// A running call updates or resets the fact.
+    FactHeld(Hold),
+    /// A running call may yet join the list of `calls(…)`.
+    CallsHeld(Hold),
+    /// The list of `calls(…)` may lack a call whose outcome is unknown.
+    CallsDoubted {
+        /// A further call could still settle the question, as one that satisfies `exists` does.
+        is_open: bool,
     },
     /// The answer lies in history that this scope does not see, or that a plan has yet to make.
     Unseen,
@@ -17,6 +22,7 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    /// An ordinary failure, such as a missing field or a wrong type.
     pub(crate) fn error(cause: impl Into<Box<str>>) -> Stop {
         Stop::Error(cause.into())
     }

@@ -17,8 +17,8 @@ use crate::{
     names::digest,
     policy::Part,
     rules::{
-        After, Before, Calls, Choice, Fact, KeyNames, Kind, Limit, NeverAfter, Require, Rule,
-        RuleId, Same, Selector, Validity,
+        After, Before, Calls, Choice, Fact, KeyNames, Limit, NeverAfter, Require, Rule, RuleId,
+        RuleKind, Same, Selector, Validity,
     },
     tools::ToolSet,
     yaml::{Node, Pair},
@@ -26,7 +26,7 @@ use crate::{
 
 /// A rule apart from its id and message.
 struct Body {
-    kind: Kind,
+    kind: RuleKind,
     /// What its cells are named by. These texts are a stored format.
     definition: String,
     watched: Vec<ToolSet>,
@@ -79,7 +79,7 @@ impl Loader {
                 if is_ban {
                     let watched = vec![trigger.tools()];
                     Body {
-                        kind: Kind::NeverAfter(NeverAfter {
+                        kind: RuleKind::NeverAfter(NeverAfter {
                             trigger,
                             forbidden: later,
                             same,
@@ -90,7 +90,7 @@ impl Loader {
                 } else {
                     let watched = vec![trigger.tools(), later.tools()];
                     Body {
-                        kind: Kind::After(After {
+                        kind: RuleKind::After(After {
                             trigger,
                             then: later,
                             same,
@@ -107,7 +107,7 @@ impl Loader {
                 Body {
                     definition: format!("require {}", wanted.canonical()),
                     watched: vec![wanted.tools()],
-                    kind: Kind::Require(Require { wanted }),
+                    kind: RuleKind::Require(Require { wanted }),
                 }
             }
         };
@@ -149,22 +149,21 @@ impl Loader {
     fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: Body) -> usize {
         let message = message.and_then(|it| self.template(it, Sees::Call));
         let (position, fingerprint) = (self.policy.rules.len(), digest(&body.definition));
+        let watched = ToolSet(body.watched.into_iter().flat_map(|tools| tools.0).collect());
         let rule = self.policy.rules.push_mut(Rule {
             id,
             message,
             fingerprint,
+            watched: watched.clone(),
             kind: body.kind,
         });
         self.parts.extend(
-            rule.guarded()
-                .map(|guarded| (guarded.tools(), Part::Guard(position))),
+            rule.restricted()
+                .map(|restricted| (restricted.tools(), Part::Restriction(position))),
         );
         // Rules that differ only in their maximum share their cells, and must charge them once.
         if self.watched_fingerprints.insert(fingerprint) {
-            self.parts.push((
-                ToolSet(body.watched.into_iter().flat_map(|it| it.0).collect()),
-                Part::Watcher(position),
-            ));
+            self.parts.push((watched, Part::Watcher(position)));
         }
         position
     }
@@ -197,7 +196,7 @@ impl Loader {
         );
         let watched = vec![first.tools(), validity.reset_by.tools()];
         Body {
-            kind: Kind::Before(Before {
+            kind: RuleKind::Before(Before {
                 first,
                 then,
                 same,
@@ -322,7 +321,7 @@ impl Loader {
             clamps: clamping.is_some(),
         };
         Some(Body {
-            kind: Kind::Limit(limit),
+            kind: RuleKind::Limit(limit),
             definition,
             watched,
         })
@@ -383,7 +382,7 @@ impl Loader {
                 RuleId::default(),
                 None,
                 Body {
-                    kind: Kind::Fact(Fact {
+                    kind: RuleKind::Fact(Fact {
                         from,
                         key,
                         updated_by,
@@ -403,7 +402,7 @@ impl Loader {
             RuleId::default(),
             None,
             Body {
-                kind: Kind::Calls(Calls),
+                kind: RuleKind::Calls(Calls),
                 definition,
                 watched: vec![tools],
             },

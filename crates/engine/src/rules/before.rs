@@ -1,18 +1,29 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
-use super::{Breach, Context, End, Pick, Same, Selector, Validity, Watcher, proof};
+use super::{
+    key::Same,
+    proof::{self, Validity},
+    selector::{Pick, Selector},
+    watch::{Breach, CallView, Ending, Watcher},
+};
 use crate::{
-    Halt, NextCall,
+    decision::NextCall,
     expr::Expr,
     json::Json,
+    meter::Halt,
     state::{Cells, CellsMut},
     tools::is_pattern,
 };
 
+/// How many calls a proof keeps beside its strongest, in case that one is dated too far ahead.
+const MAX_OTHER_SIGHTINGS: usize = 4;
+
+/// A prerequisite.
 pub(crate) struct Before {
     pub(crate) first: Selector,
     pub(crate) then: Selector,
     pub(crate) same: Same,
+    /// With it, the latest `first` decides. Without it, any that succeeded will do.
     pub(crate) returned: Option<Expr>,
     pub(crate) validity: Validity,
     /// False under `on_missing: block`.
@@ -20,50 +31,56 @@ pub(crate) struct Before {
 }
 
 impl Before {
-    pub(crate) fn judge(
-        &self,
-        context: Context,
-        cells: &dyn Cells,
-    ) -> Result<Option<Breach>, Halt> {
-        Ok(match self.same.later.of(context) {
-            Err(name) => Some(Breach::LacksArgument(name.clone())),
-            Ok(key) => self
-                .validity
-                .valid(context, &key, self.validity.has_resets(), cells)?
-                .is_none()
-                .then_some(Breach::Missing),
-        })
+    pub(super) fn judge(&self, view: CallView, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+        let key = match self.same.later.of(view) {
+            Ok(key) => key,
+            Err(name) => return Ok(Some(Breach::LacksArgument(name.clone()))),
+        };
+        let has_resets = self.validity.has_resets();
+        let proof = proof::stored(view, &key, cells)?;
+        if proof.is_none() && !has_resets {
+            return Ok(Some(Breach::Missing {
+                is_resetting: false,
+            }));
+        }
+        let voiding = proof::voiding(view, &key, has_resets, cells)?;
+        if proof.is_some_and(|proof| self.validity.upholds(&proof, &voiding, view)) {
+            return Ok(None);
+        }
+        Ok(Some(Breach::Missing {
+            is_resetting: voiding.is_under_way(),
+        }))
     }
 
+    /// What the rule asks of a call to `tool`, as the end of a sentence.
     pub(crate) fn demand(&self, tool: &str) -> String {
-        let mut text = format!(
-            "requires {}{} before {tool}",
-            self.first,
-            self.same.later.phrase("with the same")
-        );
-        text.extend(
-            self.returned
-                .iter()
-                .map(|returned| format!(", with a result where {}", returned.source)),
-        );
-        text.extend(
-            self.validity
-                .window
-                .iter()
-                .map(|window| format!(", within the last {window:#}")),
-        );
+        let same = self.same.later.phrase("with the same");
+        let mut text = format!("requires {}{same} before {tool}", self.first);
+        if let Some(returned) = &self.returned {
+            text += &format!(", with a result where {}", returned.source);
+        }
+        if let Some(window) = self.validity.window {
+            text += &format!(", within the last {window:#}");
+        }
         if self.validity.has_resets() {
             text += &format!(", and after any {}", self.validity.reset_by);
         }
         text
     }
 
-    /// The calls of which any one would be the prerequisite of the call in `context`.
-    pub(crate) fn options(&self, context: Context) -> Vec<NextCall> {
-        let args = self
-            .same
-            .earlier
-            .arguments(self.same.later.of(context).unwrap_or_default());
+    /// Why the prerequisite cannot be supplied while one of its resets is running.
+    pub(crate) fn why_not_yet(&self) -> String {
+        format!(
+            "A call to {} is still running, and {} will count only after it has ended",
+            self.validity.reset_by.tools().0.join(" or "),
+            self.first.tools().0.join(" or ")
+        )
+    }
+
+    /// The calls of which any one would be the prerequisite of the call in `view`.
+    pub(crate) fn options(&self, view: CallView) -> Vec<NextCall> {
+        let key = self.same.later.of(view).unwrap_or_default();
+        let args = self.same.earlier.arguments(key);
         let tools = self
             .first
             .tools()
@@ -78,62 +95,86 @@ impl Before {
             .collect()
     }
 
-    fn satisfied_by(&self, context: Context, end: &End) -> Result<bool, Halt> {
-        Ok(match (end, &self.returned) {
-            (End::Failed | End::Unknown, _) => false,
-            (End::Succeeded(_), _)
-                if self.validity.window.is_some() && context.call.time.is_none() =>
-            {
-                false
-            }
-            (End::Assumed, _) | (_, None) => true,
-            (End::Succeeded(result), Some(returned)) => {
-                context.test(returned, result.as_ref())? == Ok(true)
-            }
-        })
+    fn is_satisfied_by(&self, view: CallView, ending: &Ending) -> Result<bool, Halt> {
+        let result = match ending {
+            Ending::Succeeded(result) => result.as_ref(),
+            Ending::Assumed => return Ok(true),
+            Ending::Failed | Ending::Unknown | Ending::Withdrawn => return Ok(false),
+        };
+        if self.validity.window.is_some() && view.call.time.is_none() {
+            return Ok(false);
+        }
+        match &self.returned {
+            Some(returned) => Ok(view.test(returned, result)? == Ok(true)),
+            None => Ok(true),
+        }
     }
 
-    fn settle_first(
+    /// Notes the end of a call that may be a `first`.
+    fn end_first(
         &self,
-        context: Context,
+        view: CallView,
         began: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let pick = self.first.pick_hoping(context, Pick::Yes)?;
-        let latest_decides = self.returned.is_some();
-        match self.same.earlier.of(context) {
-            _ if pick == Pick::No => {}
-            Ok(key) if pick == Pick::Yes && self.satisfied_by(context, end)? => {
-                if latest_decides
-                    || !proof::stored(context, &key, cells)?
-                        .is_some_and(|old| old.outlasts(context, began))
-                {
-                    proof::learn(context, &key, Json::Null, began, cells)?;
-                }
-            }
-            _ if !latest_decides => {}
-            Ok(key) => proof::forget(context, &key, cells),
-            // It may be the latest answer for any key.
-            Err(_) => proof::doubt_every_key(context, cells)?,
+        let pick = self.first.pick_hoping(view, Pick::Yes)?;
+        if pick == Pick::No || matches!(ending, Ending::Withdrawn) {
+            return Ok(());
         }
+        let latest_decides = self.returned.is_some();
+        match self.same.earlier.of(view) {
+            Ok(key) if pick == Pick::Yes && self.is_satisfied_by(view, ending)? => {
+                self.prove(view, &key, began, cells)?
+            }
+            Ok(key) if latest_decides => proof::store(view, &key, None, cells),
+            Err(_) if latest_decides => self.validity.doubt_every_key(view, cells)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn prove(
+        &self,
+        view: CallView,
+        key: &[&Json],
+        began: u64,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        let mut kept = self.validity.new_proof(view, Json::Null, began, cells)?;
+        if self.returned.is_none()
+            && !view.is_planned
+            && let Some(mut other) = proof::stored(view, key, cells)?
+        {
+            let mut others = std::mem::take(&mut other.others);
+            if other.sighting() >= kept.sighting() {
+                std::mem::swap(&mut kept, &mut other);
+            }
+            if self.validity.window.is_some() {
+                others.insert(0, other.sighting());
+                others.truncate(MAX_OTHER_SIGHTINGS);
+                kept.others = others;
+                kept.expires = kept.expires.max(other.expires);
+            }
+        }
+        proof::store(view, key, Some(kept), cells);
         Ok(())
     }
 }
 
 impl Watcher for Before {
-    fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        self.validity.begin(context, cells)
+    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        self.validity.begin(view, cells)
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
+        view: CallView,
         began: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        self.settle_first(context, began, end, cells)?;
-        self.validity.end_resets(context, cells)
+        self.end_first(view, began, ending, cells)?;
+        self.validity.end(view, ending, cells)
     }
 }

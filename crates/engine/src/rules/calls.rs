@@ -1,14 +1,21 @@
 //! What `calls("tool")` lists: the calls that succeeded, in the order they did.
 
-use super::{Context, End, Watcher, key::EVERY_KEY};
+use super::watch::{CallView, Ending, Watcher};
 use crate::{
-    Halt,
-    expr::Stop,
+    expr::{Listing, Stop},
     json::Json,
+    meter::Halt,
     object,
-    state::{CellKey, Cells, CellsMut, Log, Slot, Stored, load, update},
+    state::{
+        CallLog, CellKey, Cells, CellsMut, Hold, Slot, Stored, key_text::EVERY_KEY, load,
+        load_ahead, update,
+    },
 };
 
+/// Listing more calls in one step could outlast every deadline. The list is doubted instead.
+const MAX_LISTED_AT_ONCE: u64 = 10_000;
+
+/// Keeps the list for one set of tools.
 pub(crate) struct Calls;
 
 fn cell(fingerprint: u64, slot: Slot) -> CellKey {
@@ -16,59 +23,77 @@ fn cell(fingerprint: u64, slot: Slot) -> CellKey {
 }
 
 impl Calls {
-    pub(crate) fn count(fingerprint: u64, cells: &dyn Cells) -> Result<usize, Stop> {
-        match load(cells, &cell(fingerprint, Slot::Main))?.unwrap_or_default() {
-            Log { assumed: true, .. } => Err(Stop::Unseen),
-            Log {
-                len,
-                running: 0,
-                doubted: false,
-                ..
-            } => Ok(len as usize),
-            Log { doubted, .. } => Err(Stop::Unsettled { running: !doubted }),
+    /// How long the list is, and what it may lack.
+    pub(super) fn listing(fingerprint: u64, cells: &dyn Cells) -> Result<Listing, Stop> {
+        let head = cell(fingerprint, Slot::Main);
+        let log: CallLog = load(cells, &head)?.unwrap_or_default();
+        if log.assumed {
+            return Err(Stop::Unseen);
         }
+        Ok(Listing {
+            len: log.len as usize,
+            running: if log.running > 0 {
+                Some(Hold(head))
+            } else {
+                None
+            },
+            is_doubted: log.doubted,
+        })
     }
 
-    pub(crate) fn get(fingerprint: u64, index: usize, cells: &dyn Cells) -> Result<Json, Stop> {
-        Ok(load(cells, &cell(fingerprint, Slot::Item(index as u64)))?.ok_or(Halt::Store)?)
+    /// The item at `index` of a list of `len`.
+    pub(super) fn item(
+        fingerprint: u64,
+        index: usize,
+        len: usize,
+        cells: &dyn Cells,
+    ) -> Result<Json, Stop> {
+        let place = cell(fingerprint, Slot::Item(index as u64));
+        let later_items = len.saturating_sub(index + 1) as u64;
+        Ok(load_ahead(cells, &place, later_items)?.ok_or(Halt::Store)?)
     }
 }
 
 impl Watcher for Calls {
-    fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
         update(
             cells,
-            cell(context.fingerprint, Slot::Main),
-            |log: &mut Log| log.running += 1,
-        )
-        .map(|()| 0)
+            cell(view.fingerprint, Slot::Main),
+            |log: &mut CallLog| log.running += 1,
+        )?;
+        Ok(0)
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
+        view: CallView,
         _: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let index = update(
-            cells,
-            cell(context.fingerprint, Slot::Main),
-            |log: &mut Log| {
-                log.running = log.running.saturating_sub(1);
-                log.doubted |= matches!(end, End::Unknown);
-                log.assumed |= context.planned;
-                let next = log.len + u64::from(matches!(end, End::Succeeded(_)));
-                std::mem::replace(&mut log.len, next)
-            },
-        )?;
-        if let End::Succeeded(result) = end {
-            let entry = object! { "tool" => &context.call.tool, "args" => context.call.args.as_ref(), "result" => result.as_ref() };
-            cells.put(
-                cell(context.fingerprint, Slot::Item(index)),
-                Some(entry.wrap()),
-            );
+        let head = cell(view.fingerprint, Slot::Main);
+        let mut log: CallLog = load(cells, &head)?.unwrap_or_default();
+        log.running = log.running.saturating_sub(1);
+        match ending {
+            Ending::Succeeded(result) if view.times <= MAX_LISTED_AT_ONCE => {
+                let item = object! {
+                    "tool" => &view.call.tool,
+                    "args" => view.call.args.as_ref(),
+                    "result" => result.as_ref(),
+                };
+                for _ in 0..view.times {
+                    cells.put(
+                        head.in_slot(Slot::Item(log.len)),
+                        Some(item.clone().into_cell()),
+                    );
+                    log.len += 1;
+                }
+            }
+            Ending::Succeeded(_) | Ending::Unknown => log.doubted = true,
+            Ending::Assumed => log.assumed = true,
+            Ending::Failed | Ending::Withdrawn => {}
         }
+        cells.put(head, Some(log.into_cell()));
         Ok(())
     }
 }

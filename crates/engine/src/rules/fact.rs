@@ -1,18 +1,23 @@
 //! Facts: the results of look-ups, kept by key.
 
 use super::{
-    Context, End, KeyNames, Validity, Watcher,
-    key::{EVERY_KEY, Parts, loose, part},
-    proof::{self, change_guard},
+    key::{Key, KeyNames, value_at},
+    proof::{self, Validity},
+    watch::{CallView, Ending, Watcher},
 };
 use crate::{
-    Halt, NextCall,
+    decision::NextCall,
     expr::Stop,
     json::{Json, Text},
-    state::{Cells, CellsMut, Guard},
+    meter::Halt,
+    state::{
+        Cells, CellsMut, Hold, Slot, Voiding,
+        key_text::{EVERY_KEY, loose},
+    },
     tools::{ToolSet, is_pattern},
 };
 
+/// A record that the tools in `from` look up, and those in `updated_by` change and return.
 pub(crate) struct Fact {
     pub(crate) from: ToolSet,
     pub(crate) key: KeyNames,
@@ -21,24 +26,31 @@ pub(crate) struct Fact {
 }
 
 impl Fact {
-    fn has_keyed_guards(&self) -> bool {
+    /// Whether any call can void or change one record.
+    fn can_change(&self) -> bool {
         self.validity.has_resets() || !self.updated_by.0.is_empty()
     }
 
-    pub(crate) fn recall(
+    /// The record under `key`, if it is known.
+    pub(super) fn recall(
         &self,
-        context: Context,
+        view: CallView,
         key: &[Json],
         cells: &dyn Cells,
     ) -> Result<Option<Json>, Stop> {
-        match self.validity.valid(
-            context,
-            &key.iter().collect::<Parts>(),
-            self.has_keyed_guards(),
-            cells,
-        )? {
+        let key: Key = key.iter().collect();
+        let proof = proof::stored(view, &key, cells)?;
+        if proof.is_none() && !self.can_change() {
+            return Ok(None);
+        }
+        let voiding = proof::voiding(view, &key, self.can_change(), cells)?;
+        if voiding.is_under_way() {
+            return Err(Stop::FactHeld(Hold(view.cell(Slot::Main, &loose(&key)))));
+        }
+        match proof.filter(|proof| self.validity.upholds(proof, &voiding, view)) {
             Some(proof) if proof.assumed => Err(Stop::Unseen),
-            proof => Ok(proof.map(|proof| proof.value)),
+            Some(proof) => Ok(Some(proof.value)),
+            None => Ok(None),
         }
     }
 
@@ -54,83 +66,100 @@ impl Fact {
     }
 
     /// The key that an update holds while it runs, before any result can name one.
-    fn held_key(&self, context: Context) -> Text {
-        self.key.of(context).map_or(EVERY_KEY, |key| loose(&key))
+    fn held_key(&self, view: CallView) -> Text {
+        self.key.of(view).map_or(EVERY_KEY, |key| loose(&key))
+    }
+
+    /// `key` is that of the record which the update may have changed, if it is known.
+    fn end_update(
+        &self,
+        view: CallView,
+        key: Option<&Key>,
+        ending: &Ending,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        let now = proof::tick(view, cells)?;
+        self.validity
+            .change_voiding(view, &self.held_key(view), cells, |voiding| {
+                voiding.updating = voiding.updating.saturating_sub(1);
+                if !matches!(ending, Ending::Withdrawn) {
+                    voiding.updated_at = now;
+                }
+            })?;
+        if matches!(ending, Ending::Failed | Ending::Withdrawn) {
+            return Ok(());
+        }
+        let changed = key.map_or(EVERY_KEY, |key| loose(key));
+        self.validity
+            .change_voiding(view, &changed, cells, |voiding| voiding.changed_at = now)
+    }
+}
+
+/// Whether another call may have changed the record while this one ran. Of two calls on one record
+/// that overlap, nobody knows which the server took last.
+fn was_overlapped(voiding: &Voiding, began: u64, is_update: bool) -> bool {
+    if voiding.reset_at > began {
+        true
+    } else if is_update {
+        voiding.changed_at > began
+    } else {
+        voiding.updating > 0 || voiding.updated_at > began
     }
 }
 
 impl Watcher for Fact {
-    fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        if self.updated_by.contains(&context.call.tool) {
-            change_guard(context, &self.held_key(context), cells, |guard| {
-                guard.updating += 1
-            })?;
+    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        if self.updated_by.contains(&view.call.tool) {
+            self.validity
+                .change_voiding(view, &self.held_key(view), cells, |voiding| {
+                    voiding.updating += 1
+                })?;
         }
-        self.validity.begin(context, cells)
+        self.validity.begin(view, cells)
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
+        view: CallView,
         began: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let result = match end {
-            End::Succeeded(result) => result.as_ref(),
-            End::Assumed => Some(&Json::Null),
-            End::Failed | End::Unknown => None,
+        let is_lookup = self.from.contains(&view.call.tool);
+        let is_update = self.updated_by.contains(&view.call.tool);
+        let result = match ending {
+            Ending::Succeeded(result) => result.as_ref(),
+            Ending::Assumed => Some(&Json::Null),
+            Ending::Failed | Ending::Unknown | Ending::Withdrawn => None,
         };
-        let key: Option<Parts> = self
-            .key
-            .0
-            .iter()
-            .map(|name| part(context.call.args.as_ref(), name).or(part(result, name)))
-            .collect();
-        let guard = key
-            .as_ref()
-            .map(|key| proof::guards(context, key, self.has_keyed_guards(), cells))
-            .transpose()?;
-        let is_update = self.updated_by.contains(&context.call.tool);
+        let part = |name| value_at(view.call.args.as_ref(), name).or(value_at(result, name));
+        let key: Option<Key> = self.key.0.iter().map(part).collect();
+        let has_answered =
+            (is_lookup || is_update) && !matches!(ending, Ending::Failed | Ending::Withdrawn);
+
+        // This is read first, since the call's own end would count as an overlap.
+        let mut is_latest_answer = false;
+        if has_answered && let Some(key) = &key {
+            let voiding = proof::voiding(view, key, self.can_change(), cells)?;
+            is_latest_answer = !was_overlapped(&voiding, began, is_update);
+        }
         if is_update {
-            let now = proof::tick(context, cells)?;
-            let end_update = |it: &mut Guard| {
-                (it.updating, it.updated_at) = (it.updating.saturating_sub(1), now)
-            };
-            change_guard(context, &self.held_key(context), cells, end_update)?;
-            if !matches!(end, End::Failed) {
-                change_guard(
-                    context,
-                    &key.as_ref().map_or(EVERY_KEY, |key| loose(key)),
-                    cells,
-                    |it| it.changed_at = now,
-                )?;
+            self.end_update(view, key.as_ref(), ending, cells)?;
+        }
+        match (&key, result) {
+            (Some(key), Some(result)) if is_latest_answer => {
+                let proof = self
+                    .validity
+                    .new_proof(view, result.clone(), began, cells)?;
+                proof::store(view, key, Some(proof), cells);
             }
-        }
-        // A look-up of who knows which record may be the latest for any.
-        if key.is_none()
-            && self.from.contains(&context.call.tool)
-            && matches!(end, End::Succeeded(_) | End::Unknown)
-        {
-            proof::doubt_every_key(context, cells)?;
-        }
-        if let (Some(key), Some(guard)) = (key, guard) {
-            // Of two calls on one record that overlap, nobody knows which the server took last.
-            let overlapped = match is_update {
-                true => guard.changed_at > began,
-                false => guard.updating > 0 && !context.planned || guard.updated_at > began,
-            };
-            if (is_update || self.from.contains(&context.call.tool))
-                && !overlapped
-                && !guard.voids(began)
-            {
-                match result {
-                    Some(result) => proof::learn(context, &key, result.clone(), began, cells)?,
-                    None if !matches!(end, End::Failed) => proof::forget(context, &key, cells),
-                    None => {}
-                }
+            (Some(key), None) if is_latest_answer => proof::store(view, key, None, cells),
+            // A look-up of who knows which record may be the latest for any.
+            (None, _) if is_lookup && matches!(ending, Ending::Succeeded(_) | Ending::Unknown) => {
+                self.validity.doubt_every_key(view, cells)?;
             }
+            _ => {}
         }
-        self.validity.end_resets(context, cells)
+        self.validity.end(view, ending, cells)
     }
 }

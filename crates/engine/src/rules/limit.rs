@@ -1,314 +1,216 @@
 //! `max_calls` and `budget`. A count is a budget in which every call costs one.
-//!
-//! With a window, each charge is also a cell in a queue. Expired charges leave the queue a few at a
-//! time as new ones come, so no single call pays for a long silence.
 
 use jiff::SignedDuration;
 use rust_decimal::Decimal;
+use smallvec::smallvec;
 
 use super::{
-    Breach, Context, End, KeyNames, Pick, Selector, Watcher,
-    key::{EVERY_KEY, loose},
-    without_history,
+    key::{Key, KeyNames},
+    ledger::{Ledger, UNQUEUED},
+    selector::{Pick, Selector},
+    watch::{Breach, CallView, Ending, Evaluated, Watcher, without_history},
 };
 use crate::{
-    Halt,
     decision::Outlook,
     expr::{Evaluator, Expr},
     json::{Json, Path, Text},
+    meter::Halt,
     state::{
-        CellKey, Cells, CellsMut, Charge, Instant, Slot, Stored, Total, instant, is_within, load,
-        update,
+        CellKey, Cells, CellsMut, Slot, Total,
+        key_text::{EVERY_KEY, format_1_spelling, loose},
     },
 };
 
+/// A maximum for the number of some calls, or for a sum over them.
 pub(crate) struct Limit {
     pub(crate) counted: Selector,
     pub(crate) max: Decimal,
+    /// `None` counts calls.
     pub(crate) sum: Option<Expr>,
     /// `None` counts identical calls.
     pub(crate) per: Option<KeyNames>,
     pub(crate) window: Option<SignedDuration>,
     pub(crate) global: bool,
     pub(crate) release_on_failure: bool,
+    /// What is left is offered as a fix.
     pub(crate) clamps: bool,
 }
 
-/// A sum with too many digits is rounded up, since rounding down could hide an excess.
-fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
-    let sum = a.checked_add(b)?;
-    let is_exact = sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a);
-    if is_exact {
-        Some(sum)
-    } else {
-        sum.checked_add(Decimal::new(1, sum.scale().saturating_sub(1)))
-    }
+/// What a call costs, and where that is charged.
+struct Cost<'a> {
+    ledger: Ledger<'a>,
+    amount: Option<Decimal>,
 }
-
-impl Total {
-    /// Gives the amount as it was charged.
-    fn charge(&mut self, amount: Option<Decimal>) -> Option<Decimal> {
-        let spent = amount.and_then(|amount| add(self.spent, amount));
-        self.spent = spent.unwrap_or(self.spent);
-        self.unknown += u64::from(spent.is_none());
-        spent.and(amount)
-    }
-
-    fn release(&mut self, amount: Option<Decimal>) {
-        match amount {
-            Some(amount) => self.spent = self.spent.saturating_sub(amount).max(Decimal::ZERO),
-            None => self.unknown = self.unknown.saturating_sub(1),
-        }
-    }
-}
-
-/// The stamp of a charge that is not in the queue.
-const UNQUEUED: u64 = u64::MAX;
-/// The same, where its amount was not known.
-const UNQUEUED_UNKNOWN: u64 = u64::MAX - 1;
 
 impl Limit {
-    fn cell(&self, context: Context, slot: Slot, key: &Text) -> CellKey {
-        CellKey {
-            global: self.global,
-            ..CellKey::new(context.fingerprint, slot, key)
+    /// Whether no call to `tool` can ever fit.
+    pub(crate) fn forbids(&self, tool: &str) -> bool {
+        self.sum.is_none()
+            && self.max.is_zero()
+            && self
+                .counted
+                .0
+                .iter()
+                .any(|choice| choice.when.is_none() && choice.tools.contains(tool))
+    }
+
+    fn ledger<'a>(&self, view: CallView<'a>, key: &Text) -> Ledger<'a> {
+        Ledger {
+            head: CellKey {
+                global: self.global,
+                ..view.cell(Slot::Main, key)
+            },
+            window: self.window,
+            view,
         }
     }
 
-    fn key(&self, context: Context) -> Result<Text, Path> {
-        match (&self.per, &context.call.args) {
-            (Some(names), _) => names
-                .of(context)
-                .map(|key| loose(&key))
-                .map_err(Path::clone),
-            (None, Some(args)) => Ok(loose(&[&Json::from(&context.call.tool), args])),
+    /// The call's key, or the argument that it lacks. `tool` is the call's tool as a value.
+    fn key<'a>(&self, view: CallView<'a>, tool: &'a Json) -> Result<Key<'a>, Path> {
+        match (&self.per, &view.call.args) {
+            (Some(names), _) => names.of(view).map_err(Path::clone),
+            (None, Some(args)) => Ok(smallvec![tool, args]),
             (None, None) => Err(Path::new()),
         }
     }
 
-    fn amount(&self, context: Context) -> Result<Result<Decimal, Box<str>>, Halt> {
+    fn amount(&self, view: CallView) -> Result<Evaluated<Decimal>, Halt> {
         let Some(sum) = &self.sum else {
             return Ok(Ok(Decimal::ONE));
         };
-        let amount = without_history(Evaluator::new(context.call, context.meter).number(sum))?;
-        Ok(if context.planned {
-            amount.or(Ok(Decimal::ZERO))
-        } else {
-            amount
-        })
-    }
-
-    /// The total under `key` without its expired charges. It stops early once `suffices`.
-    fn current(
-        &self,
-        context: Context,
-        key: &Text,
-        cells: &dyn Cells,
-        suffices: impl Fn(&Total) -> bool,
-    ) -> Result<Total, Halt> {
-        let mut total: Total =
-            load(cells, &self.cell(context, Slot::Main, key))?.unwrap_or_default();
-        let Some((window, now)) = self.window.zip(instant(context.call)) else {
-            return Ok(total);
-        };
-        for index in total.first..total.next {
-            context.meter.spend(16)?;
-            if suffices(&total) {
-                break;
-            }
-            match load::<Charge>(cells, &self.cell(context, Slot::Item(index), key))? {
-                Some(charge) if !is_within(window, charge.time, now) => {
-                    total.release(charge.amount)
-                }
-                Some(_) if index >= total.unordered_until => break,
-                _ => {}
-            }
+        match without_history(Evaluator::new(view.call, view.meter).number(sum))? {
+            Err(_) if view.is_planned => Ok(Ok(Decimal::ZERO)),
+            amount => Ok(amount),
         }
-        Ok(total)
     }
 
-    pub(crate) fn judge(
-        &self,
-        context: Context,
-        cells: &dyn Cells,
-    ) -> Result<Option<Breach>, Halt> {
-        let refused = |message: String, outlook, clamp| {
-            Ok(Some(Breach::Refused {
-                message,
-                outlook,
-                clamp,
-            }))
+    pub(super) fn judge(&self, view: CallView, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+        let tool = Json::from(&view.call.tool);
+        let key = match self.key(view, &tool) {
+            Ok(key) => key,
+            Err(name) => return Ok(Some(Breach::LacksArgument(name))),
         };
-        let (key, amount) = match (self.key(context), self.amount(context)?) {
-            (Err(name), _) => return Ok(Some(Breach::LacksArgument(name))),
-            (_, Err(cause)) => return Ok(Some(Breach::Evaluation(cause))),
-            (_, Ok(amount)) if amount < Decimal::ZERO => {
-                return refused(
-                    "allows no negative amount".into(),
-                    Outlook::Correctable,
-                    None,
-                );
-            }
-            (Ok(key), Ok(amount)) => (key, amount),
+        let amount = match self.amount(view)? {
+            Ok(amount) => amount,
+            Err(cause) => return Ok(Some(Breach::Evaluation(cause))),
         };
-        let doubted = self.current(context, &EVERY_KEY, cells, |_| false)?;
+        if amount < Decimal::ZERO {
+            return Ok(Some(Breach::Refused {
+                message: "allows no negative amount".into(),
+                outlook: Outlook::Correctable,
+                clamp: None,
+            }));
+        }
+
+        let text = loose(&key);
+        // Calls whose key was not known count against every key.
+        let mut elsewhere = self.ledger(view, &EVERY_KEY).current(cells, |_| false)?;
+        if let Some(old_text) = format_1_spelling(&key, &text) {
+            elsewhere.absorb(&self.ledger(view, &old_text).current(cells, |_| false)?);
+        }
         let used = |own: &Total| {
-            add(doubted.spent, own.spent).filter(|_| own.unknown + doubted.unknown == 0)
+            if own.unknown > 0 || elsewhere.unknown > 0 {
+                return None;
+            }
+            Total::sum(elsewhere.spent, own.spent)
         };
-        let left = |own: &Total| Some(-add(used(own)?, -self.max)?);
         let fits = |own: &Total| {
-            used(own)
-                .and_then(|used| add(used, amount))
-                .is_some_and(|total| total <= self.max)
+            let with_this_call = used(own).and_then(|used| Total::sum(used, amount));
+            with_this_call.is_some_and(|total| total <= self.max)
         };
-        let own = self.current(context, &key, cells, fits)?;
+        let own = self.ledger(view, &text).current(cells, fits)?;
         if fits(&own) {
             return Ok(None);
         }
-        let spent = if self.window.is_some() {
-            Outlook::Later
-        } else {
-            Outlook::Never
+        let excess = used(&own).and_then(|used| Total::sum(used, -self.max));
+        Ok(Some(self.refusal(
+            excess.map(|excess| (-excess).max(Decimal::ZERO).normalize()),
+        )))
+    }
+
+    /// `left` is `None` if it is not known.
+    fn refusal(&self, left: Option<Decimal>) -> Breach {
+        let max = self.max.normalize();
+        let mut extent = match &self.per {
+            Some(per) => per.phrase("per"),
+            None => " with the same arguments".into(),
         };
-        let mut scope = self
-            .per
-            .as_ref()
-            .map_or(" with the same arguments".into(), |per| per.phrase("per"));
-        scope.extend(self.window.map(|window| format!(" in {window:#}")));
-        let (max, tools) = (self.max.normalize(), &self.counted);
-        match (
-            &self.sum,
-            left(&own).map(|left| left.max(Decimal::ZERO).normalize()),
-        ) {
-            (None, _) => refused(
-                format!(
-                    "allows at most {max} call{} to {tools}{scope}",
-                    if max == Decimal::ONE { "" } else { "s" }
-                ),
-                spent,
-                None,
-            ),
-            (_, None) => refused(
-                "cannot tell what is left, since the amount of an earlier call is not known".into(),
-                spent,
-                None,
-            ),
-            (Some(sum), Some(left)) => {
-                let clamp = sum
-                    .path
-                    .clone()
-                    .filter(|_| self.clamps && !left.is_zero())
-                    .map(|path| (path, left));
-                let message = format!(
-                    "allows {} to add up to {max}{scope}, and {left} is left",
-                    sum.source
-                );
-                refused(
-                    message,
-                    if left.is_zero() {
-                        spent
-                    } else {
-                        Outlook::Correctable
-                    },
-                    clamp,
-                )
+        let mut outlook = Outlook::Never;
+        if let Some(window) = self.window {
+            extent += &format!(" in {window:#}");
+            outlook = Outlook::Later;
+        }
+        let mut clamp = None;
+        let message = match (&self.sum, left) {
+            (None, _) => {
+                let calls = if max == Decimal::ONE { "call" } else { "calls" };
+                format!("allows at most {max} {calls} to {}{extent}", self.counted)
             }
+            (Some(_), None) => {
+                "cannot tell what is left, since the amount of an earlier call is not known".into()
+            }
+            (Some(sum), Some(left)) => {
+                if !left.is_zero() {
+                    outlook = Outlook::Correctable;
+                    if self.clamps {
+                        clamp = sum.path.clone().map(|path| (path, left));
+                    }
+                }
+                let sum = &sum.source;
+                format!("allows {sum} to add up to {max}{extent}, and {left} is left")
+            }
+        };
+        Breach::Refused {
+            message,
+            outlook,
+            clamp,
         }
     }
 
-    /// The key that a call is charged to, and its amount.
-    fn charge(&self, context: Context) -> Result<Option<(Text, Option<Decimal>)>, Halt> {
-        let pick = self.counted.pick_hoping(context, Pick::No)?;
+    /// `None` for a call that the limit does not count.
+    fn cost<'a>(&self, view: CallView<'a>) -> Result<Option<Cost<'a>>, Halt> {
+        let pick = self.counted.pick_hoping(view, Pick::No)?;
         if pick == Pick::No {
             return Ok(None);
         }
-        let amount = self
-            .amount(context)?
-            .ok()
-            .map(|amount| amount.max(Decimal::ZERO));
-        let is_clear = pick == Pick::Yes
-            && amount.is_some()
-            && (self.window.is_none() || context.call.time.is_some() || context.planned);
-        Ok(Some((
-            self.key(context)
-                .ok()
-                .filter(|_| is_clear)
-                .unwrap_or(EVERY_KEY),
+        let each = self.amount(view)?.ok();
+        let amount = each.and_then(|each| each.max(Decimal::ZERO).checked_mul(view.times.into()));
+        let is_dated = self.window.is_none() || view.call.time.is_some() || view.is_planned;
+        let tool = Json::from(&view.call.tool);
+        let key = match self.key(view, &tool) {
+            Ok(key) if pick == Pick::Yes && amount.is_some() && is_dated => loose(&key),
+            _ => EVERY_KEY,
+        };
+        Ok(Some(Cost {
+            ledger: self.ledger(view, &key),
             amount,
-        )))
+        }))
     }
 }
 
 impl Watcher for Limit {
-    fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        const DROPPED_PER_CALL: usize = 4;
-        /// Clocks of replicas differ a little. A charge this far out of order just counts a moment longer.
-        const SKEW: Instant = 1_000_000;
-        let Some((key, amount)) = self.charge(context)? else {
-            return Ok(UNQUEUED);
-        };
-        let mut total: Total =
-            load(cells, &self.cell(context, Slot::Main, &key))?.unwrap_or_default();
-        let amount = total.charge(amount);
-        let mut stamp = if amount.is_some() {
-            UNQUEUED
-        } else {
-            UNQUEUED_UNKNOWN
-        };
-        if let Some((window, time)) = self.window.zip(instant(context.call)) {
-            for index in (total.first..total.next).take(DROPPED_PER_CALL) {
-                let place = self.cell(context, Slot::Item(index), &key);
-                match load::<Charge>(cells, &place)? {
-                    Some(old) if is_within(window, old.time, time) => break,
-                    Some(old) => total.release(old.amount),
-                    None => {}
-                }
-                cells.put(place, None);
-                total.first = index + 1;
-            }
-            stamp = total.next;
-            cells.put(
-                self.cell(context, Slot::Item(stamp), &key),
-                Some(Charge { time, amount }.wrap()),
-            );
-            if total.latest.is_some_and(|latest| time < latest - SKEW) {
-                total.unordered_until = stamp;
-            }
-            (total.next, total.latest) = (stamp + 1, total.latest.max(Some(time)));
+    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        match self.cost(view)? {
+            Some(cost) => cost.ledger.charge(cost.amount, cells),
+            None => Ok(UNQUEUED),
         }
-        cells.put(self.cell(context, Slot::Main, &key), Some(total.wrap()));
-        Ok(stamp)
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
+        view: CallView,
         stamp: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        if !(context.is_withdrawn || self.release_on_failure && matches!(end, End::Failed)) {
-            return Ok(());
+        let is_released = match ending {
+            Ending::Withdrawn => true,
+            Ending::Failed => self.release_on_failure,
+            _ => false,
+        };
+        if is_released && let Some(cost) = self.cost(view)? {
+            cost.ledger.release(stamp, cost.amount, cells)?;
         }
-        let Some((key, amount)) = self.charge(context)? else {
-            return Ok(());
-        };
-        let amount = match stamp {
-            UNQUEUED => amount,
-            UNQUEUED_UNKNOWN => None,
-            index => {
-                let place = self.cell(context, Slot::Item(index), &key);
-                let Some(charge) = load::<Charge>(cells, &place)? else {
-                    return Ok(());
-                };
-                cells.put(place, None);
-                charge.amount
-            }
-        };
-        update(
-            cells,
-            self.cell(context, Slot::Main, &key),
-            |total: &mut Total| total.release(amount),
-        )
+        Ok(())
     }
 }

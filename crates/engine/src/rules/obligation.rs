@@ -1,47 +1,59 @@
 //! `require` and `after`: rules that refuse no call and are judged when a trace ends.
 
 use super::{
-    Context, End, Pick, Same, Selector, Watcher,
-    key::{EVERY_KEY, loose},
+    key::Same,
+    selector::{Pick, Selector},
+    watch::{CallView, Ending, Watcher},
 };
 use crate::{
-    Halt,
-    state::{CellKey, Cells, CellsMut, Debt, Slot, Stored, load, update},
+    meter::Halt,
+    state::{
+        CellKey, Cells, CellsMut, Debt, Slot, Stored,
+        key_text::{EVERY_KEY, loose},
+        load, update,
+    },
 };
 
+/// The cell that speaks for the whole rule.
 fn head(fingerprint: u64) -> CellKey {
     CellKey::new(fingerprint, Slot::Main, &EVERY_KEY)
 }
 
+/// By the end, one `wanted` call has succeeded.
 pub(crate) struct Require {
     pub(crate) wanted: Selector,
 }
 
 impl Require {
-    pub(crate) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<bool, Halt> {
+    pub(super) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<bool, Halt> {
         Ok(cells.get(&head(fingerprint))?.is_some())
+    }
+
+    pub(super) fn demand(&self) -> String {
+        format!("requires a call to {}", self.wanted)
     }
 }
 
 impl Watcher for Require {
-    fn begin(&self, _: Context, _: &mut dyn CellsMut) -> Result<u64, Halt> {
+    fn begin(&self, _: CallView, _: &mut dyn CellsMut) -> Result<u64, Halt> {
         Ok(0)
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
+        view: CallView,
         _: u64,
-        end: &End,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        if matches!(end, End::Succeeded(_)) && self.wanted.pick(context)? == Pick::Yes {
-            cells.put(head(context.fingerprint), Some(true.wrap()));
+        if matches!(ending, Ending::Succeeded(_)) && self.wanted.pick(view)? == Pick::Yes {
+            cells.put(head(view.fingerprint), Some(true.into_cell()));
         }
         Ok(())
     }
 }
 
+/// By the end, a `then` has succeeded after each `trigger` that did.
 pub(crate) struct After {
     pub(crate) trigger: Selector,
     pub(crate) then: Selector,
@@ -50,57 +62,79 @@ pub(crate) struct After {
 
 impl After {
     /// `None` if nothing triggered it.
-    pub(crate) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
-        Ok(load(cells, &head(fingerprint))?.map(|debt: Debt| debt.open == 0))
+    pub(super) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
+        Ok(load(cells, &head(fingerprint))?.map(|all: Debt| all.open == 0))
+    }
+
+    pub(super) fn demand(&self) -> String {
+        format!("requires {} after {}", self.then, self.trigger)
+    }
+
+    /// Clears the debt of the call's key, if the call is a `then` that began after its trigger.
+    fn pay(
+        &self,
+        view: CallView,
+        triggers_before: u64,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        let (Pick::Yes, Ok(key)) = (self.then.pick(view)?, self.same.later.of(view)) else {
+            return Ok(());
+        };
+        let place = view.cell(Slot::Main, &loose(&key));
+        if load(cells, &place)?.is_some_and(|debt: Debt| debt.triggers <= triggers_before) {
+            cells.put(place, None);
+            update(cells, head(view.fingerprint), |all: &mut Debt| {
+                all.open = all.open.saturating_sub(1)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Opens a debt, if the call is or may be a trigger.
+    fn incur(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+        let pick = self.trigger.pick(view)?;
+        if pick == Pick::No {
+            return Ok(());
+        }
+        let mut all: Debt = load(cells, &head(view.fingerprint))?.unwrap_or_default();
+        all.triggers += 1;
+        match self.same.earlier.of(view) {
+            Ok(key) if pick == Pick::Yes || key.is_empty() => {
+                let place = view.cell(Slot::Main, &loose(&key));
+                if cells.get(&place)?.is_none() {
+                    all.open += 1;
+                }
+                let debt = Debt {
+                    triggers: all.triggers,
+                    open: 1,
+                };
+                cells.put(place, Some(debt.into_cell()));
+            }
+            // A trigger that may stand for any key is one that no call can answer.
+            _ => all.open += 1,
+        }
+        cells.put(head(view.fingerprint), Some(all.into_cell()));
+        Ok(())
     }
 }
 
 impl Watcher for After {
-    fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(load(cells, &head(context.fingerprint))?.map_or(0, |debt: Debt| debt.triggers))
+    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        Ok(load(cells, &head(view.fingerprint))?.map_or(0, |all: Debt| all.triggers))
     }
 
-    fn settle(
+    fn end(
         &self,
-        context: Context,
-        began: u64,
-        end: &End,
+        view: CallView,
+        triggers_before: u64,
+        ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let own = |key: &[&_]| CellKey::new(context.fingerprint, Slot::Main, &loose(key));
-        if let (End::Succeeded(_), Pick::Yes, Ok(key)) =
-            (end, self.then.pick(context)?, self.same.later.of(context))
-            && load(cells, &own(&key))?.is_some_and(|debt: Debt| debt.triggers <= began)
-        {
-            cells.put(own(&key), None);
-            update(cells, head(context.fingerprint), |all: &mut Debt| {
-                all.open = all.open.saturating_sub(1)
-            })?;
+        if matches!(ending, Ending::Succeeded(_)) {
+            self.pay(view, triggers_before, cells)?;
         }
-        let pick = self.trigger.pick(context)?;
-        if pick == Pick::No || matches!(end, End::Failed) {
-            return Ok(());
-        }
-        // A trigger that may stand for any key is one that no call can answer.
-        let place = self
-            .same
-            .earlier
-            .of(context)
-            .ok()
-            .filter(|key| pick == Pick::Yes || key.is_empty())
-            .map(|key| own(&key));
-        let was_open = place
-            .as_ref()
-            .map(|place| cells.get(place))
-            .transpose()?
-            .flatten()
-            .is_some();
-        let triggers = update(cells, head(context.fingerprint), |all: &mut Debt| {
-            (all.triggers, all.open) = (all.triggers + 1, all.open + u64::from(!was_open));
-            all.triggers
-        })?;
-        if let Some(place) = place {
-            cells.put(place, Some(Debt { triggers, open: 1 }.wrap()));
+        if !matches!(ending, Ending::Failed | Ending::Withdrawn) {
+            self.incur(view, cells)?;
         }
         Ok(())
     }

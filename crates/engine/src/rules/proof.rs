@@ -1,23 +1,27 @@
 //! What an earlier call proved, and what has voided it since. Prerequisites and facts share this.
 //!
-//! Each rule has a clock that ticks when something that can void a proof ends. A proof keeps the clock's
-//! readings, so voiding every key is one write and not a sweep.
+//! Each rule has a clock that ticks when something that can void a proof ends. A proof keeps the
+//! clock's readings, so voiding every key is one write and not a sweep.
 
 use jiff::SignedDuration;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    Context, KeyNames, Pick, Selector,
-    key::{EVERY_KEY, Parts, exact, loose, part},
+    key::{Key, KeyNames, value_at},
+    selector::{Pick, Selector},
+    watch::{CallView, Ending},
 };
 use crate::{
-    Halt,
     json::{Json, Text},
+    meter::Halt,
     state::{
-        CellKey, Cells, CellsMut, Guard, Proof, Slot, Stored, instant, is_within, load, update,
+        CellKey, Cells, CellsMut, Proof, Sighting, Slot, Stored, Voiding,
+        key_text::{EVERY_KEY, exact, format_1_spelling, loose},
+        load, time, update,
     },
 };
 
+/// How long a proof lasts.
 pub(crate) struct Validity {
     pub(crate) window: Option<SignedDuration>,
     pub(crate) reset_by: Selector,
@@ -25,195 +29,206 @@ pub(crate) struct Validity {
     pub(crate) names: [KeyNames; 2],
 }
 
-fn guard_key(context: Context, key: &Text) -> CellKey {
-    CellKey::new(context.fingerprint, Slot::Main, key)
+/// Reads the rule's clock.
+fn clock(view: CallView, cells: &dyn Cells) -> Result<u64, Halt> {
+    Ok(voiding_under(view, &EVERY_KEY, cells)?.clock)
 }
 
-fn proof_key(context: Context, key: &[&Json]) -> CellKey {
-    CellKey::new(context.fingerprint, Slot::Proof, &exact(key))
-}
-
-pub(crate) fn guard(context: Context, key: &Text, cells: &dyn Cells) -> Result<Guard, Halt> {
-    Ok(load(cells, &guard_key(context, key))?.unwrap_or_default())
-}
-
-pub(crate) fn change_guard(
-    context: Context,
-    key: &Text,
-    cells: &mut dyn CellsMut,
-    change: impl FnOnce(&mut Guard),
-) -> Result<(), Halt> {
-    update(cells, guard_key(context, key), change)
-}
-
-pub(crate) fn tick(context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+/// Advances the rule's clock, and reads it.
+pub(super) fn tick(view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
     update(
         cells,
-        guard_key(context, &EVERY_KEY),
-        |guard: &mut Guard| {
-            guard.clock += 1;
-            guard.clock
+        view.cell(Slot::Main, &EVERY_KEY),
+        |voiding: &mut Voiding| {
+            voiding.clock += 1;
+            voiding.clock
         },
     )
 }
 
-pub(crate) fn doubt_every_key(context: Context, cells: &mut dyn CellsMut) -> Result<(), Halt> {
-    let now = tick(context, cells)?;
-    change_guard(context, &EVERY_KEY, cells, |guard| guard.changed_at = now)
+fn voiding_under(view: CallView, key: &Text, cells: &dyn Cells) -> Result<Voiding, Halt> {
+    Ok(load(cells, &view.cell(Slot::Main, key))?.unwrap_or_default())
 }
 
-/// The two guards over a key, as one. `keyed` is false where no guard of a single key can exist.
-pub(crate) fn guards(
-    context: Context,
+/// All that voids the proof of `key`. `is_keyed` is false where no call can void a single key.
+pub(super) fn voiding(
+    view: CallView,
     key: &[&Json],
-    keyed: bool,
+    is_keyed: bool,
     cells: &dyn Cells,
-) -> Result<Guard, Halt> {
-    let every = guard(context, &EVERY_KEY, cells)?;
-    let own = if keyed {
-        guard(context, &loose(key), cells)?
-    } else {
-        Guard::default()
-    };
-    Ok(Guard {
-        clock: every.clock,
-        resetting: every.resetting + own.resetting,
-        reset_at: every.reset_at.max(own.reset_at),
-        updating: every.updating + own.updating,
-        updated_at: every.updated_at.max(own.updated_at),
-        changed_at: every.changed_at.max(own.changed_at),
-    })
-}
-
-impl Guard {
-    /// Whether a call that began at this reading has been voided by a reset that is over.
-    pub(crate) fn voids(&self, began: u64) -> bool {
-        self.reset_at > began
+) -> Result<Voiding, Halt> {
+    let mut voiding = voiding_under(view, &EVERY_KEY, cells)?;
+    if is_keyed {
+        let text = loose(key);
+        voiding.merge(&voiding_under(view, &text, cells)?);
+        if let Some(old) = format_1_spelling(key, &text) {
+            voiding.merge(&voiding_under(view, &old, cells)?);
+        }
     }
+    Ok(voiding)
 }
 
-pub(crate) fn stored(
-    context: Context,
+fn proof_cell(view: CallView, key: &[&Json]) -> CellKey {
+    view.cell(Slot::Proof, &exact(key))
+}
+
+/// The proof of `key`, whether or not it still stands.
+pub(super) fn stored(
+    view: CallView,
     key: &[&Json],
     cells: &dyn Cells,
 ) -> Result<Option<Proof>, Halt> {
-    load(cells, &proof_key(context, key))
+    load(cells, &proof_cell(view, key))
 }
 
-pub(crate) fn forget(context: Context, key: &[&Json], cells: &mut dyn CellsMut) {
-    cells.put(proof_key(context, key), None);
-}
-
-/// Keeps what the call in `context`, which began at `began`, has proved.
-pub(crate) fn learn(
-    context: Context,
-    key: &[&Json],
-    value: Json,
-    began: u64,
-    cells: &mut dyn CellsMut,
-) -> Result<(), Halt> {
-    let learned = guard(context, &EVERY_KEY, cells)?.clock;
-    let proof = Proof {
-        value,
-        began,
-        learned,
-        time: instant(context.call),
-        assumed: context.planned,
-    };
-    cells.put(proof_key(context, key), Some(proof.wrap()));
-    Ok(())
+/// Replaces the proof of `key`. `None` removes it.
+pub(super) fn store(view: CallView, key: &[&Json], proof: Option<Proof>, cells: &mut dyn CellsMut) {
+    cells.put(proof_cell(view, key), proof.map(Stored::into_cell));
 }
 
 impl Proof {
-    /// Whether it will last at least as long as a proof by the call in `context` would.
-    pub(crate) fn outlasts(&self, context: Context, began: u64) -> bool {
-        !context.planned && (self.began, self.time) >= (began, instant(context.call))
+    /// When the call that made it began.
+    pub(super) fn sighting(&self) -> Sighting {
+        Sighting {
+            began: self.began,
+            time: self.time,
+        }
     }
 }
 
 impl Validity {
-    pub(crate) fn has_resets(&self) -> bool {
+    pub(super) fn has_resets(&self) -> bool {
         !self.reset_by.0.is_empty()
     }
 
-    pub(crate) fn valid(
+    /// What the call has proved, which began at the reading `began`.
+    pub(super) fn new_proof(
         &self,
-        context: Context,
-        key: &[&Json],
-        keyed: bool,
+        view: CallView,
+        value: Json,
+        began: u64,
         cells: &dyn Cells,
-    ) -> Result<Option<Proof>, Halt> {
-        let Some(proof) = stored(context, key, cells)? else {
-            return Ok(None);
+    ) -> Result<Proof, Halt> {
+        let time = time::of(view.call);
+        let expires = match (self.window, time, view.clock) {
+            (Some(window), Some(time), Some(_)) => Some(time::after(time, window)),
+            _ => None,
         };
-        let guard = guards(context, key, keyed, cells)?;
-        let is_recent = |window| {
-            proof
-                .time
-                .zip(instant(context.call))
-                .is_some_and(|(then, now)| is_within(window, then, now))
-        };
-        // By the time a plan is followed, what is running now has ended.
-        let is_current = proof.assumed
-            || guard.resetting + guard.updating == 0 && self.window.is_none_or(is_recent);
-        Ok(
-            (is_current && !guard.voids(proof.began) && guard.changed_at <= proof.learned)
-                .then_some(proof),
-        )
-    }
-
-    /// The keys that the call resets.
-    fn reset_keys(&self, context: Context) -> Result<SmallVec<[Text; 2]>, Halt> {
-        const MAX_KEYS: usize = 16;
-        let mut keys: Vec<Parts> = match self.reset_by.pick_hoping(context, Pick::No)? {
-            Pick::No => return Ok(SmallVec::new()),
-            Pick::Doubt(_) => Vec::new(),
-            Pick::Yes => vec![Parts::new()],
-        };
-        let [later, earlier] = &self.names;
-        for names in later.0.iter().zip(&earlier.0) {
-            let mut values: Parts = [names.0, names.1]
-                .iter()
-                .filter_map(|it| part(context.call.args.as_ref(), it))
-                .collect();
-            values.dedup();
-            let longer = keys.iter().flat_map(|key| {
-                values
-                    .iter()
-                    .map(move |value| key.iter().chain([value]).copied().collect())
-            });
-            keys = if keys.len() > MAX_KEYS {
-                Vec::new()
-            } else {
-                longer.collect()
-            };
-        }
-        Ok(if keys.is_empty() {
-            smallvec![EVERY_KEY]
-        } else {
-            keys.iter().map(|key| loose(key)).collect()
+        Ok(Proof {
+            value,
+            began,
+            learned: clock(view, cells)?,
+            time,
+            others: Vec::new(),
+            expires,
+            assumed: view.is_planned,
         })
     }
 
-    /// Starts the call's resets, and reads the clock.
-    pub(crate) fn begin(&self, context: Context, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        for key in self.reset_keys(context)? {
-            change_guard(context, &key, cells, |guard| guard.resetting += 1)?;
+    /// Whether `proof` holds for the call in `view`.
+    pub(super) fn upholds(&self, proof: &Proof, voiding: &Voiding, view: CallView) -> bool {
+        if voiding.is_under_way() || voiding.changed_at > proof.learned {
+            return false;
         }
-        Ok(guard(context, &EVERY_KEY, cells)?.clock)
+        let is_recent =
+            |sighting: &Sighting| match (self.window, sighting.time, time::of(view.call)) {
+                (None, ..) => true,
+                (Some(window), Some(then), Some(now)) => time::proves(window, then, now),
+                _ => proof.assumed,
+            };
+        let stands =
+            |sighting: &Sighting| voiding.reset_at <= sighting.began && is_recent(sighting);
+        stands(&proof.sighting()) || proof.others.iter().any(stands)
     }
 
-    pub(crate) fn end_resets(
+    /// Changes what voids the proofs that are filed loosely under `key`.
+    pub(super) fn change_voiding(
         &self,
-        context: Context,
+        view: CallView,
+        key: &Text,
+        cells: &mut dyn CellsMut,
+        change: impl FnOnce(&mut Voiding),
+    ) -> Result<(), Halt> {
+        update(
+            cells,
+            view.cell(Slot::Main, key),
+            |voiding: &mut Voiding| {
+                change(voiding);
+                voiding.expires = None;
+                // It voids only calls that have begun by now, and so can go when they are too old.
+                if let (Some(window), Some(now)) = (self.window, view.clock)
+                    && *key != EVERY_KEY
+                    && !voiding.is_under_way()
+                {
+                    voiding.expires = Some(time::after(time::after(now, window), time::TOLERANCE));
+                }
+            },
+        )
+    }
+
+    /// Voids every proof, for an answer that may be the latest for any key.
+    pub(super) fn doubt_every_key(
+        &self,
+        view: CallView,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        for key in self.reset_keys(context)? {
-            let now = tick(context, cells)?;
-            change_guard(context, &key, cells, |guard| {
-                (guard.resetting, guard.reset_at) = (guard.resetting.saturating_sub(1), now)
+        let now = tick(view, cells)?;
+        self.change_voiding(view, &EVERY_KEY, cells, |voiding| voiding.changed_at = now)
+    }
+
+    /// Starts the call's resets, and reads the clock.
+    pub(super) fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        for key in self.reset_keys(view)? {
+            self.change_voiding(view, &key, cells, |voiding| voiding.resetting += 1)?;
+        }
+        clock(view, cells)
+    }
+
+    /// Ends the call's resets.
+    pub(super) fn end(
+        &self,
+        view: CallView,
+        ending: &Ending,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        for key in self.reset_keys(view)? {
+            let now = tick(view, cells)?;
+            self.change_voiding(view, &key, cells, |voiding| {
+                voiding.resetting = voiding.resetting.saturating_sub(1);
+                if !matches!(ending, Ending::Withdrawn) {
+                    voiding.reset_at = now;
+                }
             })?;
         }
         Ok(())
+    }
+
+    /// The keys that the call resets. It may give each part of a key under either of its names.
+    fn reset_keys(&self, view: CallView) -> Result<SmallVec<[Text; 2]>, Halt> {
+        const MAX_KEYS: usize = 16;
+        match self.reset_by.pick_hoping(view, Pick::No)? {
+            Pick::No => return Ok(SmallVec::new()),
+            Pick::Doubt(_) => return Ok(smallvec![EVERY_KEY]),
+            Pick::Yes => {}
+        }
+        let args = view.call.args.as_ref();
+        let [later, earlier] = &self.names;
+        let mut keys = vec![Key::new()];
+        for (later_name, earlier_name) in later.0.iter().zip(&earlier.0) {
+            let mut values: Key = [later_name, earlier_name]
+                .into_iter()
+                .filter_map(|name| value_at(args, name))
+                .collect();
+            values.dedup();
+            if values.is_empty() || keys.len() > MAX_KEYS {
+                return Ok(smallvec![EVERY_KEY]);
+            }
+            for start in std::mem::take(&mut keys) {
+                for value in &values {
+                    keys.push(start.iter().chain([value]).copied().collect());
+                }
+            }
+        }
+        Ok(keys.iter().map(|key| loose(key)).collect())
     }
 }

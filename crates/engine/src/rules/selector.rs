@@ -2,18 +2,21 @@
 
 use std::{fmt, sync::Arc};
 
-use super::Context;
-use crate::{Halt, expr::Expr, tools::ToolSet};
+use super::watch::CallView;
+use crate::{expr::Expr, meter::Halt, tools::ToolSet};
 
+/// Picks a call if any of its choices does.
 #[derive(Clone, Default)]
 pub(crate) struct Selector(pub(crate) Vec<Choice>);
 
+/// Some tools, and optionally a condition on their arguments.
 #[derive(Clone)]
 pub(crate) struct Choice {
     pub(crate) tools: ToolSet,
     pub(crate) when: Option<Arc<Expr>>,
 }
 
+/// Whether a selector picks a call.
 #[derive(PartialEq, Eq)]
 pub(crate) enum Pick {
     No,
@@ -23,23 +26,22 @@ pub(crate) enum Pick {
 }
 
 impl Selector {
-    pub(crate) fn pick(&self, context: Context) -> Result<Pick, Halt> {
+    /// Whether it picks the call.
+    pub(crate) fn pick(&self, view: CallView) -> Result<Pick, Halt> {
         let mut pick = Pick::No;
-        for choice in self
-            .0
-            .iter()
-            .filter(|choice| choice.tools.contains(&context.call.tool))
-        {
-            match choice
-                .when
-                .as_ref()
-                .map_or(Ok(Ok(true)), |when| context.test(when, None))?
-            {
+        for choice in &self.0 {
+            if !choice.tools.contains(&view.call.tool) {
+                continue;
+            }
+            let Some(when) = &choice.when else {
+                return Ok(Pick::Yes);
+            };
+            match view.test(when, None)? {
                 Ok(true) => return Ok(Pick::Yes),
-                Ok(false) if !context.planned || when_is_settled(choice, context) => {}
-                Ok(false) => {
-                    pick = Pick::Doubt("it turns on an argument that the plan leaves open".into())
+                Ok(false) if view.is_planned && !when.uses.finds_all_in(view.call) => {
+                    pick = Pick::Doubt("it turns on an argument that the plan leaves open".into());
                 }
+                Ok(false) => {}
                 Err(cause) => pick = Pick::Doubt(cause),
             }
         }
@@ -47,49 +49,47 @@ impl Selector {
     }
 
     /// Like `pick`, but a plan takes a doubt to come out as `hoped`.
-    pub(crate) fn pick_hoping(&self, context: Context, hoped: Pick) -> Result<Pick, Halt> {
-        Ok(match self.pick(context)? {
-            Pick::Doubt(_) if context.planned => hoped,
+    pub(crate) fn pick_hoping(&self, view: CallView, hoped: Pick) -> Result<Pick, Halt> {
+        Ok(match self.pick(view)? {
+            Pick::Doubt(_) if view.is_planned => hoped,
             pick => pick,
         })
     }
 
+    /// The tools of all its choices.
     pub(crate) fn tools(&self) -> ToolSet {
-        ToolSet(
-            self.0
-                .iter()
-                .flat_map(|choice| choice.tools.0.iter().cloned())
-                .collect(),
-        )
+        let names = self.0.iter().flat_map(|choice| &choice.tools.0);
+        ToolSet(names.cloned().collect())
     }
 
+    /// Its part of a rule's fingerprint.
     pub(crate) fn canonical(&self) -> String {
-        let each = |choice: &Choice| {
+        let mut conditioned = Vec::new();
+        for choice in &self.0 {
             let when = choice.when.as_ref().map_or(0, |when| when.fingerprint);
-            choice
-                .tools
-                .0
-                .iter()
-                .map(|tool| format!("{tool} {when}").into())
-                .collect::<Vec<_>>()
-        };
-        ToolSet(self.0.iter().flat_map(each).collect()).canonical()
+            conditioned.extend(
+                choice
+                    .tools
+                    .0
+                    .iter()
+                    .map(|tool| format!("{tool} {when}").into()),
+            );
+        }
+        ToolSet(conditioned).canonical()
     }
-}
-
-fn when_is_settled(choice: &Choice, context: Context) -> bool {
-    choice
-        .when
-        .as_ref()
-        .is_none_or(|when| when.uses.finds_all_in(context.call))
 }
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each = |choice: &Choice| match &choice.when {
-            Some(when) => format!("{} (when {})", choice.tools.0.join(" or "), when.source),
-            None => choice.tools.0.join(" or "),
-        };
-        f.write_str(&self.0.iter().map(each).collect::<Vec<_>>().join(" or "))
+        for (position, choice) in self.0.iter().enumerate() {
+            if position > 0 {
+                f.write_str(" or ")?;
+            }
+            f.write_str(&choice.tools.0.join(" or "))?;
+            if let Some(when) = &choice.when {
+                write!(f, " (when {})", when.source)?;
+            }
+        }
+        Ok(())
     }
 }

@@ -8,10 +8,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 
 use super::Ticket;
+use crate::state::key_text::EVERY_KEY;
 use crate::{
     Call, Halt, Meter, Policy,
     json::Text,
-    rules::{End, Kind, key::EVERY_KEY},
+    rules::{Ending, RuleKind},
     state::{CellKey, CellsMut, Roster, Slot, Stored, Tally, load, update},
 };
 
@@ -50,7 +51,7 @@ impl Registration {
     pub(crate) fn close(
         &self,
         tool: &Text,
-        end: &End,
+        end: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<bool, Halt> {
         if let Some(mark) = &self.mark {
@@ -64,11 +65,11 @@ impl Registration {
         };
         update(cells, roster_key(), |roster: &mut Roster| {
             roster.clock += 1;
-            let (now, succeeded) = (roster.clock, matches!(end, End::Succeeded(_)));
+            let (now, succeeded) = (roster.clock, matches!(end, Ending::Succeeded(_)));
             if let Some(tally) = roster.tally(tool) {
                 tally.running = tally.running.saturating_sub(1);
                 tally.succeeded += u64::from(succeeded);
-                tally.failed += u64::from(matches!(end, End::Failed));
+                tally.failed += u64::from(matches!(end, Ending::Failed));
                 tally.last = (began, now, succeeded);
             }
             true
@@ -92,7 +93,7 @@ impl Policy {
             ..CellKey::new(0, Slot::Main, &id.into())
         });
         if let Some(mark) = &mark {
-            cells.put(mark.clone(), Some(true.wrap()));
+            cells.put(mark.clone(), Some(true.into_cell()));
         }
         let enrol = |roster: &mut Roster| {
             roster.clock += 1;
@@ -145,7 +146,7 @@ impl Policy {
             )?;
         }
         roster.watching = self.fingerprints.clone();
-        cells.put(roster_key(), Some(roster.wrap()));
+        cells.put(roster_key(), Some(roster.into_cell()));
         Ok(())
     }
 
@@ -162,7 +163,8 @@ impl Policy {
     ) -> Result<(), Halt> {
         // A global count is no one conversation's to fill with doubt.
         let is_told = |rule: &crate::rules::Rule| {
-            rule.fingerprint == fingerprint && !matches!(&rule.kind, Kind::Limit(it) if it.global)
+            rule.fingerprint == fingerprint
+                && !matches!(&rule.kind, RuleKind::Limit(it) if it.global)
         };
         let rule = self
             .rules
@@ -170,10 +172,10 @@ impl Policy {
             .find(|rule| is_told(rule))
             .map(|rule| &rule.kind);
         // A missed call was no later than now. That lets a charge expire, but must prove no recency.
-        let time = now.filter(|_| matches!(rule, Some(Kind::Limit(_))));
+        let time = now.filter(|_| matches!(rule, Some(RuleKind::Limit(_))));
         let voids = |tool: &str| match rule {
-            Some(Kind::Before(it)) => it.validity.reset_by.tools().contains(tool),
-            Some(Kind::Fact(it)) => {
+            Some(RuleKind::Before(it)) => it.validity.reset_by.tools().contains(tool),
+            Some(RuleKind::Fact(it)) => {
                 it.validity.reset_by.tools().contains(tool) || it.updated_by.contains(tool)
             }
             _ => false,
@@ -202,7 +204,6 @@ impl Policy {
                 },
                 cells,
                 meter,
-                false,
             )
         };
         let mut moments = Vec::new();
@@ -216,17 +217,17 @@ impl Policy {
             let succeeded = (tally.succeeded - seen.succeeded).min(missed);
             let failed = (tally.failed - seen.failed).min(missed - succeeded);
             let mut ends = [
-                (End::Succeeded(None), succeeded),
-                (End::Failed, failed),
-                (End::Unknown, missed - succeeded - failed),
+                (Ending::Succeeded(None), succeeded),
+                (Ending::Failed, failed),
+                (Ending::Unknown, missed - succeeded - failed),
             ];
             let (began, ended, last_succeeded) = if tally.running > 0 {
                 (u64::MAX - 1, u64::MAX, false)
             } else {
                 tally.last
             };
-            let is_last = |(end, count): &&mut (End, u64)| {
-                *count > 0 && (last_succeeded || !matches!(end, End::Succeeded(_)))
+            let is_last = |(end, count): &&mut (Ending, u64)| {
+                *count > 0 && (last_succeeded || !matches!(end, Ending::Succeeded(_)))
             };
             if let Some((end, count)) = ends.iter_mut().find(is_last) {
                 *count -= 1;

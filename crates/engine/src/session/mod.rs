@@ -8,7 +8,7 @@ use crate::json::Json;
 use crate::{
     Call, CellsMut, Decision, Halt, Meter, Outcome, Policy, Scope, Violation,
     json::Text,
-    rules::{After, Context, End, Kind, Require},
+    rules::{CallView, Ending},
 };
 
 /// A call that has begun. It is settled with the policy that issued it.
@@ -34,15 +34,13 @@ impl Ticket {
 }
 
 impl Policy {
-    /// Notes that a call has started, whatever was decided about it.
     fn begin(&self, call: &Call, cells: &mut dyn CellsMut, meter: &Meter) -> Result<Ticket, Halt> {
-        self.begin_for(
-            &self.rules_for(&call.tool).watchers,
-            call,
-            cells,
-            meter,
-            false,
-        )
+        let watchers: Vec<_> = self.watcher_positions(&call.tool);
+        self.begin_for(&watchers, call, cells, meter)
+    }
+
+    fn watcher_positions(&self, tool: &str) -> Vec<usize> {
+        self.rules_for(tool).watchers.clone()
     }
 
     pub(crate) fn begin_for(
@@ -51,7 +49,6 @@ impl Policy {
         call: &Call,
         cells: &mut dyn CellsMut,
         meter: &Meter,
-        planned: bool,
     ) -> Result<Ticket, Halt> {
         meter.spend(4 + 16 * watchers.len())?;
         let mut stamps = SmallVec::new();
@@ -61,8 +58,7 @@ impl Policy {
         {
             stamps.push((
                 position,
-                rule.watcher()
-                    .begin(rule.context(call, meter, planned), cells)?,
+                rule.watcher().begin(rule.view(call, meter), cells)?,
             ));
         }
         Ok(Ticket {
@@ -92,52 +88,38 @@ impl Policy {
         self.settle_as(&ticket, &end, cells, meter)
     }
 
-    pub(crate) fn settle_as(
+    fn settle_as(
         &self,
         ticket: &Ticket,
-        end: &End,
+        end: &Ending,
         cells: &mut dyn CellsMut,
         meter: &Meter,
     ) -> Result<(), Halt> {
-        for (rule, stamp) in ticket
-            .stamps
-            .iter()
-            .filter_map(|(position, stamp)| Some((self.rules.get(*position)?, *stamp)))
-        {
-            let context = rule.context(&ticket.call, meter, matches!(end, End::Assumed));
-            rule.watcher().settle(
-                Context {
-                    is_withdrawn: ticket.is_withdrawn,
-                    ..context
-                },
-                stamp,
-                end,
-                cells,
-            )?;
+        let end = if ticket.is_withdrawn {
+            &Ending::Withdrawn
+        } else {
+            end
+        };
+        for (position, stamp) in &ticket.stamps {
+            if let Some(rule) = self.rules.get(*position) {
+                rule.watcher()
+                    .end(rule.view(&ticket.call, meter), *stamp, end, cells)?;
+            }
         }
         Ok(())
     }
 
-    fn end(&self, call: &Call, outcome: &Outcome, meter: &Meter) -> Result<End, Halt> {
+    fn end(&self, call: &Call, outcome: &Outcome, meter: &Meter) -> Result<Ending, Halt> {
         let result = match outcome {
             Outcome::Returned(Some(Json::String(text))) => {
                 Json::parse(text.as_bytes()).unwrap_or(text.into())
             }
             Outcome::Returned(Some(result)) => result.clone(),
-            Outcome::Returned(None) => return Ok(End::Succeeded(None)),
-            Outcome::Failed => return Ok(End::Failed),
-            Outcome::Unknown => return Ok(End::Unknown),
+            Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
+            Outcome::Failed => return Ok(Ending::Failed),
+            Outcome::Unknown => return Ok(Ending::Unknown),
         };
-        let (context, mut doubted) = (
-            Context {
-                call,
-                fingerprint: 0,
-                meter,
-                planned: false,
-                is_withdrawn: false,
-            },
-            false,
-        );
+        let (context, mut doubted) = (CallView::new(call, 0, meter), false);
         // The Python MCP SDK sends a tool's text as `{"result": text}`, which must not hide an error in it.
         let text = result
             .get("result")
@@ -145,14 +127,14 @@ impl Policy {
         for failed_when in &self.rules_for(&call.tool).failed_when {
             let holds = context.test(failed_when, Some(&result))?;
             if holds == Ok(true) || text.is_some() && context.test(failed_when, text)? == Ok(true) {
-                return Ok(End::Failed);
+                return Ok(Ending::Failed);
             }
             doubted |= holds.is_err();
         }
         Ok(if doubted {
-            End::Unknown
+            Ending::Unknown
         } else {
-            End::Succeeded(Some(result))
+            Ending::Succeeded(Some(result))
         })
     }
 }
@@ -209,21 +191,13 @@ impl<'a> Session<'a> {
         };
         let mut obligations = Vec::new();
         for rule in &self.policy.rules {
-            let (is_met, demand) = match &rule.kind {
-                Kind::Require(require) => (
-                    Some(Require::is_met(rule.fingerprint, self.cells)?),
-                    format!("requires a call to {}", require.wanted),
-                ),
-                Kind::After(after) => (
-                    After::is_met(rule.fingerprint, self.cells)?,
-                    format!("requires {} after {}", after.then, after.trigger),
-                ),
-                _ => continue,
+            let Some((is_met, demand)) = rule.obligation(self.cells)? else {
+                continue;
             };
-            let violation = match is_met {
-                None => continue,
-                Some(true) => None,
-                Some(false) => Some(rule.violation(&no_call, self.meter, &demand)?),
+            let violation = if is_met {
+                None
+            } else {
+                Some(rule.violation(&no_call, self.meter, &demand)?)
             };
             obligations.push(Obligation {
                 position: rule.id.position,

@@ -1,57 +1,146 @@
-//! The values that cells hold.
-
-use std::{collections::BTreeMap, sync::Arc};
+//! What rules keep in their cells. The names of these fields are a stored format.
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{Json, Text};
+use super::time::Micros;
+use crate::json::Json;
 
+/// What a prerequisite or a look-up established for one key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Proof {
+    /// A fact's value. Null for a prerequisite.
     pub(crate) value: Json,
+    /// The rule's clock when the call began.
     pub(crate) began: u64,
+    /// The rule's clock when the call ended.
     pub(crate) learned: u64,
-    pub(crate) time: Option<Instant>,
-    /// Only a plan holds it.
+    pub(crate) time: Option<Micros>,
+    /// Other calls that proved the same, for when this one is dated too far ahead to count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) others: Vec<Sighting>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<Micros>,
+    /// A plan took it for granted, so its value is not known.
     #[serde(skip)]
     pub(crate) assumed: bool,
 }
 
+/// When a call that proved something began. Of two, the greater stays valid longer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Sighting {
+    /// By the rule's clock.
+    pub(crate) began: u64,
+    pub(crate) time: Option<Micros>,
+}
+
 /// The calls that void the proofs of one key, or of every key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Guard {
-    /// Kept in the guard of every key.
+pub(crate) struct Voiding {
+    /// The rule's clock. It is kept in the cell for every key.
     pub(crate) clock: u64,
+    /// How many resets are running.
     pub(crate) resetting: u32,
+    /// When a reset last ended.
     pub(crate) reset_at: u64,
+    /// How many updates are running.
     pub(crate) updating: u32,
     /// When an update last ended, however it did.
     pub(crate) updated_at: u64,
     /// When the record may last have changed.
     pub(crate) changed_at: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<Micros>,
 }
 
+impl Voiding {
+    /// Whether a reset or an update is running.
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.resetting > 0 || self.updating > 0
+    }
+
+    /// Adds the calls of `other` to these.
+    pub(crate) fn merge(&mut self, other: &Voiding) {
+        self.resetting += other.resetting;
+        self.updating += other.updating;
+        self.reset_at = self.reset_at.max(other.reset_at);
+        self.updated_at = self.updated_at.max(other.updated_at);
+        self.changed_at = self.changed_at.max(other.changed_at);
+    }
+}
+
+/// What has been charged to one key of a limit. Under a window, each [`Charge`] is also queued.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Total {
     pub(crate) spent: Decimal,
-    /// Charges whose amount is not known.
+    /// How many charges have an amount that is not known.
     pub(crate) unknown: u64,
-    /// The queue runs from `first` up to `next`.
+    /// The charges that are counted here run from `first` up to `next`.
     pub(crate) first: u64,
     pub(crate) next: u64,
-    pub(crate) latest: Option<Instant>,
+    /// The latest time of any charge.
+    pub(crate) latest: Option<Micros>,
     /// Before this place the queue is not in order of time.
     pub(crate) unordered_until: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<Micros>,
+    /// A replay keeps the charges before `first`, since a later call may be dated earlier.
+    #[serde(skip)]
+    pub(crate) keeps_passed: bool,
 }
 
+impl Total {
+    /// A sum with too many digits is rounded up, since rounding down could hide an excess.
+    pub(crate) fn sum(a: Decimal, b: Decimal) -> Option<Decimal> {
+        let sum = a.checked_add(b)?;
+        let is_exact = sum.checked_sub(a) == Some(b) && sum.checked_sub(b) == Some(a);
+        if is_exact {
+            return Some(sum);
+        }
+        sum.checked_add(Decimal::new(1, sum.scale().saturating_sub(1)))
+    }
+
+    /// Adds an amount, and gives it as it was charged: one that overflows is no longer known.
+    pub(crate) fn charge(&mut self, amount: Option<Decimal>) -> Option<Decimal> {
+        match amount.and_then(|amount| Total::sum(self.spent, amount)) {
+            Some(spent) => {
+                self.spent = spent;
+                amount
+            }
+            None => {
+                self.unknown += 1;
+                None
+            }
+        }
+    }
+
+    /// Takes back an amount as [`Total::charge`] gave it.
+    pub(crate) fn release(&mut self, amount: Option<Decimal>) {
+        match amount {
+            Some(amount) => self.spent = self.spent.saturating_sub(amount).max(Decimal::ZERO),
+            None => self.unknown = self.unknown.saturating_sub(1),
+        }
+    }
+
+    /// Adds all that `other` has counted, without its queue.
+    pub(crate) fn absorb(&mut self, other: &Total) {
+        self.charge(Some(other.spent));
+        self.unknown += other.unknown;
+    }
+}
+
+/// One call's share of a limit that has a window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Charge {
-    pub(crate) time: Instant,
+    pub(crate) time: Micros,
     pub(crate) amount: Option<Decimal>,
+    /// The latest time of this charge and those before it. Only a replay needs it.
+    #[serde(skip)]
+    pub(crate) latest_so_far: Micros,
 }
 
-/// For one key, the trigger that awaits its answer. For the whole rule, the count of such keys.
+/// For one key of an `after` rule, the trigger that awaits its answer. For the whole rule, the
+/// count of such keys.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Debt {
     /// How many triggers had ended, the latest one included.
@@ -59,37 +148,14 @@ pub(crate) struct Debt {
     pub(crate) open: u64,
 }
 
+/// The head of the list that `calls(…)` gives.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Log {
+pub(crate) struct CallLog {
     pub(crate) len: u64,
     pub(crate) running: u64,
-    /// A call ended with its outcome unknown, so the list can be neither trusted nor completed.
+    /// A call ended with its outcome unknown, so the list may lack it for good.
     pub(crate) doubted: bool,
+    /// A plan has added a call, whose result is not known.
     #[serde(skip)]
     pub(crate) assumed: bool,
 }
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Roster {
-    pub(crate) clock: u64,
-    pub(crate) tools: Vec<(Text, Tally)>,
-    /// Some call is in no tally, so no new rule can be brought up to date.
-    pub(crate) overflowed: bool,
-    /// The fingerprints of the rules that have seen every call, in order.
-    pub(crate) watching: Arc<[u64]>,
-    /// For a rule that a later policy dropped, the tallies when it did.
-    pub(crate) dropped: Arc<BTreeMap<u64, Vec<(Text, Tally)>>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    pub(crate) began: u64,
-    pub(crate) succeeded: u64,
-    pub(crate) failed: u64,
-    pub(crate) running: u64,
-    /// When the call that ended last began and ended, and whether it succeeded.
-    pub(crate) last: (u64, u64, bool),
-}
-
-/// A time in stored form: microseconds since 1970.
-pub(crate) type Instant = i64;

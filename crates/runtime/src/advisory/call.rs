@@ -37,9 +37,7 @@ pub(super) fn decide(
         previous => {
             let mut replay = Replay::new(&policy, scope, None);
             for item in parameters::list(previous, "`previous_calls` must be a list")? {
-                let mut entry = parameters::entry(item)?;
-                entry.call.time = entry.call.time.min(call.time);
-                replay.feed_entry(entry, meter, None)?;
+                replay.feed_entry(parameters::entry(item)?, meter, None)?;
             }
             replay.decide(&call, meter)?
         }

@@ -1,0 +1,106 @@
+//! What holding one call against the rules has found, before any fix or plan is looked for.
+
+use crate::{
+    decision::{Decision, MAX_LISTED, Outlook, Stage, Violation},
+    json::{Json, Path, Text},
+    schema::{Fault, Site},
+    state::Hold,
+};
+
+/// Something that a call lacks and another call could supply.
+#[derive(Clone, PartialEq)]
+pub(super) enum Need {
+    /// The `before` rule at this position.
+    Prerequisite(usize),
+    /// The fact at this position, for this key.
+    Fact(usize, Vec<Json>),
+}
+
+impl Need {
+    /// The position of the rule that is not satisfied.
+    pub(super) fn rule(&self) -> usize {
+        let (Need::Prerequisite(position) | Need::Fact(position, _)) = self;
+        *position
+    }
+}
+
+/// New values for some arguments.
+pub(super) type Remedy = Vec<(Path, Json)>;
+
+#[derive(Default)]
+pub(super) struct Assessment<'a> {
+    /// All but the schema faults, which are put into words only if someone will read them.
+    pub(super) decision: Decision,
+    pub(super) faults: Vec<Fault<'a>>,
+    pub(super) needs: Vec<Need>,
+    /// The changes that failed checks and budgets ask for.
+    pub(super) remedies: Vec<Remedy>,
+    /// No plan can be offered for the call.
+    pub(super) is_barred: bool,
+    /// A check with no fix fails on what is already known.
+    pub(super) defies_history: bool,
+    /// Why a prerequisite cannot be supplied until a running call has ended.
+    pub(super) not_yet: Option<Text>,
+    /// What running calls keep the rules from reading.
+    holds: Vec<Hold>,
+    /// Some violation would stand even if every running call had ended.
+    has_lasting_violation: bool,
+}
+
+impl<'a> Assessment<'a> {
+    pub(super) fn schemas_refuse(&self) -> bool {
+        self.faults.iter().any(Fault::refuses)
+    }
+
+    /// What the call could wait for. Empty unless that is the only reason to refuse it.
+    pub(super) fn awaited(&self) -> &[Hold] {
+        if self.has_lasting_violation || self.schemas_refuse() {
+            &[]
+        } else {
+            &self.holds
+        }
+    }
+
+    pub(super) fn refuse(&mut self, violation: Violation, outlook: Outlook) {
+        self.has_lasting_violation = true;
+        self.list(violation, outlook);
+    }
+
+    /// Refuses the call for as long as running calls keep `holds`.
+    pub(super) fn hold_back(
+        &mut self,
+        violation: Violation,
+        holds: impl IntoIterator<Item = Hold>,
+    ) {
+        self.holds.extend(holds);
+        self.list(violation, Outlook::Later);
+    }
+
+    fn list(&mut self, violation: Violation, outlook: Outlook) {
+        self.decision.outlook = self.decision.outlook.max(outlook);
+        // One place is kept for a schema's violation.
+        if self.decision.violations.len() < MAX_LISTED - 1 {
+            self.decision.violations.push(violation);
+        } else {
+            self.decision.more_violations += 1;
+        }
+    }
+
+    /// Puts the schemas' violations after those of the name and before all others.
+    pub(super) fn report_faults(&self, site: &Site<'a>, args: &Json, decision: &mut Decision) {
+        let about_name = decision
+            .violations
+            .iter()
+            .take_while(|violation| violation.stage == Stage::Name)
+            .count();
+        let later = decision.violations.split_off(about_name);
+        for fault in &self.faults {
+            fault.report(site, args, decision);
+        }
+        // Violations of other rules are never crowded out.
+        let room = MAX_LISTED.saturating_sub(later.len()).max(1);
+        decision.more_violations += decision.violations.len().saturating_sub(room);
+        decision.violations.truncate(room);
+        decision.violations.extend(later);
+    }
+}

@@ -1,0 +1,199 @@
+//! The charges to one key of a limit.
+//!
+//! A ledger is a [`Total`]. Under a window it also queues each [`Charge`] in a cell of its own, so
+//! that the charge can leave the total when its time has passed. Old charges leave a few at a time
+//! as new ones come, so no single call pays for a long silence.
+
+use jiff::SignedDuration;
+use rust_decimal::Decimal;
+
+use super::watch::CallView;
+use crate::{
+    meter::Halt,
+    state::{
+        CellKey, Cells, CellsMut, Charge, Slot, Stored, Total, load, load_ahead,
+        time::{self, Micros},
+    },
+};
+
+/// The stamp of a charge that is not in the queue.
+pub(super) const UNQUEUED: u64 = u64::MAX;
+/// The same, where its amount was not known.
+const UNQUEUED_UNKNOWN: u64 = u64::MAX - 1;
+
+const DROPPED_PER_CALL: u64 = 4;
+/// Most calls need no more than the oldest few charges. One that does fetches this many at once.
+const MANY_CHARGES: u64 = 1 << 16;
+/// Clocks of replicas differ a little. A charge this far out of order just counts a moment longer.
+const SKEW: Micros = 1_000_000;
+
+/// The ledger under `head`, as the call in `view` sees it.
+pub(super) struct Ledger<'a> {
+    pub(super) head: CellKey,
+    pub(super) window: Option<SignedDuration>,
+    pub(super) view: CallView<'a>,
+}
+
+impl Ledger<'_> {
+    fn place(&self, index: u64) -> CellKey {
+        self.head.in_slot(Slot::Item(index))
+    }
+
+    /// The window and the call's time, if charges can pass.
+    fn timing(&self) -> Option<(SignedDuration, Micros)> {
+        self.window.zip(time::of(self.view.call))
+    }
+
+    /// The stored total, with every charge that counts for this call and maybe some that do not.
+    fn total(&self, cells: &dyn Cells) -> Result<Total, Halt> {
+        let mut total: Total = load(cells, &self.head)?.unwrap_or_default();
+        let Some((window, now)) = self.timing() else {
+            return Ok(total);
+        };
+        // In a replay, a call with a later date may have moved past charges that count for this one.
+        while total.keeps_passed && total.first > 0 && total.latest > Some(now) {
+            self.view.meter.spend(16)?;
+            match load::<Charge>(cells, &self.place(total.first - 1))? {
+                Some(charge) if time::counts(window, charge.latest_so_far, now) => {
+                    total.charge(charge.amount)
+                }
+                _ => break,
+            };
+            total.first -= 1;
+        }
+        Ok(total)
+    }
+
+    /// The total without the charges that have passed. It stops taking them out once `suffices`.
+    pub(super) fn current(
+        &self,
+        cells: &dyn Cells,
+        suffices: impl Fn(&Total) -> bool,
+    ) -> Result<Total, Halt> {
+        let mut total = self.total(cells)?;
+        let Some((window, now)) = self.timing() else {
+            return Ok(total);
+        };
+        for index in total.first..total.next {
+            self.view.meter.spend(16)?;
+            if suffices(&total) {
+                break;
+            }
+            let wanted = if index == total.first {
+                DROPPED_PER_CALL
+            } else {
+                MANY_CHARGES
+            };
+            let ahead = wanted.min(total.next - index - 1);
+            match load_ahead::<Charge>(cells, &self.place(index), ahead)? {
+                Some(charge) if !time::counts(window, charge.time, now) => {
+                    total.release(charge.amount)
+                }
+                Some(_) if index >= total.unordered_until => break,
+                _ => {}
+            }
+        }
+        Ok(total)
+    }
+
+    /// Charges `amount`, which is `None` if it is not known. Gives the stamp for `release`.
+    pub(super) fn charge(
+        &self,
+        amount: Option<Decimal>,
+        cells: &mut dyn CellsMut,
+    ) -> Result<u64, Halt> {
+        let mut total = self.total(cells)?;
+        let amount = total.charge(amount);
+        let stamp = match self.timing() {
+            Some((window, now)) => {
+                total.keeps_passed = self.view.clock.is_none();
+                self.drop_passed(&mut total, window, self.view.clock.unwrap_or(now), cells)?;
+                self.enqueue(&mut total, amount, window, now, cells)
+            }
+            None if amount.is_some() => UNQUEUED,
+            None => UNQUEUED_UNKNOWN,
+        };
+        cells.put(self.head.clone(), Some(total.into_cell()));
+        Ok(stamp)
+    }
+
+    fn drop_passed(
+        &self,
+        total: &mut Total,
+        window: SignedDuration,
+        now: Micros,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        let end = total.next.min(total.first + DROPPED_PER_CALL);
+        for index in total.first..end {
+            match load_ahead::<Charge>(cells, &self.place(index), end - index - 1)? {
+                Some(charge) if time::counts(window, charge.time, now) => break,
+                Some(charge) => total.release(charge.amount),
+                None => {}
+            }
+            if !total.keeps_passed {
+                cells.put(self.place(index), None);
+            }
+            total.first = index + 1;
+        }
+        Ok(())
+    }
+
+    /// Gives the charge's place in the queue.
+    fn enqueue(
+        &self,
+        total: &mut Total,
+        amount: Option<Decimal>,
+        window: SignedDuration,
+        time: Micros,
+        cells: &mut dyn CellsMut,
+    ) -> u64 {
+        let index = total.next;
+        let latest = total.latest.unwrap_or(time).max(time);
+        if time < latest - SKEW {
+            total.unordered_until = index;
+        }
+        total.next += 1;
+        total.latest = Some(latest);
+        if self.view.clock.is_some() {
+            total.expires = Some(time::after(latest, window));
+        }
+        let charge = Charge {
+            time,
+            amount,
+            latest_so_far: latest,
+        };
+        cells.put(self.place(index), Some(charge.into_cell()));
+        index
+    }
+
+    /// Takes back the charge of `amount` that got this `stamp`.
+    pub(super) fn release(
+        &self,
+        stamp: u64,
+        amount: Option<Decimal>,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        let Some(mut total) = load::<Total>(cells, &self.head)? else {
+            return Ok(());
+        };
+        match stamp {
+            UNQUEUED => total.release(amount),
+            UNQUEUED_UNKNOWN => total.release(None),
+            index => {
+                // If the ledger expired while the call ran, the place may be another call's by now.
+                let is_own = |charge: &Charge| Some(charge.time) == time::of(self.view.call);
+                let Some(mut charge) = load(cells, &self.place(index))?.filter(is_own) else {
+                    return Ok(());
+                };
+                if index >= total.first {
+                    total.release(charge.amount);
+                }
+                charge.amount = Some(Decimal::ZERO);
+                cells.put(self.place(index), Some(charge.into_cell()));
+            }
+        }
+        cells.put(self.head.clone(), Some(total.into_cell()));
+        Ok(())
+    }
+}

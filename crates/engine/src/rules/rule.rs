@@ -1,0 +1,146 @@
+//! A history rule of any kind. This is the one place that lists the kinds.
+
+use jiff::SignedDuration;
+
+use super::{
+    before::Before,
+    calls::Calls,
+    fact::Fact,
+    limit::Limit,
+    never_after::NeverAfter,
+    obligation::{After, Require},
+    selector::Selector,
+    watch::{Breach, CallView, RuleId, Watcher, without_history},
+};
+use crate::{
+    call::Call,
+    decision::{Stage, Violation},
+    expr::{Evaluator, Template},
+    meter::{Halt, Meter},
+    state::Cells,
+    tools::ToolSet,
+};
+
+/// A rule that keeps cells. Facts and `calls(…)` are such rules too, though they have no id.
+pub(crate) struct Rule {
+    pub(crate) id: RuleId,
+    pub(crate) message: Option<Template>,
+    /// Names the rule's cells. It ignores the id, the message, the maximum and the place in the
+    /// file, so editing those keeps the cells.
+    pub(crate) fingerprint: u64,
+    /// The tools whose calls it must hear of.
+    pub(crate) watched: ToolSet,
+    pub(crate) kind: RuleKind,
+}
+
+/// What a history rule does.
+pub(crate) enum RuleKind {
+    Before(Before),
+    NeverAfter(NeverAfter),
+    Limit(Limit),
+    Require(Require),
+    After(After),
+    Fact(Fact),
+    Calls(Calls),
+}
+
+impl Rule {
+    /// The part that hears of calls.
+    pub(crate) fn watcher(&self) -> &dyn Watcher {
+        match &self.kind {
+            RuleKind::Before(before) => before,
+            RuleKind::NeverAfter(never_after) => never_after,
+            RuleKind::Limit(limit) => limit,
+            RuleKind::Require(require) => require,
+            RuleKind::After(after) => after,
+            RuleKind::Fact(fact) => fact,
+            RuleKind::Calls(calls) => calls,
+        }
+    }
+
+    /// The calls that the rule can refuse.
+    pub(crate) fn restricted(&self) -> Option<&Selector> {
+        match &self.kind {
+            RuleKind::Before(before) => Some(&before.then),
+            RuleKind::NeverAfter(never_after) => Some(&never_after.forbidden),
+            RuleKind::Limit(limit) => Some(&limit.counted),
+            RuleKind::Require(_) | RuleKind::After(_) | RuleKind::Fact(_) | RuleKind::Calls(_) => {
+                None
+            }
+        }
+    }
+
+    /// Judges a call that [`Rule::restricted`] picks.
+    pub(crate) fn judge(&self, view: CallView, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
+        match &self.kind {
+            RuleKind::Before(before) => before.judge(view, cells),
+            RuleKind::NeverAfter(never_after) => never_after.judge(view, cells),
+            RuleKind::Limit(limit) => limit.judge(view, cells),
+            RuleKind::Require(_) | RuleKind::After(_) | RuleKind::Fact(_) | RuleKind::Calls(_) => {
+                Ok(None)
+            }
+        }
+    }
+
+    /// For a rule that is judged at a conversation's end and had something to judge: whether it is
+    /// met, and what it demands.
+    pub(crate) fn obligation(&self, cells: &dyn Cells) -> Result<Option<(bool, String)>, Halt> {
+        Ok(match &self.kind {
+            RuleKind::Require(require) => {
+                Some((Require::is_met(self.fingerprint, cells)?, require.demand()))
+            }
+            RuleKind::After(after) => {
+                After::is_met(self.fingerprint, cells)?.map(|is_met| (is_met, after.demand()))
+            }
+            _ => None,
+        })
+    }
+
+    /// How far back the rule looks, if not to the conversation's start.
+    pub(crate) fn window(&self) -> Option<SignedDuration> {
+        match &self.kind {
+            RuleKind::Before(before) => before.validity.window,
+            RuleKind::Fact(fact) => fact.validity.window,
+            RuleKind::Limit(limit) => limit.window,
+            RuleKind::NeverAfter(_)
+            | RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Calls(_) => None,
+        }
+    }
+
+    /// Whether its cells belong to no conversation.
+    pub(crate) fn is_global(&self) -> bool {
+        matches!(&self.kind, RuleKind::Limit(limit) if limit.global)
+    }
+
+    /// A real call as this rule sees it.
+    pub(crate) fn view<'a>(&self, call: &'a Call, meter: &'a Meter<'a>) -> CallView<'a> {
+        CallView::new(call, self.fingerprint, meter)
+    }
+
+    /// A step of a plan as this rule sees it.
+    pub(crate) fn planned_view<'a>(&self, call: &'a Call, meter: &'a Meter<'a>) -> CallView<'a> {
+        CallView {
+            is_planned: true,
+            ..self.view(call, meter)
+        }
+    }
+
+    /// A violation in the policy's own words if they can be written, else in ours, which end in
+    /// `demand`.
+    pub(crate) fn violation(
+        &self,
+        call: &Call,
+        meter: &Meter,
+        demand: &str,
+    ) -> Result<Violation, Halt> {
+        if let Some(template) = &self.message
+            && let Ok(message) = without_history(template.render(&mut Evaluator::new(call, meter)))?
+        {
+            return Ok(Violation::new(&self.id.name, Stage::Sequence, message));
+        }
+        let message = format!("Rule '{}' {demand}", self.id.name);
+        Ok(Violation::new(&self.id.name, Stage::Sequence, message))
+    }
+}
