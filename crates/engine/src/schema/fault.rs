@@ -4,7 +4,7 @@ use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 
 use super::{
     Bound, Cursor, Mode, Shape, Site, Types,
-    node::{Interrupt, probed},
+    instance::{Interrupt, probed},
 };
 use crate::{
     Halt, Meter,

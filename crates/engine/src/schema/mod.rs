@@ -8,7 +8,7 @@ mod compile;
 mod describe;
 mod extras;
 mod fault;
-mod node;
+mod instance;
 mod site;
 mod tool_schema;
 mod types;

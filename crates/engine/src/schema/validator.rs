@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Cursor, Extras, Shape,
-    node::{Representation, Seen, rounded},
+    instance::{Representation, Seen, rounded},
 };
 use crate::json::Json;
 
