@@ -1,4 +1,8 @@
-//! The allowed number nearest to one that is not.
+//! Finds the allowed number nearest to one that is not.
+//!
+//! The arithmetic is decimal, so that a multiple of `0.01` comes out exact.
+
+use std::cmp::Ordering;
 
 use rust_decimal::Decimal;
 
@@ -7,43 +11,64 @@ use crate::{
     schema::{Bound, Cursor, Mode, Site, Types},
 };
 
+/// A number does not fit a [`Decimal`].
+struct Overflow;
+
+/// The allowed number nearest to `value`, to which the subschema `objector` objects.
+///
+/// Returns `None` if there is no such number, or if two are equally near.
 pub(super) fn nearest<'p>(site: &Site<'p>, objector: Cursor<'p>, value: &Number) -> Option<Json> {
     let site = site.choosing(objector);
-    // A limit whose own entry gave no consent is never a place to move to.
-    let consenting = site
+    // A value is never moved to a limit whose own entry gave no consent.
+    let bounds: Vec<&Bound> = site
         .cursors
         .iter()
-        .filter(|it| it.certain && it.mode == Mode::Clamp);
-    let bounds: Vec<&Bound> = consenting
-        .filter_map(|it| it.shape.extras.as_ref())
-        .flat_map(|it| &it.bounds)
+        .filter(|cursor| cursor.certain && cursor.mode == Mode::Clamp)
+        .filter_map(|cursor| cursor.shape.extras.as_ref())
+        .flat_map(|extras| &extras.bounds)
         .collect();
-    let admitted = |number: &Number| bounds.iter().all(|bound| bound.admits(number));
+    let is_allowed = |number: &Number| bounds.iter().all(|bound| bound.admits(number));
     let broken = bounds.iter().filter(|bound| !bound.admits(value));
-    let tightest = broken.max_by(|a, b| {
-        if a.upper {
-            b.limit.compare(&a.limit)
-        } else {
-            a.limit.compare(&b.limit)
+    let tightest = broken.max_by(|a, b| compare_tightness(a, b));
+    let limit = tightest.map(|bound| &bound.limit);
+
+    match (required_divisor(&site).ok()?, limit) {
+        (Some(divisor), _) => {
+            let target = limit.unwrap_or(value).to_decimal()?;
+            nearest_multiple(target, divisor, is_allowed)
         }
-    });
-    let target = tightest.map_or(value, |bound| &bound.limit);
-    let Some(step) = step(&site)? else {
-        return (tightest.is_some() && admitted(target)).then(|| Json::Number(target.clone()));
-    };
-    let target = target.to_decimal()?;
-    let anchor = target.checked_sub(target.checked_rem(step)?)?;
-    let around = [
-        anchor.checked_sub(step),
-        Some(anchor),
-        anchor.checked_add(step),
-    ]
-    .into_iter()
-    .flatten();
-    let mut allowed: Vec<_> = around
-        .filter(|it| Json::from(*it).as_number().is_some_and(admitted))
+        (None, Some(limit)) if is_allowed(limit) => Some(Json::Number(limit.clone())),
+        (None, _) => None,
+    }
+}
+
+/// Of two maximums the lower is the tighter, and of two minimums the higher.
+fn compare_tightness(a: &Bound, b: &Bound) -> Ordering {
+    if a.upper {
+        b.limit.compare(&a.limit)
+    } else {
+        a.limit.compare(&b.limit)
+    }
+}
+
+/// The allowed multiple of `divisor` next to `target`, unless two are equally near.
+fn nearest_multiple(
+    target: Decimal,
+    divisor: Decimal,
+    is_allowed: impl Fn(&Number) -> bool,
+) -> Option<Json> {
+    let middle = multiple_toward_zero(target, divisor)?;
+    let below = middle.checked_sub(divisor);
+    let above = middle.checked_add(divisor);
+    let mut allowed: Vec<Decimal> = [below, Some(middle), above]
+        .into_iter()
+        .flatten()
+        .filter(|multiple| Json::from(*multiple).as_number().is_some_and(&is_allowed))
         .collect();
-    let distance = |it: &Decimal| it.checked_sub(target).map_or(Decimal::MAX, |it| it.abs());
+    let distance = |multiple: &Decimal| match multiple.checked_sub(target) {
+        Some(difference) => difference.abs(),
+        None => Decimal::MAX,
+    };
     allowed.sort_by_key(distance);
     match allowed.as_slice() {
         [first, second, ..] if distance(first) == distance(second) => None,
@@ -53,41 +78,48 @@ pub(super) fn nearest<'p>(site: &Site<'p>, objector: Cursor<'p>, value: &Number)
 
 /// The greatest number up to `amount` that is whole, or a multiple, where the schemas want one.
 pub(crate) fn round_down(site: &Site, amount: Decimal) -> Decimal {
-    step(site)
-        .flatten()
-        .and_then(|step| amount.checked_sub(amount.checked_rem(step)?))
-        .unwrap_or(amount)
+    let Ok(Some(divisor)) = required_divisor(site) else {
+        return amount;
+    };
+    multiple_toward_zero(amount, divisor).unwrap_or(amount)
 }
 
-/// What every allowed value is a multiple of, if anything. The outer `None` is an overflow.
-fn step(site: &Site) -> Option<Option<Decimal>> {
+fn multiple_toward_zero(number: Decimal, divisor: Decimal) -> Option<Decimal> {
+    number.checked_sub(number.checked_rem(divisor)?)
+}
+
+/// What every allowed value is a multiple of, because of `multipleOf` or `type: integer`.
+fn required_divisor(site: &Site) -> Result<Option<Decimal>, Overflow> {
     let mut common: Option<Decimal> = None;
-    for shape in site
-        .cursors
-        .iter()
-        .filter(|it| it.certain && it.mode != Mode::Warn)
-        .map(|it| it.shape)
-    {
-        let whole = shape
-            .types
-            .is_some_and(|it| it.includes(Types::INTEGER) && !it.includes(Types::NUMBER));
-        let divisor = shape
-            .extras
-            .as_ref()
-            .and_then(|it| it.multiple_of.as_ref())
-            .map(Number::to_decimal);
-        for step in divisor
-            .into_iter()
-            .chain(whole.then_some(Some(Decimal::ONE)))
+    for cursor in &site.cursors {
+        if !cursor.certain || cursor.only_warns() {
+            continue;
+        }
+        if let Some(extras) = &cursor.shape.extras
+            && let Some(divisor) = &extras.multiple_of
         {
-            common = Some(least_common_multiple(common.or(step)?, step?)?);
+            let divisor = divisor.to_decimal().ok_or(Overflow)?;
+            common = Some(combine(common, divisor)?);
+        }
+        if let Some(types) = cursor.shape.types
+            && types.includes(Types::INTEGER)
+            && !types.includes(Types::NUMBER)
+        {
+            common = Some(combine(common, Decimal::ONE)?);
         }
     }
-    Some(common)
+    Ok(common)
+}
+
+/// The divisor that satisfies both the divisors found so far and one more.
+fn combine(so_far: Option<Decimal>, divisor: Decimal) -> Result<Decimal, Overflow> {
+    least_common_multiple(so_far.unwrap_or(divisor), divisor).ok_or(Overflow)
 }
 
 fn least_common_multiple(a: Decimal, b: Decimal) -> Option<Decimal> {
-    let (mut divisor, mut rest) = (a, b);
+    // Euclid's algorithm leaves the greatest common divisor in `divisor`.
+    let mut divisor = a;
+    let mut rest = b;
     while !rest.is_zero() {
         (divisor, rest) = (rest, divisor.checked_rem(rest)?);
     }

@@ -1,16 +1,16 @@
 //! Changes to a value, applied many at a time so that a long list is rebuilt once.
 
-use crate::{
-    json::{Json, Path, Segment, Text},
-    schema::Site,
-};
+use crate::json::{Json, Path, Segment, Text};
 
+/// One change at one place in a value.
 pub(super) struct Edit {
     pub(super) path: Path,
     pub(super) action: Action,
+    /// Whether the value says the same afterwards.
     pub(super) lossless: bool,
 }
 
+/// What an [`Edit`] does at its path. Only a member of an object can be removed or renamed.
 pub(super) enum Action {
     Set(Json),
     Remove,
@@ -18,78 +18,87 @@ pub(super) enum Action {
 }
 
 impl Edit {
-    pub(super) fn is_permitted(&self, root: &Site, whole: &Json) -> bool {
-        let blocks_new_name = match (&self.action, self.path.split_last()) {
-            (Action::Rename(name), Some((_, parent))) => {
-                root.at(parent).member(name).0.is_blocked()
-            }
-            _ => false,
-        };
-        let new = if let Action::Set(new) = &self.action {
-            Some(new)
-        } else {
-            None
-        };
-        let loses_blocked = !self.lossless
-            && super::changes_blocked(&root.at(&self.path), whole.at(&self.path), new);
-        !blocks_new_name && !loses_blocked && !root.blocks(&self.path)
+    /// An edit that only changes how the value is written.
+    pub(super) fn lossless(path: &[Segment], action: Action) -> Edit {
+        Edit {
+            path: path.to_vec(),
+            action,
+            lossless: true,
+        }
+    }
+
+    /// An edit that changes what the value says.
+    pub(super) fn lossy(path: &[Segment], action: Action) -> Edit {
+        Edit {
+            path: path.to_vec(),
+            action,
+            lossless: false,
+        }
     }
 }
 
-/// `None` if there is nothing to apply, or if a renamed key would meet its twin.
+/// `value` after the edits. `None` if there are none, or if a rename would repeat a key.
+///
+/// An edit hides later edits at its path, and all edits inside it. The next round of repair finds
+/// whatever they would have fixed.
 pub(super) fn apply(value: &Json, mut edits: Vec<Edit>) -> Option<Json> {
-    // Of the edits at or under one place only the first is made. The next round sees what is left.
-    edits.sort_by(|a, b| a.path.cmp(&b.path));
     if edits.is_empty() {
-        None
-    } else {
-        rebuild(value, &edits, 0)
+        return None;
+    }
+    edits.sort_by(|a, b| a.path.cmp(&b.path));
+    rebuild(value, &edits, 0)
+}
+
+/// Applies `edits`, which are sorted, and whose paths all reach `value` after `depth` segments.
+fn rebuild(value: &Json, edits: &[Edit], depth: usize) -> Option<Json> {
+    if edits.is_empty() {
+        return Some(value.clone());
+    }
+    if let Some(Action::Set(new)) = action_at(edits, depth) {
+        return Some(new.clone());
+    }
+    match value {
+        Json::Array(items) => rebuild_list(items, edits, depth),
+        _ => rebuild_object(value.members(), edits, depth),
     }
 }
 
-fn rebuild(value: &Json, edits: &[Edit], depth: usize) -> Option<Json> {
-    let under = |step: Segment| {
-        let start = edits.partition_point(|edit| edit.path.get(depth) < Some(&step));
-        let end = edits.partition_point(|edit| edit.path.get(depth) <= Some(&step));
-        edits.get(start..end).unwrap_or_default()
-    };
-    match (edits.first(), value) {
-        (None, _) => Some(value.clone()),
-        (
-            Some(Edit {
-                path,
-                action: Action::Set(new),
-                ..
-            }),
-            _,
-        ) if path.len() == depth => Some(new.clone()),
-        (_, Json::Array(items)) => {
-            let items = items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| rebuild(item, under(Segment::Index(index)), depth + 1));
-            items.collect::<Option<_>>().map(Json::Array)
-        }
-        _ => {
-            let mut members = Vec::with_capacity(value.members().len());
-            for (key, member) in value.members() {
-                let edits = under(Segment::Key(key.clone()));
-                match edits
-                    .first()
-                    .filter(|edit| edit.path.len() == depth + 1)
-                    .map(|edit| &edit.action)
-                {
-                    Some(Action::Remove) => {}
-                    Some(Action::Rename(name)) => members.push((name.clone(), member.clone())),
-                    _ => members.push((key.clone(), rebuild(member, edits, depth + 1)?)),
-                }
-            }
-            let rebuilt: Json = members.into_iter().collect();
-            rebuilt
-                .as_object()?
-                .repeated_key()
-                .is_none()
-                .then_some(rebuilt)
+fn rebuild_list(items: &[Json], edits: &[Edit], depth: usize) -> Option<Json> {
+    let rebuilt = items.iter().enumerate().map(|(index, item)| {
+        let edits = edits_under(edits, depth, &Segment::Index(index));
+        rebuild(item, edits, depth + 1)
+    });
+    rebuilt.collect::<Option<_>>().map(Json::Array)
+}
+
+fn rebuild_object(members: &[(Text, Json)], edits: &[Edit], depth: usize) -> Option<Json> {
+    let mut rebuilt = Vec::with_capacity(members.len());
+    for (key, member) in members {
+        let edits = edits_under(edits, depth, &Segment::Key(key.clone()));
+        match action_at(edits, depth + 1) {
+            Some(Action::Remove) => {}
+            Some(Action::Rename(name)) => rebuilt.push((name.clone(), member.clone())),
+            _ => rebuilt.push((key.clone(), rebuild(member, edits, depth + 1)?)),
         }
     }
+    let object: Json = rebuilt.into_iter().collect();
+    if object.as_object()?.repeated_key().is_some() {
+        return None;
+    }
+    Some(object)
+}
+
+/// The action of the first edit, if its path ends at `depth`.
+fn action_at(edits: &[Edit], depth: usize) -> Option<&Action> {
+    match edits.first() {
+        Some(edit) if edit.path.len() == depth => Some(&edit.action),
+        _ => None,
+    }
+}
+
+/// Those of the sorted `edits` whose paths have `segment` at `depth`.
+fn edits_under<'e>(edits: &'e [Edit], depth: usize, segment: &Segment) -> &'e [Edit] {
+    let start = edits.partition_point(|edit| edit.path.get(depth) < Some(segment));
+    let end = edits.partition_point(|edit| edit.path.get(depth) <= Some(segment));
+    edits.get(start..end).unwrap_or_default()
 }

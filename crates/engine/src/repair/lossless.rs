@@ -1,4 +1,7 @@
 //! The other ways to write a value that say the same thing.
+//!
+//! These need no consent from the policy. `depth` is how many steps into the arguments the value
+//! stands, so that no rewrite nests deeper than arguments may.
 
 use crate::{
     json::{Json, MAX_DEPTH, Number},
@@ -7,44 +10,58 @@ use crate::{
 
 /// The value as each of the wanted types, where it can be had without guessing.
 pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
-    // A number of the wrong kind, such as 5.5 for an integer, may yet be clamped.
-    let is_wanted = |it: &Json| {
-        wanted.includes(if it.as_number().is_some() {
-            Types::INTEGER
-        } else {
-            Types::of(it)
-        })
-    };
-    let mut found: Vec<_> = reread(value, depth).filter(is_wanted).into_iter().collect();
-    let is_one_value = match value {
-        Json::Null | Json::Array(_) => false,
-        Json::String(text) => {
-            let is_cut_off = text.trim_start().starts_with("{\"") && reread(value, depth).is_none();
-            !matches!(text.trim(), "" | "null")
-                && !is_cut_off
-                && !text.trim_start().starts_with('[')
-                && !text.contains([',', '\n', '\r'])
+    let mut found = Vec::new();
+    if let Some(spelt) = reread(value, depth) {
+        let spelt_type = match spelt {
+            // Any number will do, since 5.5 in place of an integer may yet be clamped.
+            Json::Number(_) => Types::INTEGER,
+            _ => Types::of(&spelt),
+        };
+        if wanted.includes(spelt_type) {
+            found.push(spelt);
         }
-        _ => true,
-    };
-    if wanted.includes(Types::ARRAY) && is_one_value && depth < MAX_DEPTH {
+    }
+    if wanted.includes(Types::ARRAY) && depth < MAX_DEPTH && is_single_item(value, depth) {
         found.push(Json::list([value]));
     }
     found
 }
 
-/// The members that equal the value but for letter case, outer spaces or quotes.
-pub(super) fn members(value: &Json, members: &[Json], depth: usize) -> impl Iterator<Item = Json> {
-    let loosely = |it: &Json| it.as_str().map(|text| text.trim().to_lowercase());
-    let (text, reread) = (loosely(value), reread(value, depth));
-    members
-        .iter()
-        .filter(move |it| Some(*it) == reread.as_ref() || text.is_some() && loosely(it) == text)
-        .cloned()
+/// Whether the value, sent in place of a list, can only be meant as the list's one item.
+fn is_single_item(value: &Json, depth: usize) -> bool {
+    let text = match value {
+        Json::Null | Json::Array(_) => return false,
+        Json::String(text) => text.as_str(),
+        _ => return true,
+    };
+    let trimmed = text.trim();
+    let may_be_no_items = matches!(trimmed, "" | "null");
+    let may_be_several = trimmed.starts_with('[') || text.contains([',', '\n', '\r']);
+    let is_broken_object = trimmed.starts_with("{\"") && reread(value, depth).is_none();
+    !may_be_no_items && !may_be_several && !is_broken_object
 }
 
+/// The members that equal the value but for letter case, outer spaces or quotes.
+pub(super) fn matching_members(
+    value: &Json,
+    members: &[Json],
+    depth: usize,
+) -> impl Iterator<Item = Json> {
+    let text = normalized_text(value);
+    let spelt = reread(value, depth);
+    let matches = move |member: &&Json| {
+        spelt.as_ref() == Some(*member) || (text.is_some() && normalized_text(member) == text)
+    };
+    members.iter().filter(matches).cloned()
+}
+
+fn normalized_text(value: &Json) -> Option<String> {
+    Some(value.as_str()?.trim().to_lowercase())
+}
+
+/// Whether the value is an object, or text that spells one.
 pub(super) fn may_be_object(value: &Json) -> bool {
-    value.as_object().is_some() || reread(value, 0).is_some_and(|it| it.as_object().is_some())
+    value.as_object().is_some() || matches!(reread(value, 0), Some(Json::Object(_)))
 }
 
 /// Text as the value that it spells, and an integer as text.

@@ -1,52 +1,69 @@
-//! Turning a value with schema faults into one without, or giving up.
+//! Turns a value with schema faults into one without, or gives up.
 //!
-//! Each round proposes one edit for every fault that has exactly one, applies them all, and validates
-//! again. Lossless edits go first, so a change of meaning is only made where they were not enough.
+//! Each round proposes one edit for every fault that has exactly one, applies them all, and
+//! validates again. Lossless edits go first, so the meaning of a value is only changed where they
+//! were not enough. Repair never guesses: a fault with two possible fixes gets none.
 
+mod blocked;
 mod clamp;
 mod edit;
 mod lossless;
+mod lossy;
 
 use std::cell::Cell;
 
+pub(crate) use blocked::changes_blocked;
 pub(crate) use clamp::round_down;
 use edit::{Action, Edit};
 
 use crate::{
     Halt, Meter,
     json::{Json, Segment},
-    schema::{Cursor, Fault, Mode, Problem, Site, Types, wrapped},
+    schema::{Cursor, Fault, Problem, Site, Types, wrapped_arguments},
 };
 
+/// Bounds the search for a fix: its candidates, its rounds, and how deeply its trials nest.
 pub(crate) const MAX_CANDIDATES: usize = 64;
 
+/// A value after repair.
 #[derive(Clone)]
 pub(crate) struct Mended {
     pub(crate) value: Json,
+    /// Whether it still says the same as the value that was sent.
     pub(crate) lossless: bool,
 }
 
+/// Repairs the arguments of one call, within one budget.
 pub(crate) struct Mender<'a> {
     meter: &'a Meter<'a>,
-    /// Branches left to try. It grows with the value, so long lists are mended and nested unions end.
-    attempts: Cell<usize>,
+    /// The budget grows with the arguments, so that a long list is mended and nested unions end.
+    trials_left: Cell<usize>,
+    /// How many trials are under way, one inside another.
     nesting: Cell<usize>,
-    /// Some branch went untried, so a second candidate may have gone unseen.
+    /// Whether a trial was skipped, so that a second possible fix may have gone unseen.
     gave_up: Cell<bool>,
 }
 
+/// A value that might stand in for a faulty one, with the subschema that it must then pass.
+struct Trial<'p> {
+    cursor: Cursor<'p>,
+    value: Json,
+}
+
 impl<'a> Mender<'a> {
+    /// A mender with a budget that suits the size of `args`.
     pub(crate) fn new(args: &Json, meter: &'a Meter<'a>) -> Self {
-        let attempts = Cell::new(16 * MAX_CANDIDATES + 2 * args.size(usize::MAX));
         Mender {
             meter,
-            attempts,
+            trials_left: Cell::new(16 * MAX_CANDIDATES + 2 * args.size(usize::MAX)),
             nesting: Cell::new(0),
             gave_up: Cell::new(false),
         }
     }
 
-    /// `faults` are those of `value` at `site` against `roots`.
+    /// Repairs `value`, whose `faults` were found at `site` against `roots`.
+    ///
+    /// Returns `None` if there is no fix, or more than one.
     pub(crate) fn mend<'p>(
         &self,
         site: &Site<'p>,
@@ -54,42 +71,29 @@ impl<'a> Mender<'a> {
         value: &Json,
         mut faults: Vec<Fault<'p>>,
     ) -> Result<Option<Mended>, Halt> {
-        let (mut current, mut previous) = (
-            Mended {
-                value: value.clone(),
-                lossless: true,
-            },
-            None,
-        );
+        let mut current = Mended {
+            value: value.clone(),
+            lossless: true,
+        };
+        let mut previous = None;
         for _ in 0..MAX_CANDIDATES {
             faults.retain(Fault::refuses);
             if faults.is_empty() {
-                return Ok(Some(current).filter(|_| !self.gave_up.get()));
+                if self.gave_up.get() {
+                    break;
+                }
+                return Ok(Some(current));
             }
-            let mut edits = Vec::new();
-            for fault in &faults {
-                self.meter.spend(16)?;
-                edits.extend(
-                    self.propose(site, &current.value, fault)?
-                        .filter(|edit| edit.is_permitted(site, &current.value)),
-                );
-            }
-            if let Some(inner) = wrapped(site, &current.value)
-                .filter(|it| !site.is_blocked() && lossless::may_be_object(it))
-            {
-                edits = vec![Edit {
-                    path: Vec::new(),
-                    action: Action::Set(inner.clone()),
-                    lossless: true,
-                }];
-            }
+            let mut edits = self.propose_all(site, &current.value, &faults)?;
             let lossless = edits.iter().any(|edit| edit.lossless);
             edits.retain(|edit| edit.lossless == lossless);
-            let Some(next) =
-                edit::apply(&current.value, edits).filter(|next| Some(next) != previous.as_ref())
-            else {
+            let Some(next) = edit::apply(&current.value, edits) else {
                 break;
             };
+            // Two rules that undo each other's edits would go on for every remaining round.
+            if previous.as_ref() == Some(&next) {
+                break;
+            }
             faults = site.faults(roots, &next, self.meter)?;
             previous = Some(current.value);
             current = Mended {
@@ -100,181 +104,177 @@ impl<'a> Mender<'a> {
         Ok(None)
     }
 
+    /// The permitted edits for one round. Wrapped arguments are unwrapped before all else.
+    fn propose_all<'p>(
+        &self,
+        root: &Site<'p>,
+        whole: &Json,
+        faults: &[Fault<'p>],
+    ) -> Result<Vec<Edit>, Halt> {
+        let mut edits = Vec::new();
+        for fault in faults {
+            self.meter.spend(16)?;
+            if let Some(edit) = self.propose(root, whole, fault)?
+                && blocked::permits(root, whole, &edit)
+            {
+                edits.push(edit);
+            }
+        }
+        if let Some(inner) = wrapped_arguments(root, whole)
+            && !root.is_blocked()
+            && lossless::may_be_object(inner)
+        {
+            return Ok(vec![Edit::lossless(&[], Action::Set(inner.clone()))]);
+        }
+        Ok(edits)
+    }
+
+    /// The one edit that answers `fault`. `whole` is the value at `root`, where its path starts.
     fn propose<'p>(
         &self,
         root: &Site<'p>,
         whole: &Json,
         fault: &Fault<'p>,
     ) -> Result<Option<Edit>, Halt> {
-        let edit = |action, lossless| {
-            Ok(Some(Edit {
-                path: fault.path.clone(),
-                action,
-                lossless,
-            }))
+        let path = &fault.path;
+        let Some(value) = whole.at(path) else {
+            return Ok(lossy::remove(root, fault));
         };
-        let Some(value) = whole.at(&fault.path) else {
-            return Ok(removal(root, fault));
-        };
-        match &fault.problem {
-            Problem::Misspelt(Some(meant)) => return edit(Action::Rename((*meant).clone()), true),
-            Problem::Misspelt(None) | Problem::Wrapped | Problem::TooMany => return Ok(None),
-            Problem::Unexpected => return Ok(removal(root, fault)),
-            _ if *value == Json::Null && is_optional(root, &fault.path) => {
-                return edit(Action::Remove, true);
+        let edit = match fault.problem {
+            Problem::Misspelt(Some(meant)) => {
+                Some(Edit::lossless(path, Action::Rename(meant.clone())))
             }
-            _ => {}
-        }
-        let depth = root.depth + fault.path.len();
-        let site = || root.at(&fault.path);
-        let options: Vec<(Cursor, Json)> = match &fault.problem {
-            Problem::Type(types) => lossless::retyped(value, *types, depth)
-                .into_iter()
-                .map(|it| (fault.cursor, it))
-                .collect(),
-            Problem::Members(keyword) => {
-                lossless::members(value, fault.cursor.shape.members(keyword), depth)
-                    .map(|it| (fault.cursor, it))
-                    .collect()
+            Problem::Misspelt(None) | Problem::Wrapped | Problem::TooMany => None,
+            Problem::Unexpected => lossy::remove(root, fault),
+            _ if *value == Json::Null && is_optional(root, path) => {
+                Some(Edit::lossless(path, Action::Remove))
             }
-            Problem::Union(keyword, branches) => {
-                // A number that breaks a bound must not get past it as text.
-                let stays = value.as_number().is_some() && fault.takes().0;
-                let all = fault.cursor.branches(keyword, depth).zip(branches);
-                all.filter(|(_, faults)| !stays || fault.fits(faults))
-                    .map(|(branch, _)| (branch, value.clone()))
-                    .collect()
-            }
-            _ => Vec::new(),
+            _ => match self.replacement(root, fault, value)? {
+                Some(mended) => Some(Edit {
+                    path: path.clone(),
+                    action: Action::Set(mended.value),
+                    lossless: mended.lossless,
+                }),
+                None => lossy::propose(root, fault, value),
+            },
         };
-        if let [(_, only)] = options.as_slice()
-            && only != value
-        {
-            return edit(Action::Set(only.clone()), true);
-        }
-        let (fits, wanted) = fault.takes();
-        let spelt = lossless::reread(value, depth).map(|it| Types::of(&it));
-        // A value that breaks the rules for its own type must not get past them inside a list.
-        let is_wrap = |it: &Json| {
-            it.as_array().is_some() && value.as_array().is_none() && spelt != Some(Types::ARRAY)
-        };
-        let is_quoted = value.as_str().is_some() && spelt.is_some_and(|it| wanted.includes(it));
-        let only = self.only_passing(site, options, |it| !(fits && is_wrap(it)))?;
-        if let Some(mended) = only.filter(|it| !(is_quoted && is_wrap(&it.value))) {
-            return edit(Action::Set(mended.value), mended.lossless);
-        }
-        let changed = match (fault.cursor.mode, &fault.problem, value) {
-            (
-                Mode::Clamp,
-                Problem::Bound(_) | Problem::Type(_) | Problem::Keyword("multipleOf"),
-                Json::Number(number),
-            ) => clamp::nearest(&site(), fault.cursor, number),
-            (Mode::Truncate, Problem::Keyword(keyword @ ("maxLength" | "maxItems")), _) => {
-                truncated(&site(), fault, keyword, value)
-            }
-            _ => return Ok(removal(root, fault)),
-        };
-        changed.map_or(Ok(None), |value| edit(Action::Set(value), false))
+        Ok(edit)
     }
 
-    /// Mends each value against its subschema. Two different results are no result.
-    fn only_passing<'p>(
+    /// The one replacement for `value` that comes of rewriting it, or of mending it for a branch.
+    fn replacement<'p>(
         &self,
-        site: impl Fn() -> Site<'p>,
-        options: Vec<(Cursor<'p>, Json)>,
-        is_fair: impl Fn(&Json) -> bool,
+        root: &Site<'p>,
+        fault: &Fault<'p>,
+        value: &Json,
     ) -> Result<Option<Mended>, Halt> {
+        let depth = root.depth + fault.path.len();
+        let trials = trials(fault, value, depth);
+        // A lone rewrite needs no trial, since the next round validates it.
+        if let [only] = trials.as_slice()
+            && only.value != *value
+        {
+            return Ok(Some(Mended {
+                value: only.value.clone(),
+                lossless: true,
+            }));
+        }
+        let mut passing = self.run_trials(root, &fault.path, trials)?;
+
+        let spelt_type = lossless::reread(value, depth).as_ref().map(Types::of);
+        let is_list_already = value.as_array().is_some() || spelt_type == Some(Types::ARRAY);
+        let wraps_in_list = |mended: &Mended| !is_list_already && mended.value.as_array().is_some();
+        // A value that breaks the rules for its own type must not get past them inside a list.
+        if fault.some_branch_accepts_type() {
+            passing.retain(|mended| !wraps_in_list(mended));
+        }
+        let Some(mended) = sole_result(passing) else {
+            return Ok(None);
+        };
+        // Nor must text that spells a wanted type, such as `"50"` where a number may stand.
+        let quotes_wanted_type = value.as_str().is_some()
+            && spelt_type.is_some_and(|spelt| fault.wanted_types().includes(spelt));
+        if quotes_wanted_type && wraps_in_list(&mended) {
+            return Ok(None);
+        }
+        Ok(Some(mended))
+    }
+
+    /// Mends each trial's value against its subschema, and returns those that then pass.
+    fn run_trials<'p>(
+        &self,
+        root: &Site<'p>,
+        path: &[Segment],
+        trials: Vec<Trial<'p>>,
+    ) -> Result<Vec<Mended>, Halt> {
         let mut passing = Vec::new();
-        for (cursor, value) in options {
-            if self.attempts.get() == 0 || self.nesting.get() >= MAX_CANDIDATES {
-                self.attempts.set(0);
+        for Trial { cursor, value } in trials {
+            if self.trials_left.get() == 0 || self.nesting.get() >= MAX_CANDIDATES {
+                self.trials_left.set(0);
                 self.gave_up.set(true);
-                return Ok(None);
+                return Ok(Vec::new());
             }
-            self.attempts.update(|left| left - 1);
-            let site = site().choosing(cursor);
+            self.trials_left.update(|left| left - 1);
+
+            let site = root.at(path).choosing(cursor);
             self.nesting.update(|nesting| nesting + 1);
-            passing.extend(self.mend(
-                &site,
-                &[cursor],
-                &value,
-                site.faults(&[cursor], &value, self.meter)?,
-            )?);
+            let faults = site.faults(&[cursor], &value, self.meter)?;
+            if let Some(mended) = self.mend(&site, &[cursor], &value, faults)? {
+                passing.push(mended);
+            }
             self.nesting.update(|nesting| nesting - 1);
         }
-        passing.retain(|it| is_fair(&it.value));
-        let lossless = passing.iter().any(|it| it.lossless);
-        passing.retain(|it| it.lossless == lossless);
-        Ok(passing
-            .pop()
-            .filter(|last| passing.iter().all(|other| other.value == last.value)))
+        Ok(passing)
     }
 }
 
-fn is_optional(root: &Site, path: &[Segment]) -> bool {
-    matches!(path.split_last(), Some((Segment::Key(key), parent)) if !root.at(parent).requires(key))
+/// What could be tried for a faulty `value` that stands `depth` steps into the arguments.
+fn trials<'p>(fault: &Fault<'p>, value: &Json, depth: usize) -> Vec<Trial<'p>> {
+    let cursor = fault.cursor;
+    match &fault.problem {
+        Problem::Type(types) => lossless::retyped(value, *types, depth)
+            .into_iter()
+            .map(|value| Trial { cursor, value })
+            .collect(),
+        Problem::Members(keyword) => {
+            lossless::matching_members(value, cursor.shape.members(keyword), depth)
+                .map(|value| Trial { cursor, value })
+                .collect()
+        }
+        Problem::Union(keyword, faults_by_branch) => {
+            // A number that breaks a bound must not get past it as text.
+            let keeps_type = value.as_number().is_some() && fault.some_branch_accepts_type();
+            let mut trials = Vec::new();
+            for (branch, faults) in cursor.branches(keyword, depth).zip(faults_by_branch) {
+                if !keeps_type || fault.branch_accepts_type(faults) {
+                    trials.push(Trial {
+                        cursor: branch,
+                        value: value.clone(),
+                    });
+                }
+            }
+            trials
+        }
+        _ => Vec::new(),
+    }
 }
 
-/// Leaves out the innermost optional field around the fault that `suggest_remove` covers.
-fn removal(root: &Site, fault: &Fault) -> Option<Edit> {
-    if fault.cursor.mode != Mode::Remove || root.blocks(&fault.path) {
+/// The result that all agree on. Lossy results only count where none is lossless.
+fn sole_result(mut results: Vec<Mended>) -> Option<Mended> {
+    if results.iter().any(|result| result.lossless) {
+        results.retain(|result| result.lossless);
+    }
+    let last = results.pop()?;
+    if results.iter().any(|other| other.value != last.value) {
         return None;
     }
-    let longest = fault.path.len() - usize::from(matches!(fault.problem, Problem::Missing));
-    let shortest = fault.cursor.mode_depth.saturating_sub(root.depth);
-    let path = (shortest..=longest)
-        .rev()
-        .filter_map(|len| fault.path.get(..len))
-        .find(|path| is_optional(root, path))?;
-    Some(Edit {
-        path: path.to_vec(),
-        action: Action::Remove,
-        lossless: false,
-    })
+    Some(last)
 }
 
-fn truncated(site: &Site, fault: &Fault, keyword: &str, value: &Json) -> Option<Json> {
-    let length = usize::try_from(
-        fault
-            .cursor
-            .shape
-            .written(keyword)?
-            .as_number()?
-            .to_decimal()?,
-    )
-    .ok()?;
-    let names_a_place = site
-        .cursors
-        .iter()
-        .filter_map(|it| it.shape.extras.as_ref())
-        .any(|it| it.names_a_place());
-    match value {
-        Json::String(text) if !names_a_place => {
-            Some(text.chars().take(length).collect::<String>().into())
-        }
-        Json::Array(items) => Some(Json::list(items.iter().take(length))),
-        _ => None,
+/// Whether `path` ends in a key that may be left out.
+fn is_optional(root: &Site, path: &[Segment]) -> bool {
+    match path.split_last() {
+        Some((Segment::Key(key), parent)) => !root.at(parent).requires(key),
+        _ => false,
     }
-}
-
-/// Whether going from `old` to `new` changes a field that `block` protects.
-pub(crate) fn changes_blocked(site: &Site, old: Option<&Json>, new: Option<&Json>) -> bool {
-    let steps = |value: &Json| -> Vec<Segment> {
-        let keys = value
-            .members()
-            .iter()
-            .map(|(key, _)| Segment::Key(key.clone()));
-        keys.chain((0..value.as_array().map_or(0, <[Json]>::len)).map(Segment::Index))
-            .collect()
-    };
-    let inside = |step: Segment| {
-        changes_blocked(
-            &site.child(&step),
-            old.and_then(|it| it.child(&step)),
-            new.and_then(|it| it.child(&step)),
-        )
-    };
-    !site.cursors.is_empty()
-        && old != new
-        && (site.is_blocked() || old.into_iter().chain(new).flat_map(steps).any(inside))
 }

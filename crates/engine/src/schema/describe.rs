@@ -1,6 +1,8 @@
-//! Putting faults into words that a model can act on.
+//! Puts faults into words that a model can act on.
 
-use super::{Fault, Problem, Site, Types};
+use smol_str::format_smolstr;
+
+use super::{Bound, Fault, Problem, Site, Types};
 use crate::{
     Decision, Stage, Violation,
     decision::MAX_LISTED,
@@ -8,6 +10,7 @@ use crate::{
     names::{brief, closest},
 };
 
+/// The message for each keyword that has no [`Problem`] of its own. `schema` is the fallback.
 const MESSAGES: [(&str, &str); 21] = [
     ("maxLength", "Text is too long"),
     ("minLength", "Text is too short"),
@@ -35,6 +38,7 @@ const MESSAGES: [(&str, &str); 21] = [
     ("schema", "Value is not allowed"),
 ];
 
+/// `keyword` if there is a message for it, and otherwise `schema`.
 pub(super) fn known_keyword(keyword: &str) -> &'static str {
     MESSAGES
         .iter()
@@ -47,9 +51,10 @@ impl<'p> Fault<'p> {
     /// Adds this fault of `args` to the decision's violations or warnings.
     pub(crate) fn report(&self, root: &Site<'p>, args: &Json, decision: &mut Decision) {
         if let Some(faults) = self.meant_branch() {
-            return faults
-                .iter()
-                .for_each(|fault| fault.report(root, args, decision));
+            for fault in faults {
+                fault.report(root, args, decision);
+            }
+            return;
         }
         let refuses = self.refuses();
         let list = if refuses {
@@ -58,82 +63,28 @@ impl<'p> Fault<'p> {
             &mut decision.warnings
         };
         if list.len() >= MAX_LISTED {
-            return decision.more_violations += usize::from(refuses);
+            if refuses {
+                decision.more_violations += 1;
+            }
+            return;
         }
-        let new = self.violation(root, args);
-        let said = |it: &Violation| {
-            (&it.rule, &it.field, &it.message, &it.constraint)
-                == (&new.rule, &new.field, &new.message, &new.constraint)
-        };
-        if !list.iter().any(said) {
-            list.push(new);
+        let violation = self.violation(root, args);
+        if !list.iter().any(|listed| says_the_same(listed, &violation)) {
+            list.push(violation);
         }
     }
 
     fn violation(&self, root: &Site<'p>, args: &Json) -> Violation {
-        let (shape, value) = (self.cursor.shape, args.at(&self.path));
-        let spelt = |keyword: &str| match shape.written(keyword) {
-            Some(value) => Some(smol_str::format_smolstr!(
-                "{keyword}: {}",
-                brief(&value.to_plain())
-            )),
-            None => Some(Text::new(keyword)),
-        };
-        let wrong_type = |types: Types| {
-            let names = types.names().join(" or ");
-            let message = match value {
-                Some(value) if !self.path.is_empty() => {
-                    format!(
-                        "Expected {names}, got {}",
-                        Types::of(value).names().join("")
-                    )
-                }
-                _ => "Arguments must be a JSON object".to_owned(),
-            };
-            (Text::from(message), Some(format!("type: {names}").into()))
-        };
-        let said = |message: &'static str, constraint| (Text::new_static(message), constraint);
-        let (message, constraint) = match &self.problem {
-            Problem::Type(types) => wrong_type(*types),
-            Problem::Bound(bound) => {
-                let message = match (bound.upper, bound.exclusive) {
-                    (true, false) => "Value exceeds maximum",
-                    (true, true) => "Value must be below the limit",
-                    (false, false) => "Value is below minimum",
-                    (false, true) => "Value must be above the limit",
-                };
-                said(message, spelt(bound.keyword))
+        let value = args.at(&self.path);
+        let (message, constraint) = match self.type_mismatch() {
+            Some(wanted) => {
+                let names = wanted.names().join(" or ");
+                (
+                    self.type_message(&names, value),
+                    Some(format_smolstr!("type: {names}")),
+                )
             }
-            Problem::Members(keyword) => {
-                said("Value is not one of the allowed values", spelt(keyword))
-            }
-            Problem::Keyword(keyword) => said(
-                MESSAGES
-                    .iter()
-                    .find(|(name, _)| name == keyword)
-                    .map_or("", |(_, message)| message),
-                spelt(keyword),
-            ),
-            Problem::Missing if shape.requires_itself => {
-                said("Required field is missing", spelt("required"))
-            }
-            Problem::Missing => said("Required field is missing", Some("required".into())),
-            Problem::Unexpected
-                if shape.written("$comment").and_then(Json::as_str) == Some("other_arguments") =>
-            {
-                said("Field is not allowed", Some("other_arguments: deny".into()))
-            }
-            Problem::Unexpected => said(
-                "Field is not allowed",
-                Some("additionalProperties: false".into()),
-            ),
-            Problem::Misspelt(_) => said("Key is another spelling of a declared one", None),
-            Problem::Wrapped => said("Arguments are wrapped in an extra object", None),
-            Problem::Union(..) if let (false, wanted) = self.takes() => wrong_type(wanted),
-            Problem::Union(keyword, _) => {
-                said("Value matches none of the allowed forms", spelt(keyword))
-            }
-            Problem::TooMany => said("Arguments break the schema in too many ways to list", None),
+            None => (Text::new_static(self.fixed_message()), self.constraint()),
         };
         let hint = self
             .near_miss(root, args)
@@ -146,38 +97,111 @@ impl<'p> Fault<'p> {
         }
     }
 
+    /// The types that are wanted, if the fault is that the value has none of them.
+    fn type_mismatch(&self) -> Option<Types> {
+        match self.problem {
+            Problem::Type(types) => Some(types),
+            Problem::Union(..) if !self.some_branch_accepts_type() => Some(self.wanted_types()),
+            _ => None,
+        }
+    }
+
+    fn type_message(&self, wanted: &str, value: Option<&Json>) -> Text {
+        match value {
+            Some(value) if !self.path.is_empty() => {
+                let found = Types::of(value).names().join("");
+                format!("Expected {wanted}, got {found}").into()
+            }
+            _ => Text::new_static("Arguments must be a JSON object"),
+        }
+    }
+
+    /// The message of a fault that is not a type mismatch.
+    fn fixed_message(&self) -> &'static str {
+        match self.problem {
+            Problem::Bound(bound) => bound_message(bound),
+            Problem::Members(_) => "Value is not one of the allowed values",
+            Problem::Keyword(keyword) => keyword_message(keyword),
+            Problem::Missing => "Required field is missing",
+            Problem::Unexpected => "Field is not allowed",
+            Problem::Misspelt(_) => "Key is another spelling of a declared one",
+            Problem::Wrapped => "Arguments are wrapped in an extra object",
+            Problem::Type(_) | Problem::Union(..) => "Value matches none of the allowed forms",
+            Problem::TooMany => "Arguments break the schema in too many ways to list",
+        }
+    }
+
+    /// The broken rule, as the policy spells it, of a fault that is not a type mismatch.
+    fn constraint(&self) -> Option<Text> {
+        let shape = self.cursor.shape;
+        let keyword = match self.problem {
+            Problem::Bound(bound) => bound.keyword,
+            Problem::Members(keyword) | Problem::Keyword(keyword) | Problem::Union(keyword, _) => {
+                keyword
+            }
+            Problem::Missing if shape.requires_itself => "required",
+            Problem::Missing => return Some("required".into()),
+            Problem::Unexpected => {
+                // The loader leaves this comment on the schema that it makes of `other_arguments`.
+                if shape.written("$comment").and_then(Json::as_str) == Some("other_arguments") {
+                    return Some("other_arguments: deny".into());
+                }
+                return Some("additionalProperties: false".into());
+            }
+            Problem::Type(_) | Problem::Misspelt(_) | Problem::Wrapped | Problem::TooMany => {
+                return None;
+            }
+        };
+        match shape.written(keyword) {
+            Some(value) => Some(format_smolstr!("{keyword}: {}", brief(&value.to_plain()))),
+            None => Some(Text::new(keyword)),
+        }
+    }
+
+    /// The allowed value or declared key that the caller probably meant.
     fn near_miss(&self, root: &Site<'p>, args: &Json) -> Option<&'p str> {
         match (&self.problem, self.path.split_last()) {
-            (Problem::Members(keyword), _) => closest(
-                args.at(&self.path)?.as_str()?.trim(),
-                self.cursor
-                    .shape
-                    .members(keyword)
-                    .iter()
-                    .filter_map(Json::as_str),
-            ),
+            (Problem::Members(keyword), _) => {
+                let sent = args.at(&self.path)?.as_str()?.trim();
+                let allowed = self.cursor.shape.members(keyword);
+                closest(sent, allowed.iter().filter_map(Json::as_str))
+            }
             (Problem::Misspelt(Some(meant)), _) => Some(meant),
             (Problem::Unexpected | Problem::Misspelt(_), Some((Segment::Key(key), parent))) => {
                 let sent = args.at(parent)?;
-                closest(
-                    key,
-                    root.at(parent)
-                        .declared()
-                        .filter(|name| sent.get(name).is_none()),
-                )
+                let site = root.at(parent);
+                let unsent = site.declared().filter(|name| sent.get(name).is_none());
+                closest(key, unsent)
             }
             (Problem::Missing, Some((Segment::Key(key), parent))) => {
                 let site = root.at(parent);
-                let sent = args
-                    .at(parent)?
-                    .members()
-                    .iter()
-                    .take(MAX_LISTED)
-                    .map(|(name, _)| name.as_str());
-                closest(key, sent.filter(|name| !site.declares(name)))
-                    .and_then(|_| site.declared().find(|name| name == key))
+                let sent = args.at(parent)?.members().iter().take(MAX_LISTED);
+                let undeclared = sent
+                    .map(|(name, _)| name.as_str())
+                    .filter(|name| !site.declares(name));
+                // The missing key is only a useful hint if something like it was sent.
+                closest(key, undeclared)?;
+                site.declared().find(|name| name == key)
             }
             _ => None,
         }
     }
+}
+
+fn says_the_same(a: &Violation, b: &Violation) -> bool {
+    a.rule == b.rule && a.field == b.field && a.message == b.message && a.constraint == b.constraint
+}
+
+fn bound_message(bound: &Bound) -> &'static str {
+    match (bound.upper, bound.exclusive) {
+        (true, false) => "Value exceeds maximum",
+        (true, true) => "Value must be below the limit",
+        (false, false) => "Value is below minimum",
+        (false, true) => "Value must be above the limit",
+    }
+}
+
+fn keyword_message(keyword: &str) -> &'static str {
+    let entry = MESSAGES.iter().find(|(name, _)| *name == keyword);
+    entry.map_or("", |(_, message)| message)
 }

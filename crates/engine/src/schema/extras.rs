@@ -1,17 +1,24 @@
-//! The keywords that Assay judges itself: `under` and `hosts`, and all that compare numbers, which
-//! the validator would first round to 64 bits.
+//! The keywords that Assay checks itself.
+//!
+//! These are its additions `under` and `hosts`, and all keywords that compare numbers, because the
+//! validator would first round a number to 64 bits.
 
 use std::cmp::Ordering;
 
-use super::{Problem, Types};
+use super::{
+    Dialect,
+    hosts::{HostPattern, host_of},
+    paths::AbsolutePath,
+};
 use crate::{
-    json::{Json, Number, Text},
+    json::{Json, Number},
     yaml::{Diagnostics, Node},
 };
 
+/// A minimum or a maximum.
 #[derive(Debug)]
 pub(crate) struct Bound {
-    /// As the policy spells it.
+    /// The keyword, as the policy spells it.
     pub(crate) keyword: &'static str,
     pub(crate) limit: Number,
     pub(crate) upper: bool,
@@ -19,6 +26,7 @@ pub(crate) struct Bound {
 }
 
 impl Bound {
+    /// Whether `value` is on the allowed side of the limit.
     pub(crate) fn admits(&self, value: &Number) -> bool {
         match value.compare(&self.limit) {
             Ordering::Equal => !self.exclusive,
@@ -28,69 +36,123 @@ impl Bound {
     }
 }
 
+/// The keywords that bound a number from one side.
+struct BoundKeywords {
+    upper: bool,
+    /// Assay's short form of `inclusive`.
+    short: &'static str,
+    inclusive: &'static str,
+    exclusive: &'static str,
+}
+
+const LOWER: BoundKeywords = BoundKeywords {
+    upper: false,
+    short: "min",
+    inclusive: "minimum",
+    exclusive: "exclusiveMinimum",
+};
+
+const UPPER: BoundKeywords = BoundKeywords {
+    upper: true,
+    short: "max",
+    inclusive: "maximum",
+    exclusive: "exclusiveMaximum",
+};
+
+/// The keywords of one subschema that Assay checks in place of the validator.
 #[derive(Debug, Default)]
 pub(crate) struct Extras {
+    /// The keywords that were read, which the validator must not see.
+    pub(super) keywords: Vec<&'static str>,
     pub(crate) bounds: Vec<Bound>,
     pub(crate) multiple_of: Option<Number>,
-    /// An `enum` or `const` that holds a number.
+    /// Each `enum` or `const` that holds a number, with the values that it allows.
     members: Vec<(&'static str, Vec<Json>)>,
-    under: Vec<Vec<Text>>,
-    hosts: Vec<String>,
+    under: Vec<AbsolutePath>,
+    hosts: Vec<HostPattern>,
+}
+
+/// One way in which a value fails its [`Extras`].
+pub(super) enum Unmet<'p> {
+    Bound(&'p Bound),
+    /// The value is not a member of the `enum` or `const` so named.
+    Members(&'static str),
+    /// `under` or `hosts` applies, and the value is not text.
+    NotText,
+    /// Any other keyword, by name.
+    Keyword(&'static str),
 }
 
 impl Extras {
-    /// Reads the keywords of `schema`, and names those that the validator must no longer see.
-    pub(super) fn read(
+    /// Reads the keywords of `schema` that Assay checks itself.
+    pub(super) fn read(schema: &Node, dialect: Dialect, problems: &mut Diagnostics) -> Extras {
+        let mut extras = Extras::default();
+        extras.read_bounds(schema, &LOWER, dialect, problems);
+        extras.read_bounds(schema, &UPPER, dialect, problems);
+        extras.read_multiple_of(schema, problems);
+        extras.read_members(schema);
+        if dialect.has_additions() {
+            extras.read_locations(schema, problems);
+        }
+        extras
+    }
+
+    /// The value of `keyword`, which from now on is Assay's to check.
+    fn take<'n>(&mut self, schema: &'n Node, keyword: &'static str) -> Option<&'n Node> {
+        let node = schema.get(keyword)?;
+        self.keywords.push(keyword);
+        Some(node)
+    }
+
+    fn read_bounds(
+        &mut self,
         schema: &Node,
-        additions: bool,
+        side: &BoundKeywords,
+        dialect: Dialect,
         problems: &mut Diagnostics,
-    ) -> (Extras, Vec<&'static str>) {
-        let (mut extras, mut taken) = (Extras::default(), Vec::new());
-        let mut take = |keyword| schema.get(keyword).inspect(|_| taken.push(keyword));
-        let number = |node: &Node, problems: &mut Diagnostics| {
-            node.scalar()
-                .and_then(Json::as_number)
-                .cloned()
-                .or_else(|| problems.fail(&node.span, "expected a number"))
+    ) {
+        // In draft 4, the exclusive keyword is a flag on the inclusive one.
+        let has_inclusive =
+            schema.get(side.inclusive).is_some() || schema.get(side.short).is_some();
+        let exclusive_flag = match schema.get(side.exclusive).and_then(Node::scalar) {
+            Some(&Json::Bool(flag)) if has_inclusive => Some(flag),
+            _ => None,
         };
-        for (upper, short, inclusive, exclusive) in [
-            (false, "min", "minimum", "exclusiveMinimum"),
-            (true, "max", "maximum", "exclusiveMaximum"),
-        ] {
-            // In draft 4, the exclusive keyword is a flag on the inclusive one.
-            let flag = schema
-                .get(exclusive)
-                .and_then(Node::scalar)
-                .and_then(Json::as_bool);
-            let flag = flag.filter(|_| schema.get(inclusive).or(schema.get(short)).is_some());
-            for keyword in [short, inclusive, exclusive]
-                .into_iter()
-                .skip(usize::from(!additions))
-            {
-                if let Some(node) = take(keyword).filter(|_| keyword != exclusive || flag.is_none())
-                {
-                    let exclusive = keyword == exclusive || flag == Some(true);
-                    extras
-                        .bounds
-                        .extend(number(node, problems).map(|limit| Bound {
-                            keyword,
-                            limit,
-                            upper,
-                            exclusive,
-                        }));
-                }
+        for keyword in [side.short, side.inclusive, side.exclusive] {
+            if keyword == side.short && !dialect.has_additions() {
+                continue;
+            }
+            let Some(node) = self.take(schema, keyword) else {
+                continue;
+            };
+            if keyword == side.exclusive && exclusive_flag.is_some() {
+                continue;
+            }
+            if let Some(limit) = read_number(node, problems) {
+                self.bounds.push(Bound {
+                    keyword,
+                    limit,
+                    upper: side.upper,
+                    exclusive: keyword == side.exclusive || exclusive_flag == Some(true),
+                });
             }
         }
-        if let Some(node) = take("multipleOf") {
-            extras.multiple_of = number(node, problems);
-            if extras
-                .multiple_of
-                .as_ref()
-                .is_some_and(|it| it.as_str().starts_with('-') || !it.is_multiple_of(it))
-            {
-                problems.error(&node.span, "`multipleOf` must be greater than 0");
-            }
+    }
+
+    fn read_multiple_of(&mut self, schema: &Node, problems: &mut Diagnostics) {
+        let Some(node) = self.take(schema, "multipleOf") else {
+            return;
+        };
+        self.multiple_of = read_number(node, problems);
+        // Nothing is a multiple of zero, or of a divisor with too many digits to compute with.
+        if let Some(divisor) = &self.multiple_of
+            && (divisor.as_str().starts_with('-') || !divisor.is_multiple_of(divisor))
+        {
+            problems.error(&node.span, "`multipleOf` must be greater than 0");
         }
+    }
+
+    fn read_members(&mut self, schema: &Node) {
         for keyword in ["enum", "const"] {
             let members = match schema.get(keyword).map(Node::to_json) {
                 Some(Json::Array(members)) if keyword == "enum" => members.to_vec(),
@@ -98,91 +160,99 @@ impl Extras {
                 _ => continue,
             };
             if members.iter().any(holds_number) {
-                take(keyword);
-                extras.members.push((keyword, members));
+                self.keywords.push(keyword);
+                self.members.push((keyword, members));
             }
         }
-        if additions {
-            extras.under = each(
-                take("under"),
-                problems,
-                "an absolute path, with no `*`",
-                |folder| components(folder).filter(|_| !folder.contains('*')),
-            );
-            extras.hosts = each(
-                take("hosts"),
-                problems,
-                "a host name, such as `example.com` or `*.example.com`",
-                host_pattern,
-            );
-        }
-        (extras, taken)
     }
 
-    pub(crate) fn names_a_place(&self) -> bool {
+    fn read_locations(&mut self, schema: &Node, problems: &mut Diagnostics) {
+        if let Some(node) = self.take(schema, "under") {
+            let expected = "an absolute path, with no `*`";
+            self.under = read_each(node, AbsolutePath::parse_folder, expected, problems);
+        }
+        if let Some(node) = self.take(schema, "hosts") {
+            let expected = "a host name, such as `example.com` or `*.example.com`";
+            self.hosts = read_each(node, HostPattern::parse, expected, problems);
+        }
+    }
+
+    /// Whether the value must be a path or a URL, because of `under` or `hosts`.
+    pub(crate) fn expects_location(&self) -> bool {
         !self.under.is_empty() || !self.hosts.is_empty()
     }
 
-    pub(super) fn problems<'p>(&'p self, value: &Json, mut found: impl FnMut(Problem<'p>)) {
+    /// Calls `report` for each keyword that `value` fails.
+    pub(super) fn check<'p>(&'p self, value: &Json, mut report: impl FnMut(Unmet<'p>)) {
         if let Json::Number(number) = value {
-            self.bounds
-                .iter()
-                .filter(|bound| !bound.admits(number))
-                .for_each(|bound| found(Problem::Bound(bound)));
-            if self
-                .multiple_of
-                .as_ref()
-                .is_some_and(|divisor| !number.is_multiple_of(divisor))
+            for bound in &self.bounds {
+                if !bound.admits(number) {
+                    report(Unmet::Bound(bound));
+                }
+            }
+            if let Some(divisor) = &self.multiple_of
+                && !number.is_multiple_of(divisor)
             {
-                found(Problem::Keyword("multipleOf"));
+                report(Unmet::Keyword("multipleOf"));
             }
         }
-        for (keyword, _) in self
-            .members
-            .iter()
-            .filter(|(_, members)| !members.contains(value))
-        {
-            found(Problem::Members(keyword));
-        }
-        match value.as_str() {
-            _ if !self.names_a_place() => {}
-            None => found(Problem::Type(Types::STRING)),
-            Some(text) => {
-                let inside =
-                    |path: Vec<Text>| self.under.iter().any(|folder| path.starts_with(folder));
-                if !self.under.is_empty() && !components(text).is_some_and(inside) {
-                    found(Problem::Keyword("under"));
-                }
-                let listed = |host: String| {
-                    self.hosts
-                        .iter()
-                        .any(|pattern| host_matches(pattern, &host))
-                };
-                if !self.hosts.is_empty() && !host_of(text).is_some_and(listed) {
-                    found(Problem::Keyword("hosts"));
-                }
+        for (keyword, members) in &self.members {
+            if !members.contains(value) {
+                report(Unmet::Members(keyword));
             }
         }
+        if !self.expects_location() {
+            return;
+        }
+        let Some(text) = value.as_str() else {
+            report(Unmet::NotText);
+            return;
+        };
+        if !self.under.is_empty() && !self.allows_path(text) {
+            report(Unmet::Keyword("under"));
+        }
+        if !self.hosts.is_empty() && !self.allows_url(text) {
+            report(Unmet::Keyword("hosts"));
+        }
+    }
+
+    fn allows_path(&self, text: &str) -> bool {
+        AbsolutePath::parse(text)
+            .is_some_and(|path| self.under.iter().any(|folder| path.is_under(folder)))
+    }
+
+    fn allows_url(&self, text: &str) -> bool {
+        host_of(text).is_some_and(|host| self.hosts.iter().any(|pattern| pattern.matches(&host)))
     }
 }
 
-fn each<T>(
-    node: Option<&Node>,
-    problems: &mut Diagnostics,
+fn read_number(node: &Node, problems: &mut Diagnostics) -> Option<Number> {
+    match node.scalar() {
+        Some(Json::Number(number)) => Some(number.clone()),
+        _ => problems.fail(&node.span, "expected a number"),
+    }
+}
+
+/// Parses one text or a list of them. An empty list is an error, since it would restrict nothing.
+fn read_each<T>(
+    node: &Node,
+    parse: fn(&str) -> Option<T>,
     expected: &str,
-    read: fn(&str) -> Option<T>,
+    problems: &mut Diagnostics,
 ) -> Vec<T> {
-    let Some(node) = node else { return Vec::new() };
-    let items = Some(node.one_or_many())
-        .filter(|items| !items.is_empty())
-        .unwrap_or(std::slice::from_ref(node));
-    let read = |item: &Node| {
-        item.scalar()
-            .and_then(Json::as_str)
-            .and_then(read)
-            .or_else(|| problems.fail(&item.span, format!("expected {expected}")))
-    };
-    items.iter().filter_map(read).collect()
+    let items = node.one_or_many();
+    if items.is_empty() {
+        problems.error(&node.span, format!("expected {expected}"));
+    }
+    let mut parsed = Vec::new();
+    for item in items {
+        if let Some(value) = item.scalar().and_then(Json::as_str).and_then(parse) {
+            parsed.push(value);
+        } else {
+            problems.error(&item.span, format!("expected {expected}"));
+        }
+    }
+    parsed
 }
 
 fn holds_number(value: &Json) -> bool {
@@ -193,71 +263,5 @@ fn holds_number(value: &Json) -> bool {
             .members()
             .iter()
             .any(|(_, member)| holds_number(member)),
-    }
-}
-
-/// The root and the components of an absolute path, with `.` and `..` resolved.
-fn components(path: &str) -> Option<Vec<Text>> {
-    let drive =
-        matches!(path.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
-    // Some tools read a backslash as a separator and some do not, so `..` beside one has two meanings.
-    let two_meanings = !drive
-        && path
-            .split('/')
-            .any(|part| part.contains('\\') && part.split('\\').any(|it| it == ".."));
-    if !(drive || path.starts_with('/')) || path.contains('\0') || two_meanings {
-        return None;
-    }
-    let mut parts = path.split(|c| c == '/' || drive && c == '\\');
-    let mut resolved = vec![Text::from(parts.next()?.to_ascii_uppercase())];
-    for part in parts {
-        match part {
-            "" | "." => {}
-            ".." => resolved.truncate((resolved.len() - 1).max(1)),
-            _ => resolved.push(part.into()),
-        }
-    }
-    Some(resolved)
-}
-
-fn host_pattern(written: &str) -> Option<String> {
-    let (star, host) = written
-        .strip_prefix("*.")
-        .map_or(("", written), |host| ("*.", host));
-    let host = url::Host::parse(host)
-        .ok()
-        .filter(|_| !host.contains('*'))?;
-    Some(format!("{star}{}", host.to_string().trim_end_matches('.')))
-}
-
-/// The host of an `http(s)` URL that every URL parser reads alike.
-fn host_of(text: &str) -> Option<String> {
-    let (scheme, rest) = text.split_once("://")?;
-    let authority = rest.split(['/', '?', '#']).next()?;
-    let is_web = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
-    let is_plain = !authority.is_empty()
-        && !authority.contains(|c: char| matches!(c, '@' | '%') || c.is_whitespace());
-    if !is_web || !is_plain || text.contains(|c: char| c == '\\' || c.is_control()) {
-        return None;
-    }
-    let url = url::Url::parse(text).ok()?;
-    let host = url
-        .host_str()
-        .map(|host| host.strip_suffix('.').unwrap_or(host))?;
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
-    };
-    Some(host.to_owned()).filter(|host| host.starts_with('[') || host.split('.').all(is_label))
-}
-
-fn host_matches(pattern: &str, host: &str) -> bool {
-    match pattern.strip_prefix('*') {
-        Some(suffix) => host
-            .strip_suffix(suffix)
-            .is_some_and(|label| !label.is_empty()),
-        None => pattern == host,
     }
 }

@@ -1,7 +1,7 @@
-//! Shows [`Json`] to the `jsonschema` crate, and stops it from the inside.
+//! Shows [`Json`] to the `jsonschema` crate, and stops the validator from the inside.
 //!
-//! The validator has no budget of its own, but it cannot work without reading the value. So each read
-//! polls the meter, and unwinds out of the validator once the deadline has passed.
+//! The validator has no budget of its own, but it cannot work without reading the value. So each
+//! read polls the meter, and unwinds out of the validator once the deadline has passed.
 
 use std::{
     borrow::Cow,
@@ -24,97 +24,119 @@ use crate::{
 
 /// The validator collects all errors before it returns one, so their number must be bounded.
 const MAX_ERRORS: usize = 400_000;
-/// Beyond this, only a large value explains them, and not a schema whose branches multiply.
+/// Errors beyond this many are allowed in proportion to the size of the value. That stops a schema
+/// whose branches multiply the errors of a small value.
 const MAX_ERRORS_AT_ANY_SIZE: usize = 10_000;
 
+/// Why the validator was stopped.
 pub(super) enum Interrupt {
     Deadline,
     TooManyErrors,
 }
 
-pub(super) struct Probe<'a> {
+/// The limits on one run of the validator.
+struct Watchdog<'a> {
     meter: &'a Meter<'a>,
     errors: Cell<usize>,
     root: &'a Json,
+    /// Computed only once there are many errors, since it measures `root`.
     max_errors: OnceCell<usize>,
 }
 
-pub(super) fn probed<T>(
+/// Runs `work` on `value`, and stops it if the deadline passes or its errors are too many.
+pub(super) fn interruptible<T>(
     meter: &Meter,
     value: &Json,
-    work: impl FnOnce(Seen<'_>) -> T,
+    work: impl FnOnce(Instance<'_>) -> T,
 ) -> Result<T, Interrupt> {
-    let probe = Probe {
+    let watchdog = Watchdog {
         meter,
         errors: Cell::new(0),
         root: value,
         max_errors: OnceCell::new(),
     };
-    catch_unwind(AssertUnwindSafe(|| {
-        work(Seen {
-            value,
-            probe: Some(&probe),
-        })
-    }))
-    .map_err(|cause| {
-        cause
-            .downcast()
-            .map_or_else(|other| resume_unwind(other), |interrupt| *interrupt)
-    })
+    let instance = Instance {
+        value,
+        watchdog: Some(&watchdog),
+    };
+    let cause = match catch_unwind(AssertUnwindSafe(|| work(instance))) {
+        Ok(result) => return Ok(result),
+        Err(cause) => cause,
+    };
+    match cause.downcast::<Interrupt>() {
+        Ok(interrupt) => Err(*interrupt),
+        Err(panic) => resume_unwind(panic),
+    }
 }
 
+impl Watchdog<'_> {
+    fn max_errors(&self) -> usize {
+        *self.max_errors.get_or_init(|| {
+            let size = self.root.size(MAX_ERRORS);
+            (MAX_ERRORS_AT_ANY_SIZE + 16 * size).min(MAX_ERRORS)
+        })
+    }
+}
+
+/// Tells `jsonschema` that the values it validates are [`Instance`]s.
 pub(super) struct Representation;
 
-pub(super) struct Seen<'a, T: ?Sized = Json> {
+/// A value under validation, or a part of one. Reading it is charged to the meter.
+pub(super) struct Instance<'a, T: ?Sized = Json> {
     value: &'a T,
     /// `None` for a property's name, which the validator looks at apart from its object.
-    probe: Option<&'a Probe<'a>>,
+    watchdog: Option<&'a Watchdog<'a>>,
 }
 
-impl<T: ?Sized> Copy for Seen<'_, T> {}
+impl<T: ?Sized> Copy for Instance<'_, T> {}
 
-impl<T: ?Sized> Clone for Seen<'_, T> {
+impl<T: ?Sized> Clone for Instance<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, T: ?Sized> Seen<'a, T> {
+impl<'a, T: ?Sized> Instance<'a, T> {
+    /// Charges `steps` and returns the value, or unwinds if the deadline has passed.
     #[inline]
     fn spend(&self, steps: usize) -> &'a T {
-        if self
-            .probe
-            .is_some_and(|probe| probe.meter.spend(steps).is_err())
+        if let Some(watchdog) = self.watchdog
+            && watchdog.meter.spend(steps).is_err()
         {
             resume_unwind(Box::new(Interrupt::Deadline));
         }
         self.value
     }
 
+    /// The value, for the price of one step.
     #[inline]
     pub(super) fn read(&self) -> &'a T {
         self.spend(1)
     }
 
-    fn part<U: ?Sized>(&self, value: &'a U) -> Seen<'a, U> {
-        Seen {
+    /// `value`, which is this instance or a part of it, under the same watchdog.
+    fn view<U: ?Sized>(&self, value: &'a U) -> Instance<'a, U> {
+        Instance {
             value,
-            probe: self.probe,
+            watchdog: self.watchdog,
         }
     }
 
+    /// Counts one error of the validator, and unwinds if there are too many.
     pub(super) fn count_error(&self) {
-        let Some(probe) = self.probe else { return };
-        let count = probe.errors.replace(probe.errors.get() + 1);
-        let max = || (MAX_ERRORS_AT_ANY_SIZE + 16 * probe.root.size(MAX_ERRORS)).min(MAX_ERRORS);
-        if count >= MAX_ERRORS_AT_ANY_SIZE && count >= *probe.max_errors.get_or_init(max) {
+        let Some(watchdog) = self.watchdog else {
+            return;
+        };
+        let count = watchdog.errors.get();
+        watchdog.errors.set(count + 1);
+        if count >= MAX_ERRORS_AT_ANY_SIZE && count >= watchdog.max_errors() {
             resume_unwind(Box::new(Interrupt::TooManyErrors));
         }
     }
 }
 
 impl json::Json for Representation {
-    type Node<'a> = Seen<'a>;
+    type Node<'a> = Instance<'a>;
     type PreparedKey = Text;
     type StringBuffer = ();
 
@@ -125,31 +147,30 @@ impl json::Json for Representation {
         key.into()
     }
 
-    fn with_string_node<T>((): &mut (), string: &str, f: impl FnOnce(Seen<'_>) -> T) -> T {
-        f(Seen {
+    fn with_string_node<T>((): &mut (), string: &str, work: impl FnOnce(Instance<'_>) -> T) -> T {
+        work(Instance {
             value: &string.into(),
-            probe: None,
+            watchdog: None,
         })
     }
 }
 
-impl<'a> json::Node<'a, Representation> for Seen<'a> {
-    type Object = Seen<'a, Object>;
-    type Array = Seen<'a, [Json]>;
+impl<'a> json::Node<'a, Representation> for Instance<'a> {
+    type Object = Instance<'a, Object>;
+    type Array = Instance<'a, [Json]>;
     type Number = &'a Number;
 
     fn as_object(&self) -> Option<Self::Object> {
-        self.read().as_object().map(|object| self.part(object))
+        self.read().as_object().map(|object| self.view(object))
     }
 
     fn as_array(&self) -> Option<Self::Array> {
-        self.read().as_array().map(|items| self.part(items))
+        self.read().as_array().map(|items| self.view(items))
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        self.spend(1 + self.value.as_str().map_or(0, str::len) / 16)
-            .as_str()
-            .map(Cow::Borrowed)
+        let length = self.value.as_str().map_or(0, str::len);
+        self.spend(1 + length / 16).as_str().map(Cow::Borrowed)
     }
 
     fn as_number(&self) -> Option<&'a Number> {
@@ -179,11 +200,12 @@ impl<'a> json::Node<'a, Representation> for Seen<'a> {
         equals(self.read(), expected)
     }
 
-    /// Only copied into errors, whose values are taken from the arguments instead.
+    /// The validator only copies this into its errors, and faults use the arguments instead.
     fn to_value(&self) -> Cow<'a, Value> {
         Cow::Owned(Value::Null)
     }
 
+    /// The validator calls this for each error that it makes, so errors are counted here.
     fn lazy_value(&self) -> LazyInstance<'a> {
         self.count_error();
         LazyInstance::Ready(self.to_value())
@@ -194,7 +216,7 @@ impl<'a> json::Node<'a, Representation> for Seen<'a> {
     }
 }
 
-/// Members that hold numbers never get here: see `extras`.
+/// Compares for `enum` and `const`. Those that hold a number are checked by `extras` instead.
 fn equals(value: &Json, expected: &Value) -> bool {
     match (value, expected) {
         (Json::Null, Value::Null) => true,
@@ -238,83 +260,88 @@ impl json::JsonNumber for &Number {
     }
 }
 
+/// `number` rounded to 64 bits, or `u64::MAX` if it is out of range even for a float.
 pub(super) fn rounded(number: &Number) -> serde_json::Number {
     number.as_str().parse().unwrap_or(u64::MAX.into())
 }
 
-pub(super) struct Parts<'a, T> {
-    parts: slice::Iter<'a, T>,
-    probe: Option<&'a Probe<'a>>,
+/// Iterates over the items of a list or the members of an object.
+pub(super) struct Children<'a, T> {
+    children: slice::Iter<'a, T>,
+    watchdog: Option<&'a Watchdog<'a>>,
 }
 
-impl<'a> Iterator for Parts<'a, Json> {
-    type Item = Seen<'a>;
+impl<'a> Iterator for Children<'a, Json> {
+    type Item = Instance<'a>;
 
-    fn next(&mut self) -> Option<Seen<'a>> {
-        Some(Seen {
-            value: self.parts.next()?,
-            probe: self.probe,
+    fn next(&mut self) -> Option<Instance<'a>> {
+        Some(Instance {
+            value: self.children.next()?,
+            watchdog: self.watchdog,
         })
     }
 }
 
-impl<'a> Iterator for Parts<'a, (Text, Json)> {
-    type Item = (&'a str, Seen<'a>);
+impl<'a> Iterator for Children<'a, (Text, Json)> {
+    type Item = (&'a str, Instance<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (key, value) = self.parts.next()?;
-        let seen = Seen {
+        let (key, value) = self.children.next()?;
+        let member = Instance {
             value,
-            probe: self.probe,
+            watchdog: self.watchdog,
         };
-        seen.spend(1 + key.len() / 16);
-        Some((key, seen))
+        member.spend(1 + key.len() / 16);
+        Some((key, member))
     }
 }
 
-impl<'a> json::Object<'a, Representation> for Seen<'a, Object> {
-    type Node = Seen<'a>;
+impl<'a> json::Object<'a, Representation> for Instance<'a, Object> {
+    type Node = Instance<'a>;
     type MemberName = &'a str;
-    type MembersIter = Parts<'a, (Text, Json)>;
+    type MembersIter = Children<'a, (Text, Json)>;
 
     fn len(&self) -> usize {
         self.value.members().len()
     }
 
-    fn get(&self, key: &Text) -> Option<Seen<'a>> {
-        self.value.get(key).map(|value| self.part(value))
+    fn get(&self, key: &Text) -> Option<Instance<'a>> {
+        self.value.get(key).map(|value| self.view(value))
     }
 
     fn members(&self) -> Self::MembersIter {
-        Parts {
-            parts: self.value.members().iter(),
-            probe: self.probe,
+        Children {
+            children: self.value.members().iter(),
+            watchdog: self.watchdog,
         }
     }
 }
 
-impl<'a> json::Array<'a, Representation> for Seen<'a, [Json]> {
-    type Node = Seen<'a>;
-    type ElementsIter = Parts<'a, Json>;
+impl<'a> json::Array<'a, Representation> for Instance<'a, [Json]> {
+    type Node = Instance<'a>;
+    type ElementsIter = Children<'a, Json>;
 
     fn len(&self) -> usize {
         self.value.len()
     }
 
     fn elements(&self) -> Self::ElementsIter {
-        Parts {
-            parts: self.value.iter(),
-            probe: self.probe,
+        Children {
+            children: self.value.iter(),
+            watchdog: self.watchdog,
         }
     }
 
     fn is_unique(&self) -> bool {
         let mut seen = foldhash::HashSet::default();
-        self.value.iter().all(|item| {
+        for item in self.value {
             let mut text = Vec::new();
             item.write_canonical(&mut text);
             self.spend(4 + text.len() / 16);
-            seen.insert(text)
-        })
+            if !seen.insert(text) {
+                return false;
+            }
+        }
+        true
     }
 }

@@ -1,14 +1,23 @@
-//! Arguments against JSON Schema.
+//! Checks arguments against JSON Schema.
 //!
-//! The `jsonschema` crate says whether and where a value fails. Beside its validator, each schema is
-//! kept as a graph of [`Shape`]s, which answers what a validator cannot: which keys are declared at a
-//! place, which repairs the policy consents to there, and how the policy spells a keyword.
+//! The `jsonschema` crate says whether and where a value fails. Beside its validator, each schema
+//! is kept as a graph of [`Shape`]s, which answers what a validator cannot: which keys are declared
+//! at a place, which repairs the policy consents to there, and how the policy spells a keyword.
+//!
+//! When a policy loads, `compile` turns each schema into a [`Document`]. For a call, a [`Site`]
+//! gathers the subschemas that apply at one place in the arguments, `check` finds the [`Fault`]s,
+//! and `describe` puts them into words.
 
+mod check;
 mod compile;
 mod describe;
+mod errors;
 mod extras;
 mod fault;
+mod hosts;
 mod instance;
+mod keywords;
+mod paths;
 mod site;
 mod tool_schema;
 mod types;
@@ -16,10 +25,12 @@ mod validator;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use compile::{Dialect, MODES, SUBSCHEMA_KEYWORDS, VALUE_KEYWORDS, compile};
+pub(crate) use check::wrapped_arguments;
+pub(crate) use compile::compile;
 pub(crate) use extras::{Bound, Extras};
-pub(crate) use fault::{Fault, Problem, wrapped};
+pub(crate) use fault::{Fault, Problem};
 use foldhash::HashMap;
+pub(crate) use keywords::{MODES, SUBSCHEMA_KEYWORDS, VALUE_KEYWORDS};
 use regex::Regex;
 pub(crate) use site::{Cursor, Site};
 pub use tool_schema::ToolSchema;
@@ -27,20 +38,47 @@ pub(crate) use types::Types;
 
 use crate::json::{Json, Text};
 
-/// A field's `on_violation`.
+/// Where a schema comes from, which decides how strictly it is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    /// From a policy's `arguments`, where an unknown keyword is an error.
+    Shorthand,
+    /// From a policy's `schema`, where an unknown keyword is a warning.
+    Schema,
+    /// A server's own schema, in which Assay's additions mean nothing.
+    Foreign,
+    /// Only declares keys, and gets no validator.
+    Names,
+}
+
+impl Dialect {
+    /// Whether Assay's own keywords, such as `max` and `on_violation`, have their meaning.
+    fn has_additions(self) -> bool {
+        self != Dialect::Foreign
+    }
+}
+
+/// A field's `on_violation`: what happens when its value breaks a rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
+    /// The call is refused, and only a lossless fix may be offered.
     #[default]
     Refuse,
+    /// A fix may also move a number to the nearest allowed one.
     Clamp,
+    /// A fix may also shorten a text or a list.
     Truncate,
+    /// A fix may also leave out an optional field.
     Remove,
+    /// No fix may change the field or anything inside it.
     Block,
+    /// The fault is a warning, and does not refuse the call.
     Warn,
 }
 
 /// One compiled schema.
 pub(crate) struct Document {
+    /// The name of the rule that its violations are reported under.
     pub(crate) rule: Text,
     /// Documents of one `tools` entry describe the same fields, so they share types and consent.
     entry: usize,
@@ -51,7 +89,7 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    /// Demands only what all arguments must be: an object.
+    /// A document that demands only what all arguments must be: an object.
     pub(crate) fn bare(rule: Text) -> Document {
         Document {
             rule,
@@ -61,32 +99,44 @@ impl Document {
         }
     }
 
+    /// Whether it has rules to check, as opposed to only declaring keys.
     pub(crate) fn validates(&self) -> bool {
         self.validators.is_some()
     }
 }
 
+/// What one subschema says. It refers to others by their positions in the document's `shapes`.
 #[derive(Default)]
 pub(crate) struct Shape {
+    /// The JSON pointer from the root of the schema.
     pointer: String,
     /// The keywords that hold no subschema, as the policy wrote them.
     written: Vec<(Text, Json)>,
+    /// Its own `on_violation`.
     mode: Option<Mode>,
+    /// Its own `type`.
     pub(crate) types: Option<Types>,
     /// Whether it gives a type, itself or in all of its branches.
     typed: bool,
     /// What a value must be if nothing gives it a type, so that `"50"` cannot slip past a maximum.
     implied: Vec<Types>,
-    /// It says `required: true`.
+    /// Whether it says `required: true`.
     requires_itself: bool,
+    /// The keys that it lists under `required`, and its properties that say `required: true`.
     required: foldhash::HashSet<Text>,
     /// Every key that it names, with the key's schema if it has one.
     declared: HashMap<Text, Option<usize>>,
+    /// The declared keys, by their spelling without letter case, `_` and `-`.
     declared_by_fold: HashMap<Text, Vec<Text>>,
+    /// From `patternProperties`.
     patterns: Vec<(Regex, usize)>,
+    /// From `additionalProperties`, or else `unevaluatedProperties`.
     other_properties: Option<usize>,
+    /// The schemas of the first items of a list, one each.
     prefix_items: Vec<usize>,
+    /// The schema of the items after those.
     other_items: Option<usize>,
+    /// From `contains` or `unevaluatedItems`, which may or may not apply to a given item.
     contains: Option<usize>,
     /// Subschemas that apply to the same value.
     in_place: Vec<Edge>,
@@ -94,21 +144,28 @@ pub(crate) struct Shape {
     subschemas: HashMap<Text, usize>,
     pub(crate) extras: Option<Arc<Extras>>,
     /// Compiled when repair first tries this subschema on its own.
-    alone: OnceLock<Option<validator::Validator>>,
+    own_validator: OnceLock<Option<validator::Validator>>,
 }
 
+/// A link to a subschema that applies to the same value, as under `$ref`, `anyOf` or `then`.
 struct Edge {
     keyword: &'static str,
     to: usize,
 }
 
 impl Edge {
+    /// Whether the subschema applies whatever the value is.
     fn is_certain(&self) -> bool {
         matches!(self.keyword, "$ref" | "allOf")
+    }
+
+    fn is_reference(&self) -> bool {
+        self.keyword.starts_with('$')
     }
 }
 
 impl Shape {
+    /// The value of a keyword that holds no subschema, as the policy wrote it.
     pub(crate) fn written(&self, keyword: &str) -> Option<&Json> {
         self.written
             .iter()
@@ -120,11 +177,20 @@ impl Shape {
     pub(crate) fn members(&self, keyword: &str) -> &[Json] {
         match self.written(keyword) {
             Some(Json::Array(members)) if keyword == "enum" => members,
-            value => value.map(std::slice::from_ref).unwrap_or_default(),
+            Some(value) => std::slice::from_ref(value),
+            None => &[],
         }
+    }
+
+    /// Its links under one keyword, such as the branches of `anyOf`.
+    fn edges(&self, keyword: &str) -> impl Iterator<Item = &Edge> {
+        self.in_place
+            .iter()
+            .filter(move |edge| edge.keyword == keyword)
     }
 }
 
+/// A key as one piece of a JSON pointer.
 fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }

@@ -1,8 +1,11 @@
 //! All that the schemas of a call say about one place in its arguments.
+//!
+//! Several subschemas may describe one field: through references, through branches, or because
+//! several `tools` entries match the tool. A [`Site`] holds a [`Cursor`] on each of them.
 
 use smallvec::SmallVec;
 
-use super::{Document, Mode, Shape};
+use super::{Document, Edge, Mode, Shape};
 use crate::json::{Segment, Text};
 
 /// One subschema that applies at a place, with the `on_violation` that governs it there.
@@ -13,13 +16,21 @@ pub(crate) struct Cursor<'p> {
     pub(crate) mode: Mode,
     /// How many steps into the arguments `mode` was set.
     pub(crate) mode_depth: usize,
-    /// It applies whatever the value is, unlike a branch of `anyOf` or `if`.
+    /// Whether it applies whatever the value is, unlike a branch of `anyOf` or `if`.
     pub(crate) certain: bool,
-    /// It was reached through no branch at all, not even one that repair has chosen.
+    /// Whether it was reached through no branch at all, not even one that repair has chosen.
     pub(super) unbranched: bool,
 }
 
+/// Whether a subschema applies wherever its parent does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Applies {
+    Always,
+    Sometimes,
+}
+
 impl<'p> Cursor<'p> {
+    /// A cursor on the top-level schema of `document`.
     pub(crate) fn root(document: &'p Document) -> Option<Cursor<'p>> {
         let shape = document.shapes.first()?;
         Some(Cursor {
@@ -32,48 +43,87 @@ impl<'p> Cursor<'p> {
         })
     }
 
-    pub(super) fn enter(&self, position: usize, depth: usize, certain: bool) -> Option<Cursor<'p>> {
+    /// A cursor on the subschema at `position`, which describes a value `depth` steps deep.
+    ///
+    /// It inherits the mode unless it sets its own, and it cannot lift a `block`.
+    fn enter(&self, position: usize, depth: usize, applies: Applies) -> Option<Cursor<'p>> {
         let shape = self.document.shapes.get(position)?;
-        let (mode, mode_depth) = match shape.mode {
-            Some(mode) if self.mode != Mode::Block => (mode, depth),
-            _ => (self.mode, self.mode_depth),
-        };
-        Some(Cursor {
-            shape,
-            mode,
-            mode_depth,
-            certain: self.certain && certain,
-            unbranched: self.unbranched && certain,
-            ..*self
-        })
+        let mut inner = Cursor { shape, ..*self };
+        if let Some(mode) = shape.mode
+            && self.mode != Mode::Block
+        {
+            inner.mode = mode;
+            inner.mode_depth = depth;
+        }
+        if applies == Applies::Sometimes {
+            inner.certain = false;
+            inner.unbranched = false;
+        }
+        Some(inner)
     }
 
+    /// A cursor on the other end of `edge`, which describes the same value.
+    fn follow(&self, edge: &Edge, depth: usize) -> Option<Cursor<'p>> {
+        let applies = if edge.is_certain() {
+            Applies::Always
+        } else {
+            Applies::Sometimes
+        };
+        self.enter(edge.to, depth, applies)
+    }
+
+    /// A cursor on the schema that `properties` gives `key`, whose value is `depth` steps deep.
+    pub(super) fn field(&self, key: &str, depth: usize) -> Option<Cursor<'p>> {
+        let position = self.shape.declared.get(key).copied().flatten()?;
+        self.enter(position, depth, Applies::Always)
+    }
+
+    /// Whether its faults are only warnings. As a sort key, this puts stricter cursors first.
+    pub(crate) fn only_warns(&self) -> bool {
+        self.mode == Mode::Warn
+    }
+
+    /// Whether `other` would add nothing to a site that has this cursor.
+    fn covers(&self, other: &Cursor) -> bool {
+        std::ptr::eq(self.shape, other.shape)
+            && self.mode == other.mode
+            && (self.certain || !other.certain)
+    }
+
+    /// Whether its mode was written on the value at `depth`, and not inherited from around it.
     fn sets_mode_at(&self, depth: usize) -> bool {
         self.mode != Mode::Refuse && self.mode_depth == depth
     }
 
-    pub(crate) fn shares_entry(&self, other: &Cursor) -> bool {
+    /// Whether both cursors come from the same `tools` entry.
+    pub(super) fn shares_entry(&self, other: &Cursor) -> bool {
         self.document.entry == other.document.entry
     }
 
     /// The branches of its `anyOf` or `oneOf`.
     pub(crate) fn branches(&self, keyword: &str, depth: usize) -> impl Iterator<Item = Cursor<'p>> {
-        let edges = self
-            .shape
-            .in_place
-            .iter()
-            .filter(move |edge| edge.keyword == keyword);
-        edges.filter_map(move |edge| self.enter(edge.to, depth, false))
+        let edges = self.shape.edges(keyword);
+        edges.filter_map(move |edge| self.enter(edge.to, depth, Applies::Sometimes))
     }
 }
 
+/// One place in the arguments, with every subschema that may apply there.
 #[derive(Clone)]
 pub(crate) struct Site<'p> {
     pub(crate) cursors: SmallVec<[Cursor<'p>; 3]>,
+    /// How many steps into the arguments the place is.
     pub(crate) depth: usize,
 }
 
+/// The place under one key of an object.
+pub(super) struct Property<'p> {
+    pub(super) site: Site<'p>,
+    /// Whether any schema names the key.
+    pub(super) is_declared: bool,
+}
+
 impl<'p> Site<'p> {
+    /// The place of the arguments as a whole.
     pub(crate) fn root(roots: &[Cursor<'p>]) -> Site<'p> {
         let mut site = Site {
             cursors: roots.into(),
@@ -94,100 +144,101 @@ impl<'p> Site<'p> {
         site
     }
 
+    /// The place that `path` leads to from here.
     pub(crate) fn at(&self, path: &[Segment]) -> Site<'p> {
         let Some((first, rest)) = path.split_first() else {
             return self.clone();
         };
-        rest.iter()
-            .fold(self.child(first), |site, step| site.child(step))
+        let mut site = self.child(first);
+        for segment in rest {
+            site = site.child(segment);
+        }
+        site
     }
 
-    pub(crate) fn child(&self, step: &Segment) -> Site<'p> {
-        match step {
-            Segment::Key(key) => self.member(key).0,
+    /// The place one key or index further in.
+    pub(crate) fn child(&self, segment: &Segment) -> Site<'p> {
+        match segment {
+            Segment::Key(key) => self.property(key).site,
             Segment::Index(index) => self.item(*index),
         }
     }
 
-    /// The place under `key`, and whether any schema declares that key.
-    pub(crate) fn member(&self, key: &str) -> (Site<'p>, bool) {
-        let (mut child, mut is_declared) = (
-            Site {
-                cursors: SmallVec::new(),
-                depth: self.depth + 1,
-            },
-            false,
-        );
+    /// The place under `key`.
+    pub(super) fn property(&self, key: &str) -> Property<'p> {
+        let mut site = self.empty_child();
+        let mut is_declared = false;
         for cursor in &self.cursors {
-            let (shape, before) = (cursor.shape, child.cursors.len());
-            let declared = shape.declared.get(key);
-            is_declared |= declared.is_some();
-            child.add(cursor, declared.copied().flatten(), true);
-            for (_, position) in shape
-                .patterns
-                .iter()
-                .filter(|(pattern, _)| pattern.is_match(key))
-            {
-                child.add(cursor, Some(*position), true);
+            let shape = cursor.shape;
+            let cursors_before = site.cursors.len();
+            if let Some(&position) = shape.declared.get(key) {
+                is_declared = true;
+                site.add(cursor, position, Applies::Always);
             }
-            if child.cursors.len() == before {
-                child.add(cursor, shape.other_properties, shape.in_place.is_empty());
+            for (pattern, position) in &shape.patterns {
+                if pattern.is_match(key) {
+                    site.add(cursor, Some(*position), Applies::Always);
+                }
+            }
+            if site.cursors.len() == cursors_before {
+                // `unevaluatedProperties` skips a key that a subschema in place has evaluated.
+                let applies = if shape.in_place.is_empty() {
+                    Applies::Always
+                } else {
+                    Applies::Sometimes
+                };
+                site.add(cursor, shape.other_properties, applies);
             }
         }
-        child.expand(0);
-        (child, is_declared)
+        site.expand(0);
+        Property { site, is_declared }
     }
 
+    /// The place of the item at `index`.
     pub(super) fn item(&self, index: usize) -> Site<'p> {
-        let mut child = Site {
+        let mut site = self.empty_child();
+        for cursor in &self.cursors {
+            let shape = cursor.shape;
+            let position = shape.prefix_items.get(index).copied().or(shape.other_items);
+            site.add(cursor, position, Applies::Always);
+            site.add(cursor, shape.contains, Applies::Sometimes);
+        }
+        site.expand(0);
+        site
+    }
+
+    fn empty_child(&self) -> Site<'p> {
+        Site {
             cursors: SmallVec::new(),
             depth: self.depth + 1,
-        };
-        for cursor in &self.cursors {
-            child.add(
-                cursor,
-                cursor
-                    .shape
-                    .prefix_items
-                    .get(index)
-                    .copied()
-                    .or(cursor.shape.other_items),
-                true,
-            );
-            child.add(cursor, cursor.shape.contains, false);
         }
-        child.expand(0);
-        child
     }
 
+    /// Adds a cursor on the subschema of `parent` at `position`, if there is one.
     #[inline]
-    fn add(&mut self, parent: &Cursor<'p>, position: Option<usize>, certain: bool) {
-        if let Some(cursor) =
-            position.and_then(|position| parent.enter(position, self.depth, certain))
+    fn add(&mut self, parent: &Cursor<'p>, position: Option<usize>, applies: Applies) {
+        if let Some(position) = position
+            && let Some(cursor) = parent.enter(position, self.depth, applies)
         {
             self.cursors.push(cursor);
         }
     }
 
-    /// Adds what the cursors from `next` on apply to the same value.
+    /// Adds the subschemas in place, such as `$ref` and `allOf`, of each cursor from `next` on.
     fn expand(&mut self, mut next: usize) {
         while let Some(&cursor) = self.cursors.get(next) {
             next += 1;
             for edge in &cursor.shape.in_place {
-                let Some(mut inner) = cursor.enter(edge.to, self.depth, edge.is_certain()) else {
+                let Some(mut inner) = cursor.follow(edge, self.depth) else {
                     continue;
                 };
-                if edge.keyword.starts_with('$') {
-                    // A field's own word outranks that of a definition which other fields share.
+                if edge.is_reference() {
+                    // A field's own mode outranks that of a definition which other fields share.
                     if cursor.sets_mode_at(self.depth) && inner.mode != Mode::Block {
                         inner.mode = cursor.mode;
                     }
-                    let same = |it: &Cursor| {
-                        std::ptr::eq(it.shape, inner.shape)
-                            && it.mode == inner.mode
-                            && it.certain >= inner.certain
-                    };
-                    if self.cursors.iter().any(same) {
+                    // References may form a cycle, which ends here.
+                    if self.cursors.iter().any(|known| known.covers(&inner)) {
                         continue;
                     }
                 }
@@ -199,68 +250,71 @@ impl<'p> Site<'p> {
         }
     }
 
-    /// A mode stands on a field, however many subschemas of an entry describe it. Only `warn` stays
-    /// where it is written, so that a soft limit never softens a hard one beside it.
+    /// Spreads a mode that is written on this field to the other subschemas of the same entry.
+    ///
+    /// Only `warn` stays where it is written, so that a soft limit never softens a hard one.
     fn share_modes(&mut self) {
         let depth = self.depth;
-        let is_shared =
-            |it: &&Cursor| it.certain && it.sets_mode_at(depth) && it.mode != Mode::Warn;
-        let shared: SmallVec<[Cursor; 2]> =
-            self.cursors.iter().filter(is_shared).copied().collect();
-        for giver in &shared {
-            for cursor in self
-                .cursors
-                .iter_mut()
-                .filter(|it| it.shares_entry(giver) && it.mode != Mode::Block)
-            {
-                if giver.mode == Mode::Block || !cursor.sets_mode_at(depth) {
-                    (cursor.mode, cursor.mode_depth) = (giver.mode, depth);
+        let sources: SmallVec<[Cursor; 2]> = self
+            .cursors
+            .iter()
+            .filter(|cursor| cursor.certain && cursor.sets_mode_at(depth) && !cursor.only_warns())
+            .copied()
+            .collect();
+        for source in &sources {
+            for cursor in &mut self.cursors {
+                if !cursor.shares_entry(source) || cursor.mode == Mode::Block {
+                    continue;
+                }
+                if source.mode == Mode::Block || !cursor.sets_mode_at(depth) {
+                    cursor.mode = source.mode;
+                    cursor.mode_depth = depth;
                 }
             }
         }
     }
 
+    /// Whether any schema names `key` here.
     pub(crate) fn declares(&self, key: &str) -> bool {
         self.cursors
             .iter()
             .any(|cursor| cursor.shape.declared.contains_key(key))
     }
 
+    /// The keys that the schemas name here, in no set order and perhaps repeated.
     pub(crate) fn declared(&self) -> impl Iterator<Item = &'p str> {
         self.cursors
             .iter()
             .flat_map(|cursor| cursor.shape.declared.keys().map(Text::as_str))
     }
 
-    /// The declared keys that differ from `key` only in letter case, `_` and `-`.
+    /// The declared keys that equal `key` but for letter case, `_` and `-`, each with its schema.
     pub(crate) fn spellings(&self, key: &str) -> impl Iterator<Item = (&Cursor<'p>, &'p Text)> {
         let folded = crate::names::fold(key);
         self.cursors.iter().flat_map(move |cursor| {
-            cursor
-                .shape
-                .declared_by_fold
-                .get(&folded)
-                .into_iter()
-                .flatten()
-                .map(move |name| (cursor, name))
+            let names = cursor.shape.declared_by_fold.get(&folded);
+            names.into_iter().flatten().map(move |name| (cursor, name))
         })
     }
 
+    /// Whether a schema that is certain to apply requires `key`.
     pub(crate) fn requires(&self, key: &str) -> bool {
         self.cursors
             .iter()
             .any(|cursor| cursor.certain && cursor.shape.required.contains(key))
     }
 
+    /// Whether `block` governs this place, in any schema or branch.
     pub(crate) fn is_blocked(&self) -> bool {
         self.cursors.iter().any(|cursor| cursor.mode == Mode::Block)
     }
 
-    /// Whether `block` stands on the field at `path` or around it, in any schema or branch.
+    /// Whether `block` is written on the field at `path` or around it, in any schema or branch.
     pub(crate) fn blocks(&self, path: &[Segment]) -> bool {
-        self.is_blocked()
-            || path
-                .split_first()
-                .is_some_and(|(step, rest)| self.child(step).blocks(rest))
+        if self.is_blocked() {
+            return true;
+        }
+        path.split_first()
+            .is_some_and(|(first, rest)| self.child(first).blocks(rest))
     }
 }

@@ -6,35 +6,34 @@ use crate::{
     yaml::{Diagnostics, Node, Source, Span},
 };
 
+/// The compiled schema that a server publishes for the arguments of one tool.
 pub struct ToolSchema(pub(crate) Document);
 
 impl ToolSchema {
-    /// `None` for a schema that does not compile.
+    /// Compiles an `inputSchema`, or returns `None` if it is not a valid schema.
     pub fn new(schema: &Json) -> Option<ToolSchema> {
-        let node = Node::from_json(&Span::start_of(&Source::new("", "", "")), schema);
-        compile(
-            &node,
-            Dialect::Foreign,
-            "inputSchema".into(),
-            usize::MAX,
-            &mut Diagnostics::default(),
-        )
-        .map(ToolSchema)
+        /// The schema belongs to no `tools` entry, so it shares types and consent with none.
+        const NO_ENTRY: usize = usize::MAX;
+
+        let nowhere = Span::start_of(&Source::new("", "", ""));
+        let root = Node::from_json(&nowhere, schema);
+        let rule = "inputSchema".into();
+        let mut ignored = Diagnostics::default();
+        compile(&root, Dialect::Foreign, rule, NO_ENTRY, &mut ignored).map(ToolSchema)
     }
 
     /// The first key on `path` that the schema lacks, with the keys that it has there.
     pub(crate) fn lacks<'s>(&'s self, path: &'s [Segment]) -> Option<(&'s str, Vec<&'s str>)> {
         let mut site = Site::root(Cursor::root(&self.0).as_slice());
-        for step in path {
-            let child = site.child(step);
+        for segment in path {
             // Inside an object that declares nothing, any key may be real.
-            if let Segment::Key(key) = step
+            if let Segment::Key(key) = segment
                 && !site.declares(key)
                 && (site.depth == 0 || site.declared().next().is_some())
             {
                 return Some((key, site.declared().collect()));
             }
-            site = child;
+            site = site.child(segment);
         }
         None
     }

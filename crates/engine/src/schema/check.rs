@@ -1,0 +1,224 @@
+//! Finds the faults of a value.
+//!
+//! Most come from the validator. The others are escapes: values that JSON Schema lets through,
+//! but that a lenient tool would read as what the policy forbids. Examples are `"50"` under a
+//! maximum that gives no type, a declared key in another spelling, and wrapped arguments.
+
+use super::{
+    Cursor, Fault, Mode, Problem, Site, Types,
+    errors::ErrorReader,
+    instance::{Interrupt, interruptible},
+};
+use crate::{
+    Halt, Meter,
+    json::{Json, Path, Segment, Text},
+};
+
+/// What is inside `{"arguments": …}`, where that key is all there is and no schema declares it.
+pub(crate) fn wrapped_arguments<'v>(site: &Site, value: &'v Json) -> Option<&'v Json> {
+    let [(key, inner)] = value.members() else {
+        return None;
+    };
+    let is_wrapper = matches!(key.as_str(), "arguments" | "args" | "input" | "parameters");
+    if is_wrapper && site.depth == 0 && site.spellings(key).next().is_none() {
+        Some(inner)
+    } else {
+        None
+    }
+}
+
+/// Whether the validator's verdict could be turned into a full list of faults.
+#[derive(PartialEq, Eq)]
+enum Listing {
+    Complete,
+    GivenUp,
+}
+
+impl<'p> Site<'p> {
+    /// The faults of `value` at this site.
+    ///
+    /// Only the validators of `roots` run, but escapes are sought in all that the site declares.
+    pub(crate) fn faults(
+        &self,
+        roots: &[Cursor<'p>],
+        value: &Json,
+        meter: &Meter,
+    ) -> Result<Vec<Fault<'p>>, Halt> {
+        let mut faults = Vec::new();
+        if self.depth == 0 && value.as_object().is_none() {
+            if let Some(root) = roots.first() {
+                let cursor = Cursor {
+                    mode: Mode::Refuse,
+                    ..*root
+                };
+                faults.push(Fault::of_whole(Problem::Type(Types::OBJECT), cursor));
+            }
+            return Ok(faults);
+        }
+        for root in roots.iter().filter(|root| root.document.validates()) {
+            if self.validate(root, value, &mut faults, meter)? == Listing::GivenUp {
+                return Ok(vec![Fault::of_whole(Problem::TooMany, *root)]);
+            }
+        }
+        if let Some(inner) = wrapped_arguments(self, value)
+            && let Some(cursor) = self.schema_declaring_key_of(inner)
+        {
+            faults.push(Fault::of_whole(Problem::Wrapped, cursor));
+        }
+        self.find_escapes(value, &Trail::Root, &mut faults, meter)?;
+        Ok(faults)
+    }
+
+    /// Runs the validator of `root`, and adds its errors to `faults`.
+    fn validate(
+        &self,
+        root: &Cursor<'p>,
+        value: &Json,
+        faults: &mut Vec<Fault<'p>>,
+        meter: &Meter,
+    ) -> Result<Listing, Halt> {
+        let Some(validator) = root.validator() else {
+            return Ok(Listing::GivenUp);
+        };
+        let reader = ErrorReader {
+            site: self,
+            root,
+            value,
+            meter,
+        };
+        let outcome = interruptible(meter, value, |instance| {
+            if validator.is_valid(instance) {
+                return Ok(Listing::Complete);
+            }
+            let faults_before = faults.len();
+            for error in validator.iter_errors(instance) {
+                reader.read(&error, faults)?;
+            }
+            // An invalid value must not pass because none of its errors became a fault.
+            if faults.len() == faults_before {
+                return Ok(Listing::GivenUp);
+            }
+            Ok(Listing::Complete)
+        });
+        match outcome {
+            Ok(listing) => listing,
+            Err(Interrupt::TooManyErrors) => Ok(Listing::GivenUp),
+            Err(Interrupt::Deadline) => Err(Halt::Deadline),
+        }
+    }
+
+    /// A schema that declares one of the keys of `inner`, however often it is wrapped or quoted.
+    fn schema_declaring_key_of(&self, inner: &Json) -> Option<Cursor<'p>> {
+        if let Some(text) = inner.as_str() {
+            return self.schema_declaring_key_of(&Json::parse(text.as_bytes()).ok()?);
+        }
+        let strictest = inner
+            .members()
+            .iter()
+            .flat_map(|(key, _)| self.spellings(key))
+            .map(|(cursor, _)| *cursor)
+            .min_by_key(Cursor::only_warns);
+        strictest.or_else(|| self.schema_declaring_key_of(wrapped_arguments(self, inner)?))
+    }
+
+    /// Finds values that lack an implied type, and misspelt keys, in `value` and all inside it.
+    fn find_escapes(
+        &self,
+        value: &Json,
+        trail: &Trail,
+        faults: &mut Vec<Fault<'p>>,
+        meter: &Meter,
+    ) -> Result<(), Halt> {
+        meter.spend(self.cursors.len())?;
+        if self.depth > 0 {
+            self.check_implied_types(value, trail, faults);
+        }
+        for (key, member) in value.members() {
+            let property = self.property(key);
+            let trail = Trail::Key(trail, key);
+            if !property.is_declared {
+                meter.spend(self.cursors.len() + key.len() / 16)?;
+                if let Some(fault) = self.misspelling(key, &trail) {
+                    faults.push(fault);
+                }
+            }
+            if !property.site.cursors.is_empty() {
+                property.site.find_escapes(member, &trail, faults, meter)?;
+            }
+        }
+        for (index, item) in value.as_array().unwrap_or_default().iter().enumerate() {
+            let child = self.item(index);
+            if child.cursors.is_empty() {
+                break;
+            }
+            child.find_escapes(item, &Trail::Index(trail, index), faults, meter)?;
+        }
+        Ok(())
+    }
+
+    fn check_implied_types(&self, value: &Json, trail: &Trail, faults: &mut Vec<Fault<'p>>) {
+        for cursor in &self.cursors {
+            if cursor.shape.implied.is_empty() || !cursor.unbranched || self.gives_type(cursor) {
+                continue;
+            }
+            for &implied in &cursor.shape.implied {
+                // Only as text can a list or an object get past its rules and still be read as one.
+                let is_container = matches!(implied, Types::ARRAY | Types::OBJECT);
+                let could_escape = !is_container || value.as_str().is_some();
+                if could_escape && !implied.includes(Types::of(value)) {
+                    faults.push(Fault {
+                        path: trail.path(),
+                        problem: Problem::Type(implied),
+                        cursor: *cursor,
+                    });
+                }
+            }
+        }
+    }
+
+    /// Whether the entry of `cursor` gives this place a type, so that none has to be implied.
+    fn gives_type(&self, cursor: &Cursor) -> bool {
+        self.cursors.iter().any(|other| {
+            // A type that is only warned of cannot protect a rule that refuses.
+            let is_as_strict = !other.only_warns() || cursor.only_warns();
+            other.shape.typed && other.unbranched && is_as_strict && other.shares_entry(cursor)
+        })
+    }
+
+    /// The fault of an undeclared `key`, if it is another spelling of a declared one.
+    fn misspelling(&self, key: &str, trail: &Trail) -> Option<Fault<'p>> {
+        // The declared field's rules are what would be escaped, so that field's mode governs.
+        let fields = self.spellings(key).map(|(parent, name)| {
+            let field = parent.field(name, self.depth + 1);
+            (field.unwrap_or(*parent), name)
+        });
+        let (cursor, name) = fields.min_by_key(|(field, name)| (field.only_warns(), *name))?;
+        let is_only_match = self.spellings(key).all(|(_, other)| other == name);
+        let meant = if is_only_match { Some(name) } else { None };
+        Some(Fault {
+            path: trail.path(),
+            problem: Problem::Misspelt(meant),
+            cursor,
+        })
+    }
+}
+
+/// A path kept on the stack, so that a [`Path`] is allocated only when a fault needs one.
+enum Trail<'a> {
+    Root,
+    Key(&'a Trail<'a>, &'a Text),
+    Index(&'a Trail<'a>, usize),
+}
+
+impl Trail<'_> {
+    fn path(&self) -> Path {
+        let (parent, last) = match *self {
+            Trail::Root => return Path::new(),
+            Trail::Key(parent, key) => (parent, Segment::Key(key.clone())),
+            Trail::Index(parent, index) => (parent, Segment::Index(index)),
+        };
+        let mut path = parent.path();
+        path.push(last);
+        path
+    }
+}
