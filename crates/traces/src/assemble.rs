@@ -160,7 +160,7 @@ impl<'c, C: Checker> Assembler<'c, C> {
                 pairing.begin(id, recorded, emit)
             }
             Piece::Native(_, native::Line::Ended(id, outcome))
-                if pairing.end(&id, outcome.clone(), emit).is_none() =>
+                if !pairing.end_native(&id, outcome.clone(), emit) =>
             {
                 self.report(Problem {
                     line,

@@ -27,6 +27,9 @@ pub struct Recorded {
     pub approved: Option<bool>,
     /// What the agent sent, where the call holds the repaired form.
     pub sent_args: Option<Json>,
+    /// Calls that a model sent together have the same turn. `None` where the format records when
+    /// each call ran, and not what the model sent.
+    pub turn: Option<usize>,
 }
 
 /// A part of a file that could not be read.
@@ -56,6 +59,7 @@ impl Recorded {
             refused: false,
             approved: None,
             sent_args: None,
+            turn: None,
         }
     }
 }

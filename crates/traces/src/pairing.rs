@@ -33,11 +33,24 @@ pub(crate) struct Pairing {
     /// Steps wait here until a first result shows that the trace records results at all.
     held: Vec<Fragment>,
     has_results: bool,
+    /// The model's turn. It ends where the format says so, or with the first result.
+    turn: usize,
+    /// The ids of calls that ended as unknown. A proxy writes that for a call whose process seems
+    /// gone, and the process may yet write the real end.
+    given_up: HashSet<Text>,
 }
 
 impl Pairing {
     pub(crate) fn push(&mut self, step: Fragment, emit: &mut impl FnMut(Event)) {
         let step = match step {
+            Fragment::Call(id, mut recorded) => {
+                recorded.turn.get_or_insert(self.turn);
+                Fragment::Call(id, recorded)
+            }
+            Fragment::TurnEnd | Fragment::Result(..) => {
+                self.turn += 1;
+                step
+            }
             Fragment::Aside(id, true) => return self.asides.extend([id]),
             Fragment::Aside(id, false) | Fragment::Error(id) if self.asides.remove(&id) => return,
             Fragment::Aside(..) => return,
@@ -109,6 +122,23 @@ impl Pairing {
     ) {
         self.begin(None, recorded, emit);
         emit(Event::Ended(self.calls - 1, outcome));
+    }
+
+    /// Ends a call of a native trace. False if no call has the id.
+    pub(crate) fn end_native(
+        &mut self,
+        id: &Text,
+        outcome: Outcome,
+        emit: &mut impl FnMut(Event),
+    ) -> bool {
+        let is_unknown = outcome == Outcome::Unknown;
+        if self.end(id, outcome, emit).is_none() {
+            return self.given_up.remove(id);
+        }
+        if is_unknown {
+            self.given_up.insert(id.clone());
+        }
+        true
     }
 
     /// `None` if no call waits for it.

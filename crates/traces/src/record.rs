@@ -2,6 +2,7 @@
 
 use std::{
     fs::{File, OpenOptions},
+    hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read, Seek, SeekFrom, Write},
     path::Path,
 };
@@ -17,6 +18,7 @@ use crate::Recorded;
 /// Each line is one unbuffered write, so a kill cuts at most the last.
 pub struct Recorder {
     file: File,
+    identity: u64,
     /// The file may end in half a line, which the next must not be joined to.
     is_cut: bool,
 }
@@ -34,9 +36,16 @@ impl Recorder {
             file.read_exact(&mut last)?;
         }
         Ok(Recorder {
+            identity: identity(path, &file)?,
             file,
             is_cut: last != [b'\n'],
         })
+    }
+
+    /// A number that is the same for all who write to this file, and differs for a file that later
+    /// takes its name.
+    pub fn identity(&self) -> u64 {
+        self.identity
     }
 
     pub fn began(
@@ -99,4 +108,14 @@ fn recorded_result(value: &Json) -> Json {
     }
     // Text that is JSON is read as that JSON, and keeps the line within the limit on nesting.
     value.to_text().into()
+}
+
+fn identity(path: &Path, file: &File) -> io::Result<u64> {
+    let metadata = file.metadata()?;
+    let mut hasher = DefaultHasher::new();
+    path.canonicalize().ok().hash(&mut hasher);
+    metadata.created().ok().hash(&mut hasher);
+    #[cfg(unix)]
+    std::os::unix::fs::MetadataExt::ino(&metadata).hash(&mut hasher);
+    Ok(hasher.finish())
 }

@@ -154,17 +154,12 @@ impl Sink<'_> {
             .filter(|it| !it.is_empty())
             .ok_or("a tool call has no name")?
             .clone();
-        Ok(Recorded {
-            call: Call {
-                tool,
-                args,
-                time: self.time,
-            },
-            line: self.lines.of(origin),
-            refused: false,
-            approved: None,
-            sent_args: None,
-        })
+        let call = Call {
+            tool,
+            args,
+            time: self.time,
+        };
+        Ok(Recorded::new(call, self.lines.of(origin)))
     }
 
     fn call(

@@ -74,6 +74,7 @@ pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
                 refused,
                 approved: flag("approved")?,
                 sent_args: line.given("sent_args").cloned(),
+                turn: None,
             };
             match id {
                 _ if refused => Line::Began(None, recorded),
