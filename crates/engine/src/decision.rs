@@ -2,8 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::json::{Json, Text};
-use crate::state::Hold;
+use crate::{
+    json::{Json, Text},
+    state::Hold,
+};
 
 /// A decision lists this many violations, and counts the rest.
 pub(crate) const MAX_LISTED: usize = 100;

@@ -28,6 +28,9 @@ pub use meter::{Halt, Meter};
 pub use names::closest;
 pub use policy::Policy;
 pub use schema::ToolSchema;
-pub use session::{Obligation, OpenCall, Session, Ticket};
-pub use state::{Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire};
+pub use session::{Lapsed, Lease, Obligation, OpenCall, Session, StoredSession};
+pub use state::{
+    Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire,
+    migrate_format_1,
+};
 pub use wire::{ENTRY_KEYS, Entry};

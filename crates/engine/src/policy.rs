@@ -54,7 +54,7 @@ pub(crate) struct ToolRules {
     /// The positions of the history rules that can refuse the tool.
     pub(crate) restrictions: Vec<usize>,
     /// The positions of the history rules that hear of its calls, one for each fingerprint.
-    pub(crate) watchers: Vec<usize>,
+    watchers: Vec<usize>,
 }
 
 impl ToolRules {

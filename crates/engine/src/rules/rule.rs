@@ -109,6 +109,28 @@ impl Rule {
         }
     }
 
+    /// Whether a call to `tool` can void what the rule has learned.
+    pub(crate) fn is_voided_by(&self, tool: &str) -> bool {
+        match &self.kind {
+            RuleKind::Before(before) => before.validity.reset_by.tools().contains(tool),
+            RuleKind::Fact(fact) => {
+                fact.validity.reset_by.tools().contains(tool) || fact.updated_by.contains(tool)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a call to `tool` replaces what the rule has learned from earlier ones.
+    pub(crate) fn takes_latest_answer_of(&self, tool: &str) -> bool {
+        match &self.kind {
+            RuleKind::Before(before) => {
+                before.returned.is_some() && before.first.tools().contains(tool)
+            }
+            RuleKind::Fact(fact) => fact.from.contains(tool),
+            _ => false,
+        }
+    }
+
     /// Whether its cells belong to no conversation.
     pub(crate) fn is_global(&self) -> bool {
         matches!(&self.kind, RuleKind::Limit(limit) if limit.global)

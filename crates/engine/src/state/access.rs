@@ -70,12 +70,6 @@ impl Cells for NoHistory {
 #[derive(Clone, Debug, Default)]
 pub struct State(pub(super) HashMap<CellKey, Cell>);
 
-impl State {
-    pub fn cell_count(&self) -> usize {
-        self.0.len()
-    }
-}
-
 impl Cells for State {
     fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
         Ok(self.0.get(key).cloned())

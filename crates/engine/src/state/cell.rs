@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     records::{CallLog, Charge, Debt, Proof, Total, Voiding},
-    roster::Roster,
+    roster::{CallRecord, Roster},
     time::Micros,
 };
 use crate::json::Json;
@@ -50,7 +50,8 @@ contents! {
     Charge(Charge) = "charge",
     Debt(Debt) = "debt",
     CallLog(CallLog) = "log",
-    Roster(Roster) = "roster",
+    Roster(Box<Roster>) = "conversation",
+    CallRecord(Box<CallRecord>) = "call",
 }
 
 impl Cell {
@@ -71,6 +72,7 @@ impl Cell {
             Content::Voiding(voiding) => voiding.expires,
             Content::Proof(proof) => proof.expires,
             Content::Total(total) => total.expires,
+            Content::CallRecord(record) => record.expires,
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use super::{
 use crate::meter::Halt;
 
 /// One record of a fact, or one list of `calls(…)`, that cannot be read until a running call ends.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Hold(pub(crate) CellKey);
 
 impl Hold {

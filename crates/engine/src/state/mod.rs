@@ -10,6 +10,8 @@ mod access;
 mod cell;
 mod cell_key;
 mod expiry;
+mod footprint;
+mod format_1;
 mod hold;
 pub(crate) mod key_text;
 mod records;
@@ -23,6 +25,9 @@ pub(crate) use cell::Stored;
 pub use cell_key::CellKey;
 pub(crate) use cell_key::Slot;
 pub use expiry::expire;
+pub use format_1::migrate_format_1;
 pub use hold::Hold;
 pub(crate) use records::{CallLog, Charge, Debt, Proof, Sighting, Total, Voiding};
-pub(crate) use roster::{Roster, Tally};
+pub(crate) use roster::{
+    Absence, CallRecord, Course, OpenEntry, Roster, Stamp, Status, Tallies, Tally, Untold,
+};

@@ -1,27 +1,183 @@
-//! The calls of a stored conversation, counted by tool.
+//! What a stored conversation keeps beside its rules' cells.
+//!
+//! A stored conversation outlives processes and policies. Its roster lists the calls that are open,
+//! so that any process can end them, and knows which rules have missed which calls, so that a rule
+//! that is new or was away can catch up. The names of these fields are a stored format.
 
-use crate::json::Text;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, sync::Arc};
 
+use super::{
+    cell_key::{CellKey, Slot},
+    key_text::EVERY_KEY,
+    time::Micros,
+};
+use crate::json::{Json, Text};
+
+/// Agents can invent tool names without end.
+const MAX_TOOLS: usize = 1024;
+const MAX_NAME_BYTES: usize = 1024;
+
+/// One conversation's open calls, and its account of the others.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Roster {
+    /// Ticks when a call begins or ends.
     pub(crate) clock: u64,
-    pub(crate) tools: Vec<(Text, Tally)>,
-    /// Some call is in no tally, so no new rule can be brought up to date.
-    pub(crate) overflowed: bool,
-    /// The fingerprints of the rules that have seen every call, in order.
-    pub(crate) watching: Arc<[u64]>,
-    /// For a rule that a later policy dropped, the tallies when it did.
-    pub(crate) dropped: Arc<BTreeMap<u64, Vec<(Text, Tally)>>>,
+    pub(crate) open: Vec<OpenEntry>,
+    /// Every call that has ended. A rule that was never here learns of them from this.
+    pub(crate) ended: Tallies,
+    /// The fingerprints of the rules of the policy that came last, in order.
+    pub(crate) present: Arc<[u64]>,
+    /// The tools that those rules hear of.
+    pub(crate) watched_tools: Arc<[Text]>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) absences: Vec<Absence>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) untold: Vec<Untold>,
+    /// The tools that format 1 left running. It did not keep their arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unanswered: Vec<Text>,
 }
 
+impl Roster {
+    /// Where a conversation keeps it.
+    pub(crate) fn key() -> CellKey {
+        CellKey::new(CellKey::NO_RULE, Slot::Main, &EVERY_KEY)
+    }
+
+    /// Advances the clock, and reads it.
+    pub(crate) fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+}
+
+/// A call that has begun and not ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OpenEntry {
+    pub(crate) id: Text,
+    pub(crate) tool: Text,
+    /// By the roster's clock.
+    pub(crate) began_at: u64,
+    pub(crate) time: Option<Micros>,
+    /// When it ends as unknown, unless its process renews this first.
+    pub(crate) lease_until: Option<Micros>,
+    /// Some rule hears of it, so it has a [`CallRecord`]. Otherwise only its name is kept.
+    pub(crate) has_record: bool,
+    /// Identifies the recording that has its beginning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recording: Option<u64>,
+}
+
+/// All that rules need to hear of a call's end. It is a cell of its own, since it may be large.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct CallRecord {
+    pub(crate) tool: Text,
+    pub(crate) args: Option<Json>,
+    pub(crate) time: Option<Micros>,
+    /// One for each rule that has heard of its beginning and not of its end.
+    pub(crate) stamps: Vec<Stamp>,
+    /// Kept only while the call is [`Untold`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) result: Option<Json>,
+    /// The lease of a call that has no conversation, and so is on no roster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<Micros>,
+}
+
+impl CallRecord {
+    /// Where a conversation keeps the record of the call `id`.
+    pub(crate) fn key(id: &Text) -> CellKey {
+        CellKey::new(CellKey::NO_RULE, Slot::Main, id)
+    }
+}
+
+/// What a rule gave a call when it began, and wants back when it ends.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    /// The rule's fingerprint.
+    pub(crate) rule: u64,
+    pub(crate) value: u64,
+}
+
+/// Rules that were present until a process with another policy took the conversation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Absence {
+    pub(crate) rules: Vec<u64>,
+    /// The names and patterns of the tools that their policy hears of.
+    pub(crate) tools: Arc<[Text]>,
+    /// They have heard of the beginning of every call up to this reading of the roster's clock.
+    pub(crate) since: u64,
+    /// How many more calls are kept whole for them, as [`Untold`] ones.
+    pub(crate) room: u32,
+    /// The calls for which there was no room.
+    pub(crate) missed: Tallies,
+}
+
+/// A call that has ended, and whose [`CallRecord`] is kept for rules that have yet to hear so.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Untold {
+    pub(crate) id: Text,
+    pub(crate) course: Course,
+    pub(crate) rules: Vec<u64>,
+}
+
+/// When a call began and ended, by the roster's clock, and how.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Course {
+    pub(crate) began_at: u64,
+    pub(crate) ended_at: u64,
+    pub(crate) status: Status,
+}
+
+/// How a call ended, without its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    Succeeded,
+    Failed,
+    #[default]
+    Unknown,
+    Withdrawn,
+}
+
+/// Calls that are known by name alone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tallies {
+    pub(crate) tools: Vec<(Text, Tally)>,
+    /// The calls for whose names there was no room. Each may have been to any tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unnamed: Option<Tally>,
+}
+
+/// The calls to one tool.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
-    pub(crate) began: u64,
     pub(crate) succeeded: u64,
     pub(crate) failed: u64,
-    pub(crate) running: u64,
-    /// When the call that ended last began and ended, and whether it succeeded.
-    pub(crate) last: (u64, u64, bool),
+    pub(crate) unknown: u64,
+    /// The call that ended last.
+    pub(crate) last: Course,
+}
+
+impl Tallies {
+    /// Adds a call that ran.
+    pub(crate) fn count(&mut self, tool: &Text, mut course: Course) {
+        let has_room = self.tools.len() < MAX_TOOLS && tool.len() <= MAX_NAME_BYTES;
+        let tally = match self.tools.iter_mut().find(|(name, _)| name == tool) {
+            Some((_, tally)) => tally,
+            None if has_room => &mut self.tools.push_mut((tool.clone(), Tally::default())).1,
+            None => {
+                course.status = Status::Unknown;
+                self.unnamed.get_or_insert_default()
+            }
+        };
+        match course.status {
+            Status::Succeeded => tally.succeeded += 1,
+            Status::Failed => tally.failed += 1,
+            Status::Unknown | Status::Withdrawn => tally.unknown += 1,
+        }
+        tally.last = course;
+    }
 }

@@ -1,0 +1,192 @@
+//! The one fold.
+
+use smallvec::SmallVec;
+
+use crate::{
+    call::{Call, Outcome},
+    decision::{Decision, Scope, Violation},
+    json::{Json, Text},
+    meter::{Halt, Meter},
+    policy::Policy,
+    rules::{CallView, Ending, Rule},
+    state::{CellKey, CellsMut, Stamp, time::Micros},
+};
+
+/// One conversation under one policy: it applies events to the cells, and decides calls by them.
+pub struct Session<'a> {
+    pub(super) policy: &'a Policy,
+    pub(super) cells: &'a mut dyn CellsMut,
+    pub(super) meter: &'a Meter<'a>,
+    /// The host's own clock, by which cells expire. A replay has none.
+    pub(super) clock: Option<Micros>,
+}
+
+/// A call that has begun and not ended.
+pub struct OpenCall {
+    call: Call,
+    pub(super) stamps: SmallVec<[Stamp; 4]>,
+}
+
+impl OpenCall {
+    /// Whether any rule cares how the call ends.
+    pub fn is_watched(&self) -> bool {
+        !self.stamps.is_empty()
+    }
+}
+
+/// A `require` or `after` rule that had something to judge by the end of a conversation.
+pub struct Obligation {
+    /// Its position in [`Policy::rule_ids`].
+    pub position: u32,
+    /// `None` if it is met.
+    pub violation: Option<Violation>,
+}
+
+impl<'a> Session<'a> {
+    /// The conversation whose history is in `cells`. Nothing in it expires.
+    pub fn new(policy: &'a Policy, cells: &'a mut dyn CellsMut, meter: &'a Meter<'a>) -> Self {
+        Session {
+            policy,
+            cells,
+            meter,
+            clock: None,
+        }
+    }
+
+    /// Decides the call that would come next. It changes nothing.
+    pub fn decide(&self, call: &Call, scope: Scope) -> Result<Decision, Halt> {
+        self.policy.decide(call, scope, self.cells, self.meter)
+    }
+
+    /// Notes that a call has started, whatever was decided about it.
+    pub fn begin(&mut self, call: &Call) -> Result<OpenCall, Halt> {
+        self.meter.spend(4)?;
+        let policy = self.policy;
+        let mut stamps = SmallVec::new();
+        for rule in policy.watchers(&policy.rules_for(&call.tool)) {
+            stamps.push(self.tell_begin(rule, call, 1)?);
+        }
+        Ok(OpenCall {
+            call: call.clone(),
+            stamps,
+        })
+    }
+
+    /// Notes how a call ended.
+    pub fn end(&mut self, open: OpenCall, outcome: &Outcome) -> Result<(), Halt> {
+        let policy = self.policy;
+        let ending = self.ending(&open.call, outcome)?;
+        let tool_rules = policy.rules_for(&open.call.tool);
+        for (rule, stamp) in policy.watchers(&tool_rules).zip(open.stamps) {
+            self.tell_end(rule, &open.call, 1, stamp, &ending)?;
+        }
+        Ok(())
+    }
+
+    /// Judges the rules that wait for the conversation's end.
+    pub fn obligations(&self) -> Result<Vec<Obligation>, Halt> {
+        let no_call = Call {
+            tool: Text::default(),
+            args: None,
+            time: None,
+        };
+        let mut obligations = Vec::new();
+        for rule in &self.policy.rules {
+            let Some((is_met, demand)) = rule.obligation(self.cells)? else {
+                continue;
+            };
+            let violation = if is_met {
+                None
+            } else {
+                Some(rule.violation(&no_call, self.meter, &demand)?)
+            };
+            obligations.push(Obligation {
+                position: rule.id.position,
+                violation,
+            });
+        }
+        Ok(obligations)
+    }
+
+    fn view<'c>(&self, rule: &Rule, call: &'c Call, times: u64) -> CallView<'c>
+    where
+        'a: 'c,
+    {
+        CallView {
+            clock: self.clock,
+            times,
+            ..rule.view(call, self.meter)
+        }
+    }
+
+    /// Tells one rule that `call` began, as many `times` over.
+    pub(super) fn tell_begin(
+        &mut self,
+        rule: &Rule,
+        call: &Call,
+        times: u64,
+    ) -> Result<Stamp, Halt> {
+        self.meter.spend(16)?;
+        let value = rule
+            .watcher()
+            .begin(self.view(rule, call, times), self.cells)?;
+        Ok(Stamp {
+            rule: rule.fingerprint,
+            value,
+        })
+    }
+
+    /// Tells one rule that the call to which it gave `stamp` has ended.
+    pub(super) fn tell_end(
+        &mut self,
+        rule: &Rule,
+        call: &Call,
+        times: u64,
+        stamp: Stamp,
+        ending: &Ending,
+    ) -> Result<(), Halt> {
+        rule.watcher().end(
+            self.view(rule, call, times),
+            stamp.value,
+            ending,
+            self.cells,
+        )
+    }
+
+    /// What the policy makes of an outcome: text that is JSON is parsed, and `failed_when` has its
+    /// say. If that expression itself fails, nobody knows how the call ended.
+    pub(super) fn ending(&self, call: &Call, outcome: &Outcome) -> Result<Ending, Halt> {
+        let value = match outcome {
+            Outcome::Returned(Some(value)) => value,
+            Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
+            Outcome::Failed => return Ok(Ending::Failed),
+            Outcome::Unknown => return Ok(Ending::Unknown),
+        };
+        let parsed = value
+            .as_str()
+            .and_then(|text| Json::parse(text.as_bytes()).ok());
+        let result = parsed.unwrap_or_else(|| value.clone());
+        // The Python MCP SDK sends a tool's text as `{"result": text}`, which must hide no error.
+        let wrapped_text = match result.members() {
+            [(key, text @ Json::String(_))] if key == "result" => Some(text),
+            _ => None,
+        };
+        let view = CallView::new(call, CellKey::NO_RULE, self.meter);
+        let mut is_doubted = false;
+        for failed_when in &self.policy.rules_for(&call.tool).failed_when {
+            match view.test(failed_when, Some(&result))? {
+                Ok(true) => return Ok(Ending::Failed),
+                Ok(false) => {}
+                Err(_) => is_doubted = true,
+            }
+            if wrapped_text.is_some() && view.test(failed_when, wrapped_text)? == Ok(true) {
+                return Ok(Ending::Failed);
+            }
+        }
+        Ok(if is_doubted {
+            Ending::Unknown
+        } else {
+            Ending::Succeeded(Some(result))
+        })
+    }
+}

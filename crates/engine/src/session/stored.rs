@@ -1,0 +1,369 @@
+//! A conversation that is kept in a store, where its calls have ids and leases.
+
+use std::cell::RefCell;
+
+use jiff::Timestamp;
+
+use super::fold::Session;
+use crate::{
+    call::{Call, Outcome},
+    decision::{Decision, Scope, Wait},
+    json::Text,
+    meter::{Halt, Meter},
+    policy::Policy,
+    rules::Ending,
+    state::{
+        CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Status,
+        Stored, Untold, load, time,
+    },
+};
+
+/// A [`Session`] within one transaction of a store. Nothing is whole until [`StoredSession::save`].
+pub struct StoredSession<'a> {
+    session: Session<'a>,
+    now: Timestamp,
+    /// `None` for calls that name no conversation. Only global limits can judge those.
+    roster: Option<Box<Roster>>,
+    is_roster_changed: bool,
+}
+
+/// The terms on which a call is open.
+#[derive(Clone, Copy)]
+pub struct Lease {
+    /// When the call ends as unknown, unless it is renewed. `None` is never.
+    pub until: Option<Timestamp>,
+    /// Identifies the recording that has the call's beginning, and so should get its end.
+    pub recording: Option<u64>,
+}
+
+/// A call that was ended because its lease ran out.
+pub struct Lapsed {
+    pub id: Text,
+    /// As in its [`Lease`].
+    pub recording: Option<u64>,
+}
+
+/// Notes which of some holds a decision looks at.
+struct HoldSpy<'a> {
+    cells: &'a dyn Cells,
+    holds: Vec<Hold>,
+    seen: RefCell<Vec<Hold>>,
+}
+
+impl Cells for HoldSpy<'_> {
+    fn get(&self, key: &CellKey) -> Result<Option<Cell>, Halt> {
+        if let Some(hold) = self.holds.iter().find(|hold| hold.0 == *key)
+            && !self.seen.borrow().contains(hold)
+        {
+            self.seen.borrow_mut().push(hold.clone());
+        }
+        self.cells.get(key)
+    }
+
+    fn get_ahead(&self, key: &CellKey, ahead: u64) -> Result<Option<Cell>, Halt> {
+        self.cells.get_ahead(key, ahead)
+    }
+}
+
+fn global_record_key(id: &Text) -> CellKey {
+    CellKey {
+        global: true,
+        ..CallRecord::key(id)
+    }
+}
+
+impl<'a> StoredSession<'a> {
+    /// The conversation in `cells`. `now` is the host's clock.
+    pub fn open(
+        policy: &'a Policy,
+        cells: &'a mut dyn CellsMut,
+        meter: &'a Meter<'a>,
+        now: Timestamp,
+    ) -> Result<Self, Halt> {
+        let roster = load(cells, &Roster::key())?.unwrap_or_default();
+        Ok(StoredSession {
+            roster: Some(roster),
+            ..StoredSession::without_conversation(policy, cells, meter, now)
+        })
+    }
+
+    /// For a call that names no conversation.
+    pub fn without_conversation(
+        policy: &'a Policy,
+        cells: &'a mut dyn CellsMut,
+        meter: &'a Meter<'a>,
+        now: Timestamp,
+    ) -> Self {
+        let mut session = Session::new(policy, cells, meter);
+        session.clock = Some(now.as_microsecond());
+        StoredSession {
+            session,
+            now,
+            roster: None,
+            is_roster_changed: false,
+        }
+    }
+
+    /// Writes the roster to the cells.
+    pub fn save(self) {
+        if self.is_roster_changed {
+            self.session
+                .cells
+                .put(Roster::key(), self.roster.map(Stored::into_cell));
+        }
+    }
+
+    /// How many of the conversation's calls are open.
+    pub fn open_calls(&self) -> usize {
+        self.roster.as_ref().map_or(0, |roster| roster.open.len())
+    }
+
+    /// Tells the policy's rules what they have missed, and ends the calls whose leases have run out.
+    /// It must come before `decide` and `begin`. A call that `is_alive` is spared.
+    pub fn catch_up(&mut self, is_alive: impl Fn(&Text) -> bool) -> Result<Vec<Lapsed>, Halt> {
+        let Some(roster) = &mut self.roster else {
+            return Ok(Vec::new());
+        };
+        if !roster.is_caught_up(self.session.policy) {
+            self.is_roster_changed = true;
+            self.session.catch_up(roster)?;
+        }
+        let now = self.now.as_microsecond();
+        let mut lapsed = Vec::new();
+        for entry in &roster.open {
+            if entry.lease_until.is_some_and(|until| until <= now) && !is_alive(&entry.id) {
+                lapsed.push(Lapsed {
+                    id: entry.id.clone(),
+                    recording: entry.recording,
+                });
+            }
+        }
+        for call in &lapsed {
+            self.end(&call.id, &Outcome::Unknown)?;
+        }
+        Ok(lapsed)
+    }
+
+    /// Decides a call by every rule.
+    pub fn decide(&self, call: &Call) -> Result<Decision, Halt> {
+        self.session.decide(call, Scope::Everything)
+    }
+
+    /// Decides a call that arrived after others which wait for the holds in `queued`. If it reads
+    /// one that has been released, it must wait too, or it would take their turn.
+    pub fn decide_behind(&self, call: &Call, queued: &[Hold]) -> Result<Decision, Halt> {
+        let Session {
+            policy,
+            cells,
+            meter,
+            ..
+        } = &self.session;
+        let mut spy = HoldSpy {
+            cells: &**cells,
+            holds: Vec::new(),
+            seen: RefCell::default(),
+        };
+        for hold in queued {
+            if hold.is_released(spy.cells)? {
+                spy.holds.push(hold.clone());
+            }
+        }
+        let mut decision = policy.decide(call, Scope::Everything, &spy, meter)?;
+        let overtaken = spy.seen.into_inner();
+        if !overtaken.is_empty() {
+            decision.wait = Some(Wait::as_sent(&overtaken));
+        }
+        Ok(decision)
+    }
+
+    /// Notes that a call has started, under an `id` that no other has. Says whether any rule will
+    /// look at how it ends.
+    pub fn begin(&mut self, id: &Text, call: &Call, lease: Lease) -> Result<bool, Halt> {
+        let open = self.session.begin(call)?;
+        let lease_until = lease.until.map(Timestamp::as_microsecond);
+        let mut is_watched = open.is_watched();
+        let (key, expires) = match &mut self.roster {
+            None => (global_record_key(id), lease_until),
+            Some(roster) => {
+                is_watched |= roster
+                    .absences
+                    .iter()
+                    .any(|absence| absence.room > 0 && absence.watches(&call.tool));
+                let began_at = roster.tick();
+                roster.open.push(OpenEntry {
+                    id: id.clone(),
+                    tool: call.tool.clone(),
+                    began_at,
+                    time: time::of(call),
+                    lease_until,
+                    has_record: is_watched,
+                    recording: lease.recording,
+                });
+                self.is_roster_changed = true;
+                (CallRecord::key(id), None)
+            }
+        };
+        if is_watched {
+            let record = Box::new(CallRecord {
+                tool: call.tool.clone(),
+                args: call.args.clone(),
+                time: time::of(call),
+                stamps: open.stamps.into_vec(),
+                result: None,
+                expires,
+            });
+            self.session.cells.put(key, Some(record.into_cell()));
+        }
+        Ok(is_watched)
+    }
+
+    /// Extends the leases of those of `ids` that are open.
+    pub fn renew(&mut self, ids: &[Text], until: Timestamp) -> Result<(), Halt> {
+        let until = Some(until.as_microsecond());
+        let Some(roster) = &mut self.roster else {
+            for id in ids {
+                let key = global_record_key(id);
+                if let Some(mut record) = load::<Box<CallRecord>>(self.session.cells, &key)? {
+                    record.expires = until;
+                    self.session.cells.put(key, Some(record.into_cell()));
+                }
+            }
+            return Ok(());
+        };
+        for entry in roster
+            .open
+            .iter_mut()
+            .filter(|entry| ids.contains(&entry.id))
+        {
+            entry.lease_until = until;
+            self.is_roster_changed = true;
+        }
+        Ok(())
+    }
+
+    /// Notes how the call `id` ended. False if no such call is open, so ending it twice is harmless.
+    pub fn end(&mut self, id: &Text, outcome: &Outcome) -> Result<bool, Halt> {
+        self.close(id, Some(outcome))
+    }
+
+    /// Undoes the beginning of a call that never ran. False if no such call is open.
+    pub fn withdraw(&mut self, id: &Text) -> Result<bool, Halt> {
+        self.close(id, None)
+    }
+
+    /// Voids once more what `call` resets or updates. It is for a call that went on after its lease
+    /// had run out, since nothing that was proved meanwhile can be trusted.
+    pub fn void_again(&mut self, call: &Call) -> Result<(), Halt> {
+        let policy = self.session.policy;
+        for rule in policy.watchers(&policy.rules_for(&call.tool)) {
+            if rule.is_voided_by(&call.tool) {
+                let stamp = self.session.tell_begin(rule, call, 1)?;
+                self.session
+                    .tell_end(rule, call, 1, stamp, &Ending::Unknown)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Without an outcome, the call is withdrawn.
+    fn close(&mut self, id: &Text, outcome: Option<&Outcome>) -> Result<bool, Halt> {
+        let Some(roster) = &mut self.roster else {
+            let key = global_record_key(id);
+            let Some(mut record) = load::<Box<CallRecord>>(self.session.cells, &key)? else {
+                return Ok(false);
+            };
+            self.session
+                .tell_ready_rules(&mut record, outcome, |_| true)?;
+            self.session.cells.put(key, None);
+            return Ok(true);
+        };
+        let Some(position) = roster.open.iter().position(|entry| entry.id == *id) else {
+            return Ok(false);
+        };
+        self.is_roster_changed = true;
+        let entry = roster.open.remove(position);
+        let mut record = self.session.record_of(&entry)?;
+        let status = self
+            .session
+            .tell_ready_rules(&mut record, outcome, |rule| roster.has_told(rule))?;
+        let course = Course {
+            began_at: entry.began_at,
+            ended_at: roster.tick(),
+            status,
+        };
+
+        let mut untold_rules: Vec<_> = record.stamps.iter().map(|stamp| stamp.rule).collect();
+        if status != Status::Withdrawn {
+            roster.ended.count(&entry.tool, course);
+            for absence in &mut roster.absences {
+                if entry.began_at <= absence.since || !absence.watches(&entry.tool) {
+                    continue;
+                }
+                if absence.room > 0 {
+                    absence.room -= 1;
+                    untold_rules.extend(&absence.rules);
+                } else {
+                    absence.missed.count(&entry.tool, course);
+                }
+            }
+        }
+        if !untold_rules.is_empty() {
+            if let Some(Outcome::Returned(result)) = outcome {
+                record.result = result.clone();
+            }
+            self.session
+                .cells
+                .put(CallRecord::key(id), Some(record.into_cell()));
+            roster.untold.push(Untold {
+                id: id.clone(),
+                course,
+                rules: untold_rules,
+            });
+        } else if entry.has_record {
+            self.session.cells.put(CallRecord::key(id), None);
+        }
+        Ok(true)
+    }
+}
+
+impl Session<'_> {
+    /// Tells those of the policy's rules that are ready for it of a call's end, and takes their
+    /// stamps off its record. A rule that has yet to hear of earlier events is not ready, since it
+    /// must hear of all in order.
+    fn tell_ready_rules(
+        &mut self,
+        record: &mut CallRecord,
+        outcome: Option<&Outcome>,
+        is_ready: impl Fn(u64) -> bool,
+    ) -> Result<Status, Halt> {
+        let policy = self.policy;
+        let tool_rules = policy.rules_for(&record.tool);
+        let call = record.call();
+        let ending = match outcome {
+            None => Ending::Withdrawn,
+            // Nothing here would look at the result, so it is not parsed.
+            Some(Outcome::Returned(_))
+                if record.stamps.is_empty() && tool_rules.failed_when.is_empty() =>
+            {
+                Ending::Succeeded(None)
+            }
+            Some(outcome) => self.ending(&call, outcome)?,
+        };
+        for rule in policy.watchers(&tool_rules) {
+            if (rule.is_global() || is_ready(rule.fingerprint))
+                && let Some(position) = record
+                    .stamps
+                    .iter()
+                    .position(|stamp| stamp.rule == rule.fingerprint)
+            {
+                self.tell_end(rule, &call, 1, record.stamps.remove(position), &ending)?;
+            }
+        }
+        Ok(match ending {
+            Ending::Succeeded(_) => Status::Succeeded,
+            Ending::Failed => Status::Failed,
+            Ending::Unknown | Ending::Assumed => Status::Unknown,
+            Ending::Withdrawn => Status::Withdrawn,
+        })
+    }
+}
