@@ -1,4 +1,7 @@
-//! JSON lines on stderr. A thread of its own writes them, so a stderr that nobody reads stalls no call.
+//! Diagnostics, and the commands' way of writing them: JSON lines on stderr.
+//!
+//! Errors and warnings go through the `log` facade, so that an embedder can take them. After
+//! [`start`], a thread of its own writes them, so a stderr that nobody reads stalls no call.
 
 use std::{
     io::Write,
@@ -12,14 +15,19 @@ use std::{
 use assay_engine::{json::Json, object};
 use parking_lot::{Condvar, Mutex};
 
+/// The `log` target of everything that Assay says.
+pub const TARGET: &str = "assay";
+
 /// Beyond this backlog, lines are dropped and counted.
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 /// Waking the writer costs more than a decision does, so it gathers lines for this long.
 const GATHER: Duration = Duration::from_millis(2);
 
+/// How much is written to stderr.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Off,
+    /// Errors and warnings.
     Error,
     Info,
     Debug,
@@ -27,6 +35,7 @@ pub enum Level {
 
 struct Backlog {
     lines: Vec<u8>,
+    /// The writer has written everything, and sleeps until it is woken.
     is_idle: bool,
 }
 
@@ -36,26 +45,74 @@ static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog {
     is_idle: true,
 });
 static CHANGED: Condvar = Condvar::new();
+/// How many lines were lost because stderr was not read.
 pub static DROPPED: AtomicU64 = AtomicU64::new(0);
 
+/// Something went wrong that an operator should know of.
+pub fn error(message: &str) {
+    ::log::error!(target: TARGET, "{message}");
+}
+
+/// A set-up works, but probably not as its operator thinks.
+pub fn warn(message: &str) {
+    ::log::warn!(target: TARGET, "{message}");
+}
+
+/// An ordinary event, such as a reload.
+pub fn info(message: &str) {
+    ::log::info!(target: TARGET, "{message}");
+}
+
+struct JsonLines;
+
+impl ::log::Log for JsonLines {
+    fn enabled(&self, metadata: &::log::Metadata) -> bool {
+        let level = if metadata.level() <= ::log::Level::Warn {
+            Level::Error
+        } else {
+            Level::Info
+        };
+        metadata.target() == TARGET && enabled(level)
+    }
+
+    fn log(&self, record: &::log::Record) {
+        if self.enabled(record.metadata()) {
+            json(&object! {
+                "time" => jiff::Timestamp::now().to_string(),
+                "level" => record.level().as_str().to_lowercase(),
+                "message" => record.args().to_string(),
+            });
+        }
+    }
+
+    fn flush(&self) {
+        flush();
+    }
+}
+
+/// Sends diagnostics and audit lines to stderr from now on.
 pub fn start(level: Level) {
     static WRITER: Once = Once::new();
     LEVEL.store(level as u8, Relaxed);
-    WRITER.call_once(|| drop(std::thread::spawn(write_forever)));
-    // A panic's message may quote an argument.
+    WRITER.call_once(|| {
+        std::thread::spawn(write_forever);
+        if ::log::set_logger(&JsonLines).is_ok() {
+            ::log::set_max_level(::log::LevelFilter::Info);
+        }
+    });
+    // A panic's message may quote an argument, so only its place is logged.
     std::panic::set_hook(Box::new(|panic| {
-        error(&format!(
-            "internal error at {}",
-            panic
-                .location()
-                .map(ToString::to_string)
-                .unwrap_or_default()
-        ))
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        error(&format!("internal error at {place}"));
     }));
 }
 
 fn write_forever() {
-    let (mut lines, mut reported) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut reported = 0;
     loop {
         let mut backlog = BACKLOG.lock();
         while backlog.lines.is_empty() {
@@ -65,19 +122,22 @@ fn write_forever() {
         }
         std::mem::swap(&mut backlog.lines, &mut lines);
         drop(backlog);
+        // There is nowhere else to say that stderr is broken.
         let _ = std::io::stderr().write_all(&lines);
         lines.clear();
         let dropped = DROPPED.load(Relaxed);
         if dropped > reported {
+            let count = dropped - reported;
             error(&format!(
-                "{} log lines were dropped while stderr was not read",
-                dropped - std::mem::replace(&mut reported, dropped)
+                "{count} log lines were dropped while stderr was not read"
             ));
+            reported = dropped;
         }
         std::thread::sleep(GATHER);
     }
 }
 
+/// Whether lines of this level are written to stderr.
 pub fn enabled(level: Level) -> bool {
     level as u8 <= LEVEL.load(Relaxed)
 }
@@ -90,32 +150,18 @@ pub fn append(write: impl FnOnce(&mut Vec<u8>)) {
         return;
     }
     write(&mut backlog.lines);
-    if std::mem::take(&mut backlog.is_idle) {
+    if backlog.is_idle {
+        backlog.is_idle = false;
         CHANGED.notify_all();
     }
 }
 
+/// Queues one line of JSON.
 pub fn json(entry: &Json) {
     append(|out| {
         entry.write(out);
         out.push(b'\n');
     });
-}
-
-fn event(level: Level, name: &str, message: &str) {
-    if enabled(level) {
-        json(
-            &object! { "time" => jiff::Timestamp::now().to_string(), "level" => name, "message" => message },
-        );
-    }
-}
-
-pub fn error(message: &str) {
-    event(Level::Error, "error", message);
-}
-
-pub fn info(message: &str) {
-    event(Level::Info, "info", message);
 }
 
 /// Waits a moment for the backlog to be written.

@@ -1,4 +1,7 @@
 //! Where conversations keep their cells: in memory, in SQLite or in Redis.
+//!
+//! A store knows nothing of rules. It lends cells to a piece of work, and commits the changes as
+//! one atomic step for all who share it.
 
 mod memory;
 mod redis;
@@ -13,62 +16,89 @@ use std::{
 use assay_engine::{Cell, CellKey, Cells, Draft, Effects, Halt};
 pub use memory::Memory;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// The version of what SQLite and Redis hold: the layout here, and the engine's keys and cells.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
+/// One round of a sweep looks at this many cells, so that it holds up no call for long.
+const SWEPT_PER_ROUND: usize = 256;
+
+/// What a transaction may reach, and by when it must be done.
 pub struct Access<'a> {
     /// Without one, only global cells can be used.
     pub conversation: Option<&'a str>,
-    /// How long the conversation lives on from now.
+    /// The conversation lives at least this long from now. Its life is never shortened, since
+    /// another policy that shares it may look further back.
     pub time_to_live: Duration,
     pub deadline: Instant,
 }
 
-/// May run more than once, until its changes are committed.
+/// The body of a transaction. It may run more than once, until its changes are committed.
 pub type Work<'a> = dyn FnMut(&mut Draft) -> Result<(), Failure> + 'a;
 
+/// A place for cells.
 pub trait Store: Send + Sync {
     /// Runs `work` and commits its changes, as one atomic step for all who share the store.
     fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure>;
+
+    /// Removes some of the cells that have expired, and says whether more are due.
+    fn sweep(&self, deadline: Instant) -> Result<bool, Failure>;
 }
 
-/// A `redis://` URL, or the path of an SQLite file.
-pub fn open(location: &str) -> io::Result<Arc<dyn Store>> {
-    Ok(match location.split_once("://") {
-        Some(("redis" | "valkey", _)) => Arc::new(redis::Redis::open(location)?),
-        Some((scheme, _)) => {
-            return Err(io::Error::other(format!(
-                "state cannot be kept at a {scheme}:// URL; give a file or redis://"
-            )));
+/// Whose state is meant, in a store that both kinds of host may use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Realm {
+    Enforcing,
+    /// Under `--observe` refused calls run too, and they must spend nothing of the other realm.
+    Observing,
+}
+
+/// Opens a Redis URL or the path of an SQLite file, and migrates what an earlier release left.
+pub fn open(location: &str, realm: Realm) -> io::Result<Arc<dyn Store>> {
+    match location.split_once("://") {
+        Some(("redis" | "rediss" | "valkey" | "valkeys", _)) => {
+            Ok(Arc::new(redis::Redis::open(location, realm)?))
         }
-        None => Arc::new(sqlite::Sqlite::open(location).map_err(|error| {
-            io::Error::other(format!("cannot keep state in `{location}`: {error}"))
-        })?),
-    })
+        Some((scheme, _)) => Err(io::Error::other(format!(
+            "state cannot be kept at a {scheme}:// URL; give a file, redis:// or rediss://"
+        ))),
+        None => match sqlite::Sqlite::open(location, realm) {
+            Ok(store) => Ok(Arc::new(store)),
+            Err(error) => Err(io::Error::other(format!(
+                "cannot keep state in `{location}`: {error}"
+            ))),
+        },
+    }
 }
 
 impl Access<'_> {
-    /// The conversation that holds a cell. `None` for a global one.
-    fn owner(&self, key: &CellKey) -> Result<Option<&str>, Halt> {
-        if key.global {
-            Ok(None)
-        } else {
-            self.conversation.map(Some).ok_or(Halt::NoHistory)
-        }
-    }
-
     /// The changes that `work` wants to make to `cells`.
     fn effects(&self, cells: &dyn Cells, work: &mut Work) -> Result<Effects, Failure> {
         let mut draft = Draft::new(cells);
         work(&mut draft)?;
-        draft
-            .effects
-            .keys()
-            .try_for_each(|key| self.owner(key).map(drop))?;
+        if self.conversation.is_none() && draft.effects.keys().any(|key| !key.global) {
+            return Err(Failure::NO_HISTORY);
+        }
         Ok(draft.effects)
     }
+}
+
+/// The time by which cells expire.
+fn now_in_microseconds() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+/// Expires cells of one owner. It leaves the rest for the next round once it has written much.
+fn expire(due: &[CellKey], cells: &mut Draft) -> Result<(), Failure> {
+    const MAX_WRITES: usize = 4096;
+    let now = now_in_microseconds();
+    for key in due {
+        if cells.effects.len() < MAX_WRITES {
+            assay_engine::expire(key.clone(), now, cells)?;
+        }
+    }
+    Ok(())
 }
 
 fn encode(cell: &Cell) -> Result<String, Failure> {
