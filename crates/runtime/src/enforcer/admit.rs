@@ -1,0 +1,334 @@
+//! Admitting a call: deciding it and opening it in one transaction, and recording it.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
+
+use assay_engine::{
+    Call, CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, StoredSession,
+    ToolSchema, Verdict,
+    json::{Json, Text},
+};
+use assay_traces::{Recorded, Recorder};
+use jiff::Timestamp;
+
+use super::{
+    Enforcer, LEASE, OwnCall,
+    queue::Place,
+    record_end,
+    request::{Admission, Approval, CallId, Next, Request, Running},
+    ruling::{Action, Ruling, rule_on},
+};
+use crate::{
+    failure::{Failure, fail_closed, inject},
+    log,
+};
+
+/// Every transaction on a conversation reads the list of its open calls.
+const MAX_OPEN_CALLS: usize = 10_000;
+const TOO_MANY_OPEN: Failure =
+    Failure::Limit("a conversation may have at most 10,000 calls running");
+
+/// One try at admitting a call.
+struct Attempt<'a> {
+    enforcer: &'a Enforcer,
+    policy: &'a Policy,
+    request: &'a Request,
+    /// As the server's own schema has repaired it.
+    call: Call,
+    id: &'a Text,
+    now: Timestamp,
+    lease: Lease,
+    /// What earlier calls are waiting for. `None` if this one may not wait.
+    queued: Option<Vec<Hold>>,
+    deadline: Instant,
+    meter: &'a Meter<'a>,
+}
+
+/// What a transaction came to.
+struct Decided {
+    ruling: Ruling,
+    /// The calls of other processes that it ended.
+    lapsed: Vec<Lapsed>,
+    is_stored: bool,
+    is_watched: bool,
+}
+
+impl Enforcer {
+    /// Decides a call that arrived at `started`, and opens it if it may run.
+    ///
+    /// `schema` is the server's own for this tool. `place` is the one that an earlier
+    /// [`Next::Wait`] gave for this call.
+    pub fn admit(
+        &self,
+        policy: &Arc<Policy>,
+        request: &Request,
+        schema: Option<&ToolSchema>,
+        started: Instant,
+        place: Option<Place>,
+    ) -> Result<Admission, Failure> {
+        let deadline = started + self.settings.timeout;
+        let id = CallId {
+            conversation: request.conversation.clone(),
+            id: self.ids.next(),
+        };
+        let mut may_be_open = false;
+        let decided = fail_closed(deadline, |meter| {
+            inject(&request.tool, meter)?;
+            let is_tracked = policy.tracks(&request.tool);
+            let mut queued = None;
+            if is_tracked {
+                self.retry_backlog(deadline);
+                queued = self.queued_before(request, place.as_ref());
+            }
+            let args = self.repaired_args(policy, request, schema, meter)?;
+            let mut recorder = self.lock_recorder(deadline)?;
+            let now = Timestamp::now();
+            let attempt = Attempt {
+                enforcer: self,
+                policy,
+                request,
+                call: Call {
+                    tool: request.tool.clone(),
+                    args: Some(args),
+                    time: Some(now),
+                },
+                id: &id.id,
+                now,
+                lease: Lease {
+                    until: if self.has_upkeep.load(Relaxed) {
+                        now.checked_add(LEASE).ok()
+                    } else {
+                        None
+                    },
+                    recording: recorder.as_ref().map(|recorder| recorder.identity()),
+                },
+                queued,
+                deadline,
+                meter,
+            };
+            let decided = attempt.transact(is_tracked, &mut may_be_open)?;
+            if let Some(recorder) = &mut recorder {
+                attempt.record(&decided, recorder)?;
+            }
+            Ok(decided)
+        });
+        match decided {
+            Ok(decided) => Ok(self.conclude(decided, request, id, place)),
+            Err(failure) => {
+                // This locks `backlog`, so it has to wait until `recorder` is free.
+                if may_be_open {
+                    self.withdraw(policy, id);
+                }
+                Err(failure)
+            }
+        }
+    }
+
+    /// Makes `policy` known to a conversation before any of its calls. Other processes then keep
+    /// for it the calls that its rules hear of.
+    pub fn join(&self, policy: &Policy, conversation: &str) -> Result<(), Failure> {
+        let deadline = Instant::now() + self.settings.timeout;
+        let access = self.access(policy, Some(conversation), deadline);
+        fail_closed(deadline, |meter| {
+            self.store.transact(&access, &mut |cells| {
+                let mut session = StoredSession::open(policy, cells, meter, Timestamp::now())?;
+                // Calls that have lapsed are left to the first admission, which also records that.
+                session.catch_up(|_| true)?;
+                session.save();
+                Ok(())
+            })
+        })
+    }
+
+    fn queued_before(&self, request: &Request, place: Option<&Place>) -> Option<Vec<Hold>> {
+        let can_wait = request.may_wait
+            && request.approval != Approval::Denied
+            && !self.settings.observe
+            && !self.settings.wait.is_zero();
+        if !can_wait {
+            return None;
+        }
+        match place {
+            Some(place) => place.take_turn(),
+            None => self
+                .queue
+                .queued_before_newcomer(request.conversation.as_ref()?),
+        }
+    }
+
+    fn repaired_args(
+        &self,
+        policy: &Policy,
+        request: &Request,
+        schema: Option<&ToolSchema>,
+        meter: &Meter,
+    ) -> Result<Json, Failure> {
+        if let Some(schema) = schema
+            && self.settings.applies_fix(true)
+            && let Some(repaired) = policy.repair_by(schema, &request.tool, &request.args, meter)?
+        {
+            return Ok(repaired);
+        }
+        Ok(request.args.clone())
+    }
+
+    fn conclude(
+        &self,
+        decided: Decided,
+        request: &Request,
+        id: CallId,
+        place: Option<Place>,
+    ) -> Admission {
+        let Ruling {
+            decision,
+            verdict,
+            call,
+            action,
+        } = decided.ruling;
+        let args = call.args.clone().unwrap_or(Json::Null);
+        let conversation = request.conversation.clone().unwrap_or_default();
+        if !decided.lapsed.is_empty() {
+            self.queue.signal(&conversation);
+        }
+        let next = match (action, place) {
+            (Action::Run, _) => {
+                let own = OwnCall {
+                    conversation: request.conversation.clone(),
+                    call,
+                    is_stored: decided.is_stored,
+                    is_watched: decided.is_watched,
+                    renewed: Instant::now(),
+                };
+                self.own_calls.lock().insert(id.id.clone(), own);
+                Next::Run(Running {
+                    id,
+                    is_watched: decided.is_watched,
+                    needs_result: decided.is_watched || self.recorder.is_some(),
+                })
+            }
+            (Action::Refuse, _) => Next::Refuse,
+            (Action::Ask(question), _) => Next::Ask(question),
+            (Action::Wait(holds), Some(place)) => Next::Wait(place.waiting_for(holds)),
+            (Action::Wait(holds), None) => {
+                let bytes = args.size(usize::MAX);
+                Next::Wait(
+                    self.queue
+                        .enter(conversation, holds, bytes, self.settings.wait),
+                )
+            }
+        };
+        Admission {
+            is_fixed: args != request.args,
+            decision,
+            verdict,
+            args,
+            next,
+        }
+    }
+}
+
+impl Attempt<'_> {
+    /// Sets `may_be_open` as soon as the store may have opened the call.
+    fn transact(&self, is_tracked: bool, may_be_open: &mut bool) -> Result<Decided, Failure> {
+        let conversation = self.request.conversation.as_deref();
+        if is_tracked {
+            return self.in_store(self.deadline, may_be_open);
+        }
+        // For a call that no rule needs, the store only notes the name. That is worth no refusal,
+        // and only a quarter of the time.
+        let early_deadline = self.deadline - self.enforcer.settings.timeout * 3 / 4;
+        if conversation.is_some()
+            && let Ok(decided) = self.in_store(early_deadline, may_be_open)
+        {
+            return Ok(decided);
+        }
+        let mut decided = self.decide(&mut Draft::new(&NoHistory), false)?;
+        // A commit that failed may have arrived all the same, and then the call must be ended.
+        decided.is_stored = *may_be_open;
+        Ok(decided)
+    }
+
+    fn in_store(&self, deadline: Instant, may_be_open: &mut bool) -> Result<Decided, Failure> {
+        let conversation = self.request.conversation.as_deref();
+        let access = self.enforcer.access(self.policy, conversation, deadline);
+        let mut committed = None;
+        self.enforcer.store.transact(&access, &mut |cells| {
+            let decided = self.decide(cells, conversation.is_some())?;
+            *may_be_open = decided.is_stored;
+            committed = Some(decided);
+            Ok(())
+        })?;
+        committed.ok_or(Failure::Internal)
+    }
+
+    /// The body of the transaction.
+    fn decide(&self, cells: &mut dyn CellsMut, has_conversation: bool) -> Result<Decided, Failure> {
+        let mut session = if has_conversation {
+            StoredSession::open(self.policy, cells, self.meter, self.now)?
+        } else {
+            StoredSession::without_conversation(self.policy, cells, self.meter, self.now)
+        };
+        let lapsed = session.catch_up(|id| self.enforcer.own_calls.lock().contains_key(id))?;
+        let ruling = rule_on(
+            &session,
+            &self.enforcer.settings,
+            self.request,
+            &self.call,
+            self.queued.as_deref(),
+        )?;
+        let mut decided = Decided {
+            ruling,
+            lapsed,
+            is_stored: false,
+            is_watched: false,
+        };
+        if matches!(decided.ruling.action, Action::Run) {
+            if session.open_calls() >= MAX_OPEN_CALLS {
+                return Err(TOO_MANY_OPEN);
+            }
+            decided.is_watched = session.begin(self.id, &decided.ruling.call, self.lease)?;
+            decided.is_stored = has_conversation || decided.is_watched;
+        }
+        session.save();
+        if Instant::now() >= self.deadline {
+            return Err(Failure::Timeout);
+        }
+        Ok(decided)
+    }
+
+    /// Records the calls that lapsed, and then this one, unless it is still to be decided.
+    fn record(&self, decided: &Decided, recorder: &mut Recorder) -> Result<(), Failure> {
+        let conversation = self.request.conversation.as_deref();
+        for lapsed in &decided.lapsed {
+            if lapsed.recording == self.lease.recording {
+                record_end(recorder, conversation, &lapsed.id, &Outcome::Unknown);
+            }
+        }
+        let Ruling {
+            verdict,
+            call,
+            action,
+            ..
+        } = &decided.ruling;
+        let mut recorded = Recorded::new(call.clone(), 0);
+        recorded.refused = match action {
+            Action::Run => false,
+            Action::Refuse => true,
+            Action::Ask(_) | Action::Wait(_) => return Ok(()),
+        };
+        if *verdict == Verdict::Ask && !self.enforcer.settings.observe {
+            recorded.approved = Some(!recorded.refused);
+        }
+        if call.args.as_ref() != Some(&self.request.args) {
+            recorded.sent_args = Some(self.request.args.clone());
+        }
+        recorder
+            .began(conversation, self.id, &recorded)
+            .map_err(|error| {
+                log::error(&format!("the recording cannot be written: {error}"));
+                Failure::Internal
+            })
+    }
+}

@@ -1,0 +1,161 @@
+//! What a host tells the enforcer, and what it is told back.
+
+use std::time::Duration;
+
+use assay_engine::{
+    Decision, Scope, Verdict,
+    json::{Json, Text},
+};
+
+use super::queue::Place;
+
+/// Which fixes are applied. The rest are only suggested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fixing {
+    None,
+    Lossless,
+    All,
+}
+
+/// How an enforcer treats every call.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub fixing: Fixing,
+    /// Decide and record, but let every call run as it was sent.
+    pub observe: bool,
+    /// The deadline for one decision.
+    pub timeout: Duration,
+    /// How long a call may wait for running calls. It is outside the deadline.
+    pub wait: Duration,
+    /// How long an idle conversation is kept.
+    pub time_to_live: Duration,
+}
+
+impl Settings {
+    /// The default of [`Settings::wait`].
+    pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+
+    /// Whether a fix of this kind is applied.
+    pub(super) fn applies_fix(&self, is_lossless: bool) -> bool {
+        match self.fixing {
+            _ if self.observe => false,
+            Fixing::None => false,
+            Fixing::Lossless => is_lossless,
+            Fixing::All => true,
+        }
+    }
+}
+
+/// A call that an agent wants to make.
+#[derive(Clone)]
+pub struct Request {
+    pub conversation: Option<Text>,
+    pub tool: Text,
+    pub args: Json,
+    pub approval: Approval,
+    /// What the tool takes for an argument that a fix leaves out, where that is known.
+    pub defaults: Json,
+    /// Whether the host can hold the call while others run.
+    pub may_wait: bool,
+}
+
+/// What a person has said about a call.
+#[derive(Clone, PartialEq)]
+pub enum Approval {
+    NotAsked,
+    /// For exactly these arguments.
+    Granted(Json),
+    Denied,
+}
+
+/// The enforcer's answer to a [`Request`].
+pub struct Admission {
+    /// On the call as it was sent, or as the server's own schema repaired it.
+    pub decision: Decision,
+    /// On the call with `args`.
+    pub verdict: Verdict,
+    /// The arguments that run, or would.
+    pub args: Json,
+    pub is_fixed: bool,
+    pub next: Next,
+}
+
+impl Admission {
+    /// The decision as a caller who `sent` these arguments is told it.
+    pub fn payload(&self, sent: &Json) -> Json {
+        let payload = self.decision.payload(Scope::Everything, Some(sent));
+        match (&self.next, self.decision.verdict()) {
+            // The person said no, or said yes to other arguments.
+            (Next::Refuse, Verdict::Allow) => payload
+                .with("allowed", false.into())
+                .with("decision", "deny".into()),
+            _ => payload,
+        }
+    }
+}
+
+/// What the host must do with a call.
+pub enum Next {
+    /// Run it, and then finish it.
+    Run(Running),
+    Refuse,
+    /// Ask a person this, and then admit the call again with their answer.
+    Ask(Text),
+    /// Hold it until the place says so, and then admit it again with that place.
+    Wait(Place),
+}
+
+/// Names an open call to any process that shares its store.
+#[derive(Clone)]
+pub struct CallId {
+    pub conversation: Option<Text>,
+    pub id: Text,
+}
+
+/// A call that has been admitted.
+#[derive(Clone)]
+pub struct Running {
+    pub id: CallId,
+    /// Some rule cares how it ends.
+    pub is_watched: bool,
+    /// A rule or the recording will look at its result.
+    pub needs_result: bool,
+}
+
+/// Says what a fix changed, for the model that made the call.
+pub fn describe_fix(sent: &Json, fixed: &Json) -> String {
+    const MAX_CHANGES: usize = 20;
+    const MAX_VALUE_BYTES: usize = 200;
+    let shown = |value: &Json| {
+        if value.size(MAX_VALUE_BYTES) > MAX_VALUE_BYTES {
+            "a long value".to_owned()
+        } else {
+            value.to_text()
+        }
+    };
+    let mut changes = Vec::new();
+    if sent.as_str().is_some() {
+        changes.push("the text was read as an object".to_owned());
+    }
+    for (key, new) in fixed.members() {
+        match sent.get(key) {
+            Some(old) if old == new => {}
+            Some(old) => changes.push(format!(
+                "`{key}` was changed from {} to {}",
+                shown(old),
+                shown(new)
+            )),
+            None => changes.push(format!("`{key}` was set to {}", shown(new))),
+        }
+    }
+    for (key, _) in sent.members() {
+        if fixed.get(key).is_none() {
+            changes.push(format!("`{key}` was left out"));
+        }
+    }
+    changes.truncate(MAX_CHANGES);
+    format!(
+        "Assay corrected the arguments before the call ran: {}.",
+        changes.join("; ")
+    )
+}
