@@ -6,14 +6,18 @@ use assay_engine::{
     Call, Decision, Fix, NextCall, Scope, Verdict,
     json::{Json, Text},
 };
-use assay_runtime::{DEFAULT_TIMEOUT, fail_closed, policy_files, replay::Replay};
+use assay_runtime::{
+    DEFAULT_TIMEOUT, fail_closed, policy_files,
+    replay::{NoListener, Replay},
+};
 use assay_traces::{Checker, Event};
 
 use crate::{
-    Error, arguments,
+    ERROR_STATUS, Error, arguments,
     terminal::{self, ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint, safe},
 };
 
+/// Gives the exit status.
 pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     let policy = policy_files::load(&options.policy)?;
     let args = Json::parse(options.args_json.as_bytes())
@@ -21,12 +25,10 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     if !matches!(args, Json::Object(_) | Json::String(_)) {
         return Err("the arguments must be a JSON object".to_owned().into());
     }
-    let history = options
-        .history
-        .as_deref()
-        .map(read_history)
-        .transpose()?
-        .unwrap_or_default();
+    let history = match &options.history {
+        Some(path) => read_history(path)?,
+        None => Vec::new(),
+    };
     let call = Call {
         tool: options.tool.as_str().into(),
         args: Some(args),
@@ -35,22 +37,29 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     let decided = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
         let mut replay = Replay::new(&policy, Scope::Everything, None);
         for event in &history {
-            replay.feed(event, meter, None)?;
+            replay.feed(event, meter, &mut NoListener)?;
         }
-        replay.decide(&call, meter)
+        replay.decide_next(&call, meter)
     });
-    let payload = decided.as_ref().map_or_else(
-        |failure| failure.payload(),
-        |it| it.payload(Scope::Everything, call.args.as_ref()),
-    );
-    match &decided {
-        _ if options.json => terminal::print(&format!("{payload}\n"))?,
-        Ok(decision) => terminal::print_styled(&explain(&call.tool, decision))?,
-        Err(_) => terminal::error(&format!("the call could not be decided: {payload}")),
+
+    let (payload, status) = match &decided {
+        Ok(decision) => (
+            decision.payload(Scope::Everything, call.args.as_ref()),
+            u8::from(decision.verdict() != Verdict::Allow),
+        ),
+        Err(failure) => (failure.payload(), ERROR_STATUS),
+    };
+    if options.json {
+        terminal::print(&format!("{payload}\n"))?;
+    } else if let Ok(decision) = &decided {
+        terminal::print_styled(&explain(&call.tool, decision))?;
+    } else {
+        terminal::error(&format!("the call could not be decided: {payload}"));
     }
-    Ok(decided.map_or(2, |decision| u8::from(decision.verdict() != Verdict::Allow)))
+    Ok(status)
 }
 
+/// Keeps the events of each trace, and judges none.
 struct Collect;
 
 impl Checker for Collect {
@@ -73,22 +82,19 @@ impl Checker for Collect {
 }
 
 fn read_history(path: &Path) -> Result<Vec<Event>, String> {
-    let file =
-        File::open(path).map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
+    let name = path.display();
+    let file = File::open(path).map_err(|error| format!("cannot read `{name}`: {error}"))?;
     let (mut traces, problems) = assay_traces::read(BufReader::new(file), &Collect);
-    match (problems.first(), traces.len()) {
-        (Some(problem), _) => Err(format!(
-            "{}:{}: {}",
-            path.display(),
-            problem.line,
-            problem.cause
-        )),
-        (None, 0 | 1) => Ok(traces.pop().unwrap_or_default()),
-        (None, count) => Err(format!(
-            "`{}` holds {count} conversations, and a call has the history of one",
-            path.display()
-        )),
+    if let Some(problem) = problems.first() {
+        return Err(format!("{name}:{}: {}", problem.line, problem.cause));
     }
+    let count = traces.len();
+    if count > 1 {
+        return Err(format!(
+            "`{name}` holds {count} conversations, and a call has the history of one"
+        ));
+    }
+    Ok(traces.pop().unwrap_or_default())
 }
 
 fn explain(tool: &str, decision: &Decision) -> String {
@@ -103,48 +109,40 @@ fn explain(tool: &str, decision: &Decision) -> String {
         paint(style, verdict.as_str()),
         paint(STRONG, tool)
     );
-    for (list, mark) in [
+    for (violations, mark) in [
         (&decision.violations, paint(BAD, "x")),
         (&decision.approvals, paint(DOUBTFUL, "?")),
         (&decision.warnings, paint(DOUBTFUL, "!")),
     ] {
-        text.extend(list.iter().map(|it| {
-            format!(
-                "  {mark} {} {}\n",
-                safe(it.describe()),
-                paint(FAINT, format!("[{}]", it.rule))
-            )
-        }));
+        for violation in violations {
+            let rule = paint(FAINT, format!("[{}]", violation.rule));
+            text += &format!("  {mark} {} {rule}\n", safe(violation.describe()));
+        }
     }
     if decision.more_violations > 0 {
         text += &format!("  and {} more\n", decision.more_violations);
     }
-    text.extend(
-        remedy(decision.fix.as_ref(), &decision.next_calls)
-            .map(|(label, detail)| format!("  {} {}\n", paint(ADVICE, label), safe(detail))),
-    );
+    if let Some((label, detail)) = remedy(decision.fix.as_ref(), &decision.next_calls) {
+        text += &format!("  {} {}\n", paint(ADVICE, label), safe(detail));
+    }
     text
 }
 
 /// What would work, as a label and its text.
 pub(crate) fn remedy(fix: Option<&Fix>, next_calls: &[NextCall]) -> Option<(&'static str, String)> {
-    let plan = || {
-        next_calls
-            .iter()
-            .map(NextCall::describe)
-            .collect::<Vec<_>>()
-            .join(", then ")
-    };
-    match fix {
-        Some(fix) if fix.needs_approval => Some(("fix, with approval:", fix.args.to_text())),
-        Some(fix) => Some((
-            if fix.lossless {
-                "lossless fix:"
-            } else {
-                "fix:"
-            },
-            fix.args.to_text(),
-        )),
-        None => (!next_calls.is_empty()).then(|| ("call first:", plan())),
+    if let Some(fix) = fix {
+        let label = if fix.needs_approval {
+            "fix, with approval:"
+        } else if fix.lossless {
+            "lossless fix:"
+        } else {
+            "fix:"
+        };
+        return Some((label, fix.args.to_text()));
     }
+    if next_calls.is_empty() {
+        return None;
+    }
+    let plan: Vec<_> = next_calls.iter().map(NextCall::describe).collect();
+    Some(("call first:", plan.join(", then ")))
 }

@@ -19,6 +19,7 @@ pub enum Event {
     Ended(usize, Outcome),
 }
 
+#[derive(Clone)]
 pub struct Recorded {
     pub call: Call,
     pub line: usize,

@@ -21,7 +21,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use inputs::{Pattern, STDIN};
 use probe::{Preparer, Probe};
 use rayon::prelude::*;
-use replay::Replay;
+use replay::FileChecker;
 use results::{CheckError, Code, File, Report, Standing, Status, TestResult, Trace};
 use suite::{OnError, Suite, Test};
 
@@ -198,7 +198,7 @@ impl<'a> Plan<'a> {
                     .and_then(|it| Some((*number, it.probe.as_ref().ok()?, &it.applied)))
             };
             let probes = readers.iter().filter_map(ready).collect();
-            let replay = Replay {
+            let replay = FileChecker {
                 file: &name,
                 probes,
                 timeout,

@@ -10,7 +10,10 @@ use assay_engine::{
     Decision, Meter, Outcome, Verdict,
     json::{Json, Text},
 };
-use assay_runtime::{Failure, fail_closed};
+use assay_runtime::{
+    Failure, fail_closed,
+    replay::{Listener, Replay},
+};
 use assay_traces::{Checker, Event, Recorded};
 
 use super::{
@@ -19,7 +22,7 @@ use super::{
 };
 
 /// Checks the traces of one file.
-pub(super) struct Replay<'a> {
+pub(super) struct FileChecker<'a> {
     pub(super) file: &'a Text,
     /// Each with its number among all assertions, and the rules that have had a call to judge.
     pub(super) probes: Vec<(usize, &'a Probe, &'a Mutex<BTreeSet<u32>>)>,
@@ -39,7 +42,7 @@ pub(super) struct OpenTrace<'a> {
 struct Run<'a> {
     assertion: usize,
     probe: &'a Probe,
-    replay: assay_runtime::replay::Replay<'a>,
+    replay: Replay<'a>,
     /// The positions of the rules that have had a call to judge.
     applied: BTreeSet<u32>,
     spent: Duration,
@@ -57,17 +60,26 @@ fn excerpt(value: &Json, limit: usize) -> Text {
     format!("{start}…").into()
 }
 
-impl<'a> Replay<'a> {
+impl<'a> FileChecker<'a> {
     /// Does `work` for each run that is still sound, within what is left of its deadline.
     fn for_each_run(
         &self,
         open: &mut OpenTrace<'a>,
-        mut work: impl FnMut(&mut Run<'a>, &mut Trace, &Meter) -> Result<(), Failure>,
+        mut work: impl FnMut(&mut Replay, &mut Reporter, &Meter) -> Result<(), Failure>,
     ) {
         for run in open.runs.iter_mut().filter(|run| !run.has_failed) {
             let started = Instant::now();
             let deadline = started + self.timeout.saturating_sub(run.spent);
-            let done = fail_closed(deadline, |meter| work(run, &mut open.report, meter));
+            let mut reporter = Reporter {
+                checker: self,
+                assertion: run.assertion,
+                probe: run.probe,
+                applied: &mut run.applied,
+                report: &mut open.report,
+            };
+            let done = fail_closed(deadline, |meter| {
+                work(&mut run.replay, &mut reporter, meter)
+            });
             run.spent += started.elapsed();
             let (code, cause) = match done {
                 Ok(()) if run.spent <= self.timeout => continue,
@@ -87,20 +99,34 @@ impl<'a> Replay<'a> {
                 .push((run.assertion, CheckError { code, message }));
         }
     }
+}
 
-    /// Adds what one assertion decided about the call at `position` to the report.
-    fn note(
-        &self,
-        assertion: usize,
-        probe: &Probe,
-        position: usize,
-        recorded: &Recorded,
-        decision: Decision,
-        report: &mut Trace,
-    ) {
+/// Adds what one assertion decides to a trace's report.
+struct Reporter<'a> {
+    checker: &'a FileChecker<'a>,
+    assertion: usize,
+    probe: &'a Probe,
+    applied: &'a mut BTreeSet<u32>,
+    report: &'a mut Trace,
+}
+
+impl Listener for Reporter<'_> {
+    fn wants(&self, tool: &str) -> bool {
+        self.probe.judges(tool)
+    }
+
+    fn hear(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
+        let Reporter {
+            checker,
+            assertion,
+            probe,
+            ..
+        } = *self;
+        let report = &mut *self.report;
+        self.applied.extend(&decision.applied);
         let Recorded { call, line, .. } = recorded;
         let mut error = |code, cause: &str| {
-            let message = format!("{}:{line}: the call to {} {cause}", self.file, call.tool);
+            let message = format!("{}:{line}: the call to {} {cause}", checker.file, call.tool);
             report
                 .errors
                 .push((assertion, CheckError { code, message }));
@@ -123,7 +149,7 @@ impl<'a> Replay<'a> {
         } else {
             return;
         };
-        let shown_bytes = if self.keeps_steps { 4000 } else { 200 };
+        let shown_bytes = if checker.keeps_steps { 4000 } else { 200 };
         let args = call.args.as_ref().map(|args| excerpt(args, shown_bytes));
         let call = Some((position, call.tool.clone(), args));
         report
@@ -163,7 +189,7 @@ fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
     }
 }
 
-impl<'a> Checker for Replay<'a> {
+impl<'a> Checker for FileChecker<'a> {
     type Trace = OpenTrace<'a>;
     type Report = Trace;
 
@@ -172,7 +198,7 @@ impl<'a> Checker for Replay<'a> {
         let runs = self.probes.iter().map(|&(assertion, probe, _)| Run {
             assertion,
             probe,
-            replay: assay_runtime::replay::Replay::new(&probe.policy, probe.scope, None),
+            replay: Replay::new(&probe.policy, probe.scope, None),
             applied: BTreeSet::new(),
             spent: Duration::ZERO,
             has_failed: false,
@@ -192,24 +218,8 @@ impl<'a> Checker for Replay<'a> {
             recorded.call.time = recorded.call.time.or(self.now);
             open.report.calls += 1;
         }
-        self.for_each_run(open, |run, report, meter| {
-            if let Event::Began(recorded) = &event
-                && !run.probe.judges(&recorded.call.tool)
-            {
-                return run.replay.feed(&event, meter, None);
-            }
-            let mut listener = |position, recorded: &Recorded, decision: Decision| {
-                run.applied.extend(&decision.applied);
-                self.note(
-                    run.assertion,
-                    run.probe,
-                    position,
-                    recorded,
-                    decision,
-                    report,
-                );
-            };
-            run.replay.feed(&event, meter, Some(&mut listener))
+        self.for_each_run(open, |replay, reporter, meter| {
+            replay.feed(&event, meter, reporter)
         });
         if self.keeps_steps {
             extend_timeline(&mut open.report.steps, &event);
@@ -217,17 +227,19 @@ impl<'a> Checker for Replay<'a> {
     }
 
     fn close(&self, mut open: OpenTrace<'a>) -> Trace {
-        self.for_each_run(&mut open, |run, report, meter| {
-            for obligation in run.replay.obligations(meter)? {
-                run.applied.insert(obligation.position);
+        self.for_each_run(&mut open, |replay, reporter, meter| {
+            for obligation in replay.close(meter, reporter)? {
+                reporter.applied.insert(obligation.position);
                 if let Some(violation) = obligation.violation {
-                    report
-                        .findings
-                        .push(Finding::unmet(run.assertion, report.line, violation));
+                    let unmet = Finding::unmet(reporter.assertion, reporter.report.line, violation);
+                    reporter.report.findings.push(unmet);
                 }
             }
             Ok(())
         });
+        // A call that waited was judged after later ones. Obligations come last.
+        let position = |finding: &Finding| finding.call.as_ref().map_or(usize::MAX, |call| call.0);
+        open.report.findings.sort_by_key(position);
         for ((.., applied), run) in self.probes.iter().zip(open.runs) {
             applied
                 .lock()

@@ -7,7 +7,7 @@ use assay_engine::{Call, Meter, NoHistory, Policy, Scope, json::Json};
 use super::{Answer, parameters};
 use crate::{
     failure::{Failure, inject},
-    replay::Replay,
+    replay::{NoListener, Replay},
 };
 
 pub(super) fn decide(
@@ -37,9 +37,9 @@ pub(super) fn decide(
         previous => {
             let mut replay = Replay::new(&policy, scope, None);
             for item in parameters::list(previous, "`previous_calls` must be a list")? {
-                replay.feed_entry(parameters::entry(item)?, meter, None)?;
+                replay.feed_entry(parameters::entry(item)?, meter, &mut NoListener)?;
             }
-            replay.decide(&call, meter)?
+            replay.decide_next(&call, meter)?
         }
     };
     Ok(Answer {

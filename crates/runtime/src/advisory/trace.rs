@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use assay_engine::{
-    Meter, Obligation, Policy, Scope, Verdict,
+    Decision, Meter, Obligation, Policy, Scope, Verdict,
     json::{Json, Text},
     object,
 };
+use assay_traces::Recorded;
 use foldhash::HashSet;
 
 use super::{Answer, parameters};
@@ -22,13 +23,13 @@ fn judge(
     policy: &Policy,
     trace: Option<&Json>,
     meter: &Meter,
-    listener: &mut Listener,
+    listener: &mut dyn Listener,
 ) -> Result<Vec<Obligation>, Failure> {
     let mut replay = Replay::new(policy, Scope::Everything, Some(jiff::Timestamp::now()));
     for item in parameters::list(trace, "a trace must be a list of calls")? {
-        replay.feed_entry(parameters::entry(item)?, meter, Some(listener))?;
+        replay.feed_entry(parameters::entry(item)?, meter, listener)?;
     }
-    replay.obligations(meter)
+    replay.close(meter, listener)
 }
 
 fn verdict(is_allowed: bool) -> Verdict {
@@ -50,7 +51,7 @@ pub(super) fn explain(
         &policy,
         arguments.get("trace"),
         meter,
-        &mut |_, recorded, decision| {
+        &mut |_, recorded: &Recorded, decision: Decision| {
             let payload = decision.payload(Scope::Everything, recorded.call.args.as_ref());
             let mut step = vec![("tool".into(), Json::from(&recorded.call.tool))];
             step.extend_from_slice(payload.members());
@@ -144,15 +145,20 @@ fn count_trace(
 ) -> Result<(), Failure> {
     let mut applied = HashSet::default();
     let mut violated = HashSet::default();
-    let obligations = judge(policy, Some(trace), meter, &mut |_, _, decision| {
-        applied.extend(decision.applied);
-        violated.extend(
-            decision
-                .violations
-                .into_iter()
-                .map(|violation| violation.rule),
-        );
-    })?;
+    let obligations = judge(
+        policy,
+        Some(trace),
+        meter,
+        &mut |_, _: &Recorded, decision: Decision| {
+            applied.extend(decision.applied);
+            violated.extend(
+                decision
+                    .violations
+                    .into_iter()
+                    .map(|violation| violation.rule),
+            );
+        },
+    )?;
     for obligation in obligations {
         applied.insert(obligation.position);
         if let Some(violation) = obligation.violation {
