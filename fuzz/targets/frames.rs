@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use assay_mcp::{proxy::Proxy, server::Server};
+use assay_mcp::{proxy::{ConversationSource, Proxy}, server::Server};
 use assay_runtime::{
     DEFAULT_TIMEOUT as TIMEOUT,
     enforcer::{Enforcer, Fixing, Settings},
@@ -22,6 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         fixing: Fixing::All,
         observe: false,
         timeout: TIMEOUT,
+        wait: TIMEOUT,
         time_to_live: TIMEOUT,
     };
     let enforcer = Enforcer::new(settings, Arc::new(Memory::default()), None).unwrap();
@@ -29,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         policy: POLICY.clone(),
         timeout: TIMEOUT,
     };
-    let forwarded = Proxy::new(POLICY.clone(), enforcer, None, TIMEOUT).forwarded(input);
+    let forwarded = Proxy::new(POLICY.clone(), enforcer, ConversationSource::Transport, TIMEOUT).forwarded(input);
     for message in forwarded
         .iter()
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())

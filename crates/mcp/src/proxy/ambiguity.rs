@@ -1,4 +1,4 @@
-//! Messages that another parser could read differently from ours. None of them is ever forwarded.
+//! Messages that another parser could read differently from ours. None is ever forwarded.
 
 use assay_engine::json::Json;
 
@@ -14,54 +14,56 @@ const CALL_KEYS: [&str; 6] = [
     "task",
 ];
 
-/// Some decoders match keys without regard to case, and take `ſ` for `s`. Others stop at a NUL.
-fn resembles(text: &str, word: &str) -> bool {
-    match text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        true => text != word && text.eq_ignore_ascii_case(word),
-        false => text
-            .split('\0')
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .to_lowercase()
-            .to_uppercase()
-            .eq_ignore_ascii_case(word),
+/// Gives the error for a message that must not be forwarded.
+pub(super) fn check(message: &Json) -> Result<(), Reply> {
+    let Some(fault) = find_fault(message) else {
+        return Ok(());
+    };
+    let id = message.get("id").filter(|id| frame::is_id(id));
+    Err(Reply::error(id, INVALID_REQUEST, fault))
+}
+
+fn find_fault(message: &Json) -> Option<&'static str> {
+    const LOOKALIKE_KEY: &str = "a protocol key is written in another letter case";
+    if message.as_object().is_none() {
+        return Some("a message must be one JSON object; batches are not forwarded");
     }
+    if has_lookalike(message, &MESSAGE_KEYS) {
+        return Some(LOOKALIKE_KEY);
+    }
+    if message.given("id").is_some_and(|id| !frame::is_id(id)) {
+        return Some("`id` must be a string or a number");
+    }
+    let is_response = message.get("result").is_some() || message.get("error").is_some();
+    if is_response && message.get("method").is_none() {
+        return None;
+    }
+    let Some(method) = message.str("method") else {
+        return Some("`method` must be a string");
+    };
+    if is_response {
+        return Some("a message must be either a request or a response");
+    }
+    if resembles(method, "tools/call") {
+        return Some("the method is written in another letter case");
+    }
+    if method == "tools/call" && has_lookalike(frame::params(message), &CALL_KEYS) {
+        return Some(LOOKALIKE_KEY);
+    }
+    None
 }
 
 fn has_lookalike(object: &Json, words: &[&str]) -> bool {
-    object
-        .members()
-        .iter()
-        .any(|(key, _)| words.iter().any(|word| resembles(key, word)))
+    let mut keys = object.members().iter().map(|(key, _)| key);
+    keys.any(|key| words.iter().any(|word| resembles(key, word)))
 }
 
-pub(super) fn check(message: &Json) -> Result<(), Reply> {
-    let is_response = message.get("result").or(message.get("error")).is_some();
-    let fault = match message.get("method").map(Json::as_str) {
-        _ if message.as_object().is_none() => {
-            "a message must be one JSON object; batches are not forwarded"
-        }
-        _ if has_lookalike(message, &MESSAGE_KEYS) => {
-            "a protocol key is written in another letter case"
-        }
-        _ if message.given("id").is_some_and(|id| !frame::is_id(id)) => {
-            "`id` must be a string or a number"
-        }
-        None if is_response => return Ok(()),
-        None | Some(None) => "`method` must be a string",
-        Some(Some(_)) if is_response => "a message must be either a request or a response",
-        Some(Some(method)) if resembles(method, "tools/call") => {
-            "the method is written in another letter case"
-        }
-        Some(Some("tools/call")) if has_lookalike(frame::params(message), &CALL_KEYS) => {
-            "a protocol key is written in another letter case"
-        }
-        Some(Some(_)) => return Ok(()),
-    };
-    Err(Reply::error(
-        message.get("id").filter(|id| frame::is_id(id)),
-        INVALID_REQUEST,
-        fault,
-    ))
+/// Some decoders match keys without regard to case, and take `ſ` for `s`. Others stop at a NUL.
+fn resembles(text: &str, word: &str) -> bool {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text != word && text.eq_ignore_ascii_case(word);
+    }
+    let before_nul = text.split('\0').next().unwrap_or_default();
+    let folded = before_nul.trim().to_lowercase().to_uppercase();
+    folded.eq_ignore_ascii_case(word)
 }

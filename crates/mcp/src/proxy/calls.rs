@@ -1,58 +1,34 @@
-//! A `tools/call` on its way through: judged, fixed or refused, and later settled by its result.
+//! A `tools/call` on its way to the server: the enforcer admits it, and its answer becomes a route.
 
 use std::time::Instant;
 
 use assay_engine::{
-    Verdict,
+    Outcome, Verdict,
     json::{Json, Text},
     object,
 };
 use assay_runtime::{
     Failure,
     audit::{Audit, Conclusion},
-    enforcer::{Admission, Approval, Next, Request, Running},
+    enforcer::{Admission, Approval, Next, Place, Request, Running},
 };
 
 use super::{
-    Proxy, Route, approval,
-    link::{Link, Pending},
-    parked::retry_key,
+    Proxy, approval,
+    link::Link,
+    parked::Ticket,
+    pending::{Forwarded, Pending},
+    route::{Asking, Route, Undecided, Waiting},
 };
 use crate::frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply};
 
-const NO_CONVERSATION: &str = "this call needs its conversation's history, and names no conversation; start the proxy with \
-    `--conversation header:NAME` or `--conversation meta:KEY`, and send that with every call";
-
-pub(super) struct Forwarded {
-    /// `None` for a call that `--observe` let through undecided.
-    pub(super) running: Option<Running>,
-    pub(super) request: Request,
-    /// What it was forwarded with, if not what was sent.
-    pub(super) fixed: Option<Json>,
-}
-
-/// A call that waits for a person's answer. Nothing is reserved for it.
-pub(super) struct Held {
-    pub(super) id: Json,
-    message: Json,
-    request: Request,
-    args: Json,
-}
-
-fn refusal(id: &Json, text: String, decision: Json, is_modern: bool) -> Reply {
-    Reply::result(
-        id,
-        object! {
-            "resultType" => is_modern.then_some("complete"),
-            "content" => Json::list([frame::text_block(text)]),
-            "isError" => true,
-            "_meta" => object! { "assay/decision" => decision },
-        },
-    )
-}
+const NO_CONVERSATION: &str = "this call needs its conversation's history, and names no \
+    conversation; start the proxy with `--conversation header:NAME` or `--conversation meta:KEY`, \
+    and send that with every call";
 
 impl Proxy {
-    pub(super) fn call(
+    /// Routes a call that has just arrived, and whose id is open on `link`.
+    pub(super) fn route_call(
         &self,
         link: &Link,
         id: &Json,
@@ -61,216 +37,185 @@ impl Proxy {
         started: Instant,
     ) -> Route {
         let params = frame::params(message);
-        let Some(tool) = params
-            .text("name")
-            .filter(|name| !name.is_empty() && !name.contains('\0'))
-        else {
-            link.close(id);
-            return Route::Answer(Reply::error(
-                Some(id),
-                INVALID_PARAMS,
-                "`name` must be the name of a tool",
-            ));
+        let tool = match params.text("name") {
+            Some(name) if !name.is_empty() && !name.contains('\0') => name,
+            _ => {
+                link.close(id);
+                let cause = "`name` must be the name of a tool";
+                return Route::Answer(Reply::error(Some(id), INVALID_PARAMS, cause));
+            }
         };
-        let args = params.given("arguments").cloned().unwrap_or(object! {});
-        let mut request = Request {
-            conversation,
-            tool: tool.clone(),
-            args,
-            approval: Approval::NotAsked,
-            defaults: Json::Null,
+        let mut call = Undecided {
+            id: id.clone(),
+            message: message.clone(),
+            is_rewritten: false,
+            request: Request {
+                conversation,
+                tool: tool.clone(),
+                args: params.given("arguments").cloned().unwrap_or(object! {}),
+                approval: Approval::NotAsked,
+                defaults: Json::Null,
+                may_wait: true,
+            },
         };
-        let is_retry = params
-            .get("requestState")
-            .or(params.get("inputResponses"))
-            .is_some();
-        if let Some(call) = is_retry
-            .then(|| {
-                self.parked
-                    .take(&retry_key(&request, params.get("requestState")))
-            })
-            .flatten()
+
+        // A retry with the input that the server asked for is the same call, and is not judged
+        // again.
+        let state = params.get("requestState");
+        if (state.is_some() || params.get("inputResponses").is_some())
+            && let Some(parked) = self.parked.take(&Ticket::retry(&call.request, state))
         {
             if !self.policy.get().never_allows(tool) {
-                return forward(link, id, message, call, false);
+                return forward(link, call, parked.running, parked.fixed);
             }
-            self.settle(call, assay_engine::Outcome::Unknown);
+            self.finish(parked, Outcome::Unknown);
         }
-        match self.answer_in(message, &request) {
-            Ok(None) => self.judge(link, id, message, request, false, started),
+
+        match self.answer_in(message, &call.request) {
+            Ok(None) => {}
             Ok(Some(approval)) => {
-                request.approval = approval;
-                self.judge(
-                    link,
-                    id,
-                    &message.with(
-                        "params",
-                        params.without("requestState").without("inputResponses"),
-                    ),
-                    request,
-                    true,
-                    started,
-                )
+                let own_params = params.without("requestState").without("inputResponses");
+                call.message = message.with("params", own_params);
+                call.is_rewritten = true;
+                call.request.approval = approval;
             }
             Err(failure) => {
                 link.close(id);
-                Route::Answer(self.undecidable(id, Some(tool), failure, started))
+                return Route::Answer(self.undecidable(id, Some(tool), failure, started));
             }
         }
+        self.judge(link, call, None, started)
     }
 
-    /// Decides a held call again. `answer` is the client's result, if it gave one in time.
-    pub(super) fn resume(&self, link: &Link, held: Held, answer: Option<&Json>) -> Route {
-        if !link.awaits(&held.id) {
-            link.close(&held.id);
+    /// Decides a call again after a person was asked. `answer` is the client's result, if it gave
+    /// one in time.
+    pub(super) fn route_answered(
+        &self,
+        link: &Link,
+        asking: Asking,
+        answer: Option<&Json>,
+    ) -> Route {
+        let mut call = asking.call;
+        call.request.approval = approval::from_answer(answer, &asking.args);
+        call.is_rewritten = true;
+        self.judge_if_awaited(link, call, None)
+    }
+
+    /// Decides a waiting call again, once its place says so.
+    pub(super) fn route_waited(&self, link: &Link, waiting: Waiting) -> Route {
+        self.judge_if_awaited(link, waiting.call, Some(waiting.place))
+    }
+
+    /// A call that was cancelled before it was forwarded never runs.
+    fn judge_if_awaited(&self, link: &Link, call: Undecided, place: Option<Place>) -> Route {
+        if !link.awaits(&call.id) {
+            link.close(&call.id);
             return Route::Drop;
         }
-        let request = Request {
-            approval: approval::from_answer(answer, &held.args),
-            ..held.request
-        };
-        self.judge(link, &held.id, &held.message, request, true, Instant::now())
+        self.judge(link, call, place, Instant::now())
     }
 
-    /// `is_rewritten` says that `message` is not the text that the transport holds.
     fn judge(
         &self,
         link: &Link,
-        id: &Json,
-        message: &Json,
-        mut request: Request,
-        is_rewritten: bool,
+        mut call: Undecided,
+        place: Option<Place>,
         started: Instant,
     ) -> Route {
-        let (policy, tool, is_modern) = (
-            self.policy.get(),
-            self.tools.get(&request.tool),
-            frame::is_modern(message),
-        );
-        let can_ask = if is_modern {
-            approval::can_ask(frame::meta(message, CAPABILITIES_KEY))
-        } else {
-            link.can_elicit()
+        let policy = self.policy.get();
+        let tool = self.tools.get(&call.request.tool);
+        let schema = tool.as_ref().and_then(|tool| tool.schema());
+        let admit = |request: &Request, place| {
+            self.enforcer
+                .admit(&policy, request, schema, started, place)
         };
-        let admit = |request: &Request| {
-            self.enforcer.admit(
-                &policy,
-                request,
-                tool.as_ref().and_then(|it| it.schema()),
-                started,
-            )
-        };
-        let mut admitted = admit(&request);
-        if !can_ask
-            && matches!(
-                admitted,
-                Ok(Admission {
-                    next: Next::Ask(_),
-                    ..
-                })
-            )
+        let mut admitted = admit(&call.request, place);
+        if let Ok(admission) = &admitted
+            && matches!(admission.next, Next::Ask(_))
+            && !can_ask(link, &call.message)
         {
-            request.approval = Approval::Denied;
-            admitted = admit(&request);
+            call.request.approval = Approval::Denied;
+            admitted = admit(&call.request, None);
         }
-        let name = request.tool.clone();
-        let route = admitted.and_then(|admission| {
-            let payload =
-                matches!(admission.next, Next::Refuse).then(|| admission.payload(&request.args));
-            let Admission {
-                decision,
-                verdict,
-                args,
-                is_fixed,
-                next,
-            } = admission;
-            let verdict = match next {
-                Next::Run(_) if !self.enforcer.settings.observe => Verdict::Allow,
-                Next::Refuse if verdict == Verdict::Allow => Verdict::Deny,
-                _ => verdict,
-            };
-            let fix_applied = is_fixed && matches!(next, Next::Run(_));
-            let route = match next {
-                Next::Run(running) => {
-                    let call = Forwarded {
-                        running: Some(running),
-                        request: request.clone(),
-                        fixed: is_fixed.then_some(args),
-                    };
-                    forward(link, id, message, call, is_rewritten)
-                }
-                Next::Refuse => Route::Answer(refusal(
-                    id,
-                    decision.advice(&name),
-                    payload.unwrap_or(Json::Null),
-                    is_modern,
-                )),
-                Next::Ask(reason) if is_modern => Route::Answer(Reply::result(
-                    id,
-                    self.ask_by_result(&request, &args, approval::question(&reason, &name, &args))?,
-                )),
-                Next::Ask(reason) => {
-                    let question = frame::request(
-                        format!("{}{}", approval::PREFIX, assay_runtime::random_id()?),
-                        "elicitation/create",
-                        approval::question(&reason, &name, &args),
-                    );
-                    Route::Ask(
-                        question,
-                        Box::new(Held {
-                            id: id.clone(),
-                            message: message.clone(),
-                            request: request.clone(),
-                            args,
-                        }),
-                    )
-                }
-            };
-            let audit = Audit {
-                started,
-                request_id: Some(id),
-                tool: "proxy",
-                target_tool: Some(&name),
-                policy: &policy,
-            };
-            audit.write(Ok(Conclusion {
-                verdict,
-                decisions: std::slice::from_ref(&decision),
-                unmet: &[],
-                fix_applied,
-            }));
-            Ok(route)
-        });
-        let route = route.unwrap_or_else(|failure| {
-            let failure = if failure == Failure::NO_HISTORY {
-                Failure::InvalidRequest(NO_CONVERSATION)
-            } else {
-                failure
-            };
-            match (
-                self.undecidable(id, Some(&name), failure, started),
-                self.enforcer.settings.observe,
-            ) {
-                (_, true) => forward(
-                    link,
-                    id,
-                    message,
-                    Forwarded {
-                        running: None,
-                        request,
-                        fixed: None,
-                    },
-                    is_rewritten,
-                ),
-                (reply, false) => Route::Answer(reply),
-            }
-        });
+
+        let id = call.id.clone();
+        let name = call.request.tool.clone();
+        let audit = Audit {
+            started,
+            request_id: Some(&id),
+            tool: "proxy",
+            target_tool: Some(&name),
+            policy: &policy,
+        };
+        let route = match admitted {
+            Ok(admission) => self.follow(link, call, admission, &audit),
+            Err(failure) => self.fail(link, call, failure, started),
+        };
         if matches!(route, Route::Answer(_)) {
-            link.close(id);
+            link.close(&id);
         }
         route
     }
 
+    /// Does what the enforcer says, and writes the audit line unless the call is to wait.
+    fn follow(&self, link: &Link, call: Undecided, admission: Admission, audit: &Audit) -> Route {
+        let mut verdict = admission.verdict;
+        let mut fix_applied = false;
+        let route = match admission.next {
+            Next::Wait(place) => return Route::Wait(Box::new(Waiting { call, place })),
+            Next::Run(running) => {
+                if !self.enforcer.settings.observe {
+                    verdict = Verdict::Allow;
+                }
+                fix_applied = admission.is_fixed;
+                let fixed = admission.is_fixed.then_some(admission.args);
+                forward(link, call, Some(running), fixed)
+            }
+            Next::Refuse => {
+                // A person said no.
+                if verdict == Verdict::Allow {
+                    verdict = Verdict::Deny;
+                }
+                let advice = admission.decision.advice(&call.request.tool);
+                let payload = admission.payload(&call.request.args);
+                let is_modern = frame::is_modern(&call.message);
+                Route::Answer(refusal(&call.id, advice, payload, is_modern))
+            }
+            Next::Ask(reason) => match self.ask(&call, &reason, &admission.args) {
+                Ok(approval::Question::AsResult(result)) => {
+                    Route::Answer(Reply::result(&call.id, result))
+                }
+                Ok(approval::Question::AsRequest(question)) => Route::Ask(Box::new(Asking {
+                    call,
+                    question,
+                    args: admission.args,
+                })),
+                Err(failure) => return self.fail(link, call, failure, audit.started),
+            },
+        };
+        audit.write(Ok(Conclusion {
+            verdict,
+            decisions: std::slice::from_ref(&admission.decision),
+            unmet: &[],
+            fix_applied,
+        }));
+        route
+    }
+
+    /// Routes a call that could not be decided.
+    fn fail(&self, link: &Link, call: Undecided, failure: Failure, started: Instant) -> Route {
+        let failure = match failure {
+            Failure::NO_HISTORY => Failure::InvalidRequest(NO_CONVERSATION),
+            other => other,
+        };
+        let refusal = self.undecidable(&call.id, Some(&call.request.tool), failure, started);
+        if self.enforcer.settings.observe {
+            return forward(link, call, None, None);
+        }
+        Route::Answer(refusal)
+    }
+
+    /// Writes the audit line of a call that could not be decided, and gives its refusal.
     pub(super) fn undecidable(
         &self,
         id: &Json,
@@ -278,24 +223,54 @@ impl Proxy {
         failure: Failure,
         started: Instant,
     ) -> Reply {
-        Audit {
+        let audit = Audit {
             started,
             request_id: Some(id),
             tool: "proxy",
             target_tool: tool.map(Text::as_str),
             policy: &self.policy.get(),
-        }
-        .write(Err(failure));
+        };
+        audit.write(Err(failure));
         // Its era may be unknown, and older clients ignore the extra key.
         refusal(id, failure.payload().to_text(), failure.payload(), true)
     }
 }
 
-fn forward(link: &Link, id: &Json, message: &Json, call: Forwarded, is_rewritten: bool) -> Route {
-    let fixed = call
-        .fixed
-        .clone()
-        .map(|args| message.with("params", frame::params(message).with("arguments", args)));
-    link.replace(id, Pending::Call(Box::new(call)));
-    Route::Forward(fixed.or_else(|| is_rewritten.then(|| message.clone())))
+fn can_ask(link: &Link, message: &Json) -> bool {
+    if frame::is_modern(message) {
+        approval::can_ask(frame::meta(message, CAPABILITIES_KEY))
+    } else {
+        link.can_ask()
+    }
+}
+
+/// `fixed` is what the call runs with, if not what was sent.
+fn forward(link: &Link, call: Undecided, running: Option<Running>, fixed: Option<Json>) -> Route {
+    let rewritten = match &fixed {
+        Some(args) => {
+            let params = frame::params(&call.message).with("arguments", args.clone());
+            Some(call.message.with("params", params))
+        }
+        None if call.is_rewritten => Some(call.message),
+        None => None,
+    };
+    let forwarded = Forwarded {
+        running,
+        request: call.request,
+        fixed,
+        cut_at: None,
+    };
+    link.replace(&call.id, Pending::Call(Box::new(forwarded)));
+    Route::Forward(rewritten)
+}
+
+/// A refusal is a tool's error and not the protocol's, so that the model gets to read `text`.
+fn refusal(id: &Json, text: String, decision: Json, is_modern: bool) -> Reply {
+    let result = object! {
+        "resultType" => is_modern.then_some("complete"),
+        "content" => Json::list([frame::text_block(text)]),
+        "isError" => true,
+        "_meta" => object! { "assay/decision" => decision },
+    };
+    Reply::result(id, result)
 }

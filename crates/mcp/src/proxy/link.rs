@@ -1,43 +1,49 @@
-//! One client's requests in flight: those of a stdio process, an HTTP session or a lone HTTP request.
+//! One client's requests in flight: those of a stdio process, an HTTP session or a lone HTTP
+//! request.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::{
+    collections::{VecDeque, hash_map::Entry},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    time::Instant,
+};
 
 use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::calls::Forwarded;
+use super::pending::Pending;
 
 /// A server need not answer a cancelled request, so their ids would pile up.
 const MAX_CANCELLED: usize = 4096;
-
-pub(super) enum Pending {
-    Call(Box<Forwarded>),
-    List,
-    Task {
-        id: Text,
-        wants_result: bool,
-    },
-    /// Open for as long as the client listens, so no answer is owed.
-    Subscription,
-    Other,
-    /// Its id stays taken, so that a late answer is not mistaken for another call's.
-    Cancelled,
-}
-
-#[derive(Default)]
-struct InFlight {
-    requests: HashMap<Vec<u8>, (Json, Pending)>,
-    cancelled: std::collections::VecDeque<Vec<u8>>,
-}
 
 pub(super) struct Link {
     /// No other link has it.
     pub(super) serial: usize,
     /// The session's id, within which task ids are unique.
     pub(super) name: Text,
+    pub(super) resumed: Mutex<ResumedStreams>,
     in_flight: Mutex<InFlight>,
-    can_elicit: AtomicBool,
+    can_ask: AtomicBool,
+}
+
+/// The event streams that the client has resumed. Nothing says which call each is for.
+#[derive(Default)]
+pub(super) struct ResumedStreams {
+    pub(super) open: usize,
+    pub(super) last_ended: Option<Instant>,
+}
+
+#[derive(Default)]
+struct InFlight {
+    /// By the key of their ids.
+    requests: HashMap<Vec<u8>, OpenRequest>,
+    /// The keys of cancelled requests, oldest first.
+    cancelled: VecDeque<Vec<u8>>,
+}
+
+struct OpenRequest {
+    id: Json,
+    pending: Pending,
 }
 
 /// The same for `1` and `1.0`, which many servers cannot tell apart.
@@ -53,90 +59,103 @@ impl Link {
         Link {
             serial: LINKS.fetch_add(1, Relaxed),
             name: name.into(),
+            resumed: Mutex::default(),
             in_flight: Mutex::default(),
-            can_elicit: false.into(),
+            can_ask: AtomicBool::new(false),
         }
     }
 
-    /// False if the id is taken.
+    /// Takes an id for a new request. False if another has it.
     pub(super) fn open(&self, id: &Json, pending: Pending) -> bool {
         match self.in_flight.lock().requests.entry(key(id)) {
-            std::collections::hash_map::Entry::Vacant(free) => {
-                free.insert((id.clone(), pending));
+            Entry::Occupied(_) => false,
+            Entry::Vacant(free) => {
+                let id = id.clone();
+                free.insert(OpenRequest { id, pending });
+                true
             }
-            std::collections::hash_map::Entry::Occupied(_) => return false,
         }
-        true
     }
 
     pub(super) fn replace(&self, id: &Json, pending: Pending) {
-        self.in_flight
-            .lock()
-            .requests
-            .insert(key(id), (id.clone(), pending));
+        let request = OpenRequest {
+            id: id.clone(),
+            pending,
+        };
+        self.in_flight.lock().requests.insert(key(id), request);
     }
 
+    /// Frees an id, and gives what was pending under it.
     pub(super) fn close(&self, id: &Json) -> Option<Pending> {
-        self.in_flight
-            .lock()
-            .requests
-            .remove(&key(id))
-            .map(|(_, pending)| pending)
+        let request = self.in_flight.lock().requests.remove(&key(id))?;
+        Some(request.pending)
     }
 
+    /// Like `close`, but the id stays taken.
     pub(super) fn cancel(&self, id: &Json) -> Option<Pending> {
-        let InFlight {
-            requests,
-            cancelled,
-        } = &mut *self.in_flight.lock();
-        let pending = std::mem::replace(&mut requests.get_mut(&key(id))?.1, Pending::Cancelled);
-        cancelled.push_back(key(id));
-        if let Some(oldest) = (cancelled.len() > MAX_CANCELLED)
-            .then(|| cancelled.pop_front())
-            .flatten()
-            && matches!(requests.get(&oldest), Some((_, Pending::Cancelled)))
+        let mut in_flight = self.in_flight.lock();
+        let request = in_flight.requests.get_mut(&key(id))?;
+        let pending = std::mem::replace(&mut request.pending, Pending::Cancelled);
+        in_flight.cancelled.push_back(key(id));
+        if in_flight.cancelled.len() > MAX_CANCELLED
+            && let Some(oldest) = in_flight.cancelled.pop_front()
+            && let Entry::Occupied(entry) = in_flight.requests.entry(oldest)
+            && !entry.get().pending.is_awaited()
         {
-            requests.remove(&oldest);
+            entry.remove();
         }
         Some(pending)
     }
 
+    /// Notes that the stream of a call has ended. False if no call with this id is unanswered.
+    pub(super) fn note_cut(&self, id: &Json) -> bool {
+        let mut in_flight = self.in_flight.lock();
+        let request = in_flight.requests.get_mut(&key(id));
+        let Some(Pending::Call(call)) = request.map(|request| &mut request.pending) else {
+            return false;
+        };
+        call.cut_at = Some(Instant::now());
+        true
+    }
+
+    /// When the stream of an unanswered call was cut, if it was.
+    pub(super) fn cut_at(&self, id: &Json) -> Option<Instant> {
+        match &self.in_flight.lock().requests.get(&key(id))?.pending {
+            Pending::Call(call) => call.cut_at,
+            _ => None,
+        }
+    }
+
+    /// Whether the client is waiting for the answer to this request.
     pub(super) fn awaits(&self, id: &Json) -> bool {
-        !matches!(
-            self.in_flight.lock().requests.get(&key(id)),
-            None | Some((_, Pending::Cancelled))
-        )
+        let in_flight = self.in_flight.lock();
+        let request = in_flight.requests.get(&key(id));
+        request.is_some_and(|request| request.pending.is_awaited())
     }
 
     /// The requests whose answers the client is waiting for.
-    pub(super) fn ids(&self) -> Vec<Json> {
-        self.in_flight
-            .lock()
-            .requests
-            .values()
-            .filter(|(_, it)| !matches!(it, Pending::Cancelled))
-            .map(|(id, _)| id.clone())
-            .collect()
+    pub(super) fn awaited_ids(&self) -> Vec<Json> {
+        let mut ids = Vec::new();
+        for request in self.in_flight.lock().requests.values() {
+            if request.pending.is_awaited() {
+                ids.push(request.id.clone());
+            }
+        }
+        ids
     }
 
     pub(super) fn owes_answers(&self) -> bool {
-        self.in_flight
-            .lock()
-            .requests
-            .values()
-            .any(|(_, it)| !matches!(it, Pending::Cancelled | Pending::Subscription))
+        let in_flight = self.in_flight.lock();
+        let mut requests = in_flight.requests.values();
+        requests.any(|open| !matches!(open.pending, Pending::Cancelled | Pending::Subscription))
     }
 
-    pub(super) fn note_capabilities(&self, capabilities: Option<&Json>) {
-        self.can_elicit
-            .store(super::approval::can_ask(capabilities), Relaxed);
+    /// Whether the client said at its handshake that it can ask its user.
+    pub(super) fn can_ask(&self) -> bool {
+        self.can_ask.load(Relaxed)
     }
 
-    pub(super) fn can_elicit(&self) -> bool {
-        self.can_elicit.load(Relaxed)
-    }
-
-    pub(super) fn inherit_capabilities(&self, other: &Link) {
-        self.can_elicit.store(other.can_elicit(), Relaxed);
+    pub(super) fn set_can_ask(&self, can_ask: bool) {
+        self.can_ask.store(can_ask, Relaxed);
     }
 }

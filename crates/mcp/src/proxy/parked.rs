@@ -11,80 +11,106 @@ use assay_runtime::enforcer::Request;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::calls::Forwarded;
+use super::{link::Link, pending::Forwarded};
 
 const MAX_PARKED: usize = 10_000;
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// How long a call counts as running without any news of it.
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(3600);
 /// How long a server is taken to go on with a call that nobody waits for.
 pub(super) const WIND_DOWN: Duration = Duration::from_secs(30);
 
-/// A call may wait under two keys, and whichever is used first takes it.
-type Slot = Arc<Mutex<Option<Forwarded>>>;
+/// What a later message must match to be about a parked call.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Ticket(Vec<u8>);
 
-#[derive(Default)]
-pub(super) struct Parked(Mutex<HashMap<Vec<u8>, (Instant, Slot)>>);
-
-fn canonical(key: Json) -> Vec<u8> {
-    let mut text = Vec::new();
-    key.write_canonical(&mut text);
-    text
-}
-
-pub(super) fn retry_key(request: &Request, state: Option<&Json>) -> Vec<u8> {
-    canonical(
-        object! { "conversation" => request.conversation.as_ref(), "tool" => &request.tool, "args" => &request.args, "state" => state },
-    )
-}
-
-pub(super) fn task_key(session: &str, task: &str) -> Vec<u8> {
-    canonical(Json::list([session, task]))
-}
-
-pub(super) fn cancelled_key(link: &super::Link, id: &Json) -> Vec<u8> {
-    canonical(Json::list([link.serial.into(), id.clone()]))
-}
-
-impl Parked {
-    /// Gives back the calls for which there is no longer a place.
-    pub(super) fn park(
-        &self,
-        keys: Vec<Vec<u8>>,
-        call: Forwarded,
-        wait: Duration,
-    ) -> Vec<Forwarded> {
-        let mut parked = self.0.lock();
-        if parked.len() >= MAX_PARKED {
-            return vec![call];
-        }
-        let slot = Arc::new(Mutex::new(Some(call)));
-        keys.into_iter()
-            .filter_map(|key| {
-                parked
-                    .insert(key, (Instant::now() + wait, slot.clone()))?
-                    .1
-                    .lock()
-                    .take()
-            })
-            .collect()
+impl Ticket {
+    /// For the retry that brings the input which the server asked for.
+    pub(super) fn retry(request: &Request, state: Option<&Json>) -> Ticket {
+        Ticket::of(&object! {
+            "conversation" => request.conversation.as_ref(),
+            "tool" => &request.tool,
+            "args" => &request.args,
+            "state" => state,
+        })
     }
 
-    pub(super) fn take(&self, key: &[u8]) -> Option<Forwarded> {
-        self.0.lock().remove(key)?.1.lock().take()
+    pub(super) fn task(link: &Link, task: &str) -> Ticket {
+        Ticket::of(&Json::list([link.name.as_str(), task]))
+    }
+
+    /// For the late answer to a cancelled request.
+    pub(super) fn cancelled(link: &Link, id: &Json) -> Ticket {
+        Ticket::of(&Json::list([link.serial.into(), id.clone()]))
+    }
+
+    fn of(parts: &Json) -> Ticket {
+        let mut text = Vec::new();
+        parts.write_canonical(&mut text);
+        Ticket(text)
+    }
+}
+
+struct Spot {
+    until: Instant,
+    /// A call may have two tickets, and whichever is used first takes it.
+    call: Arc<Mutex<Option<Forwarded>>>,
+}
+
+impl Spot {
+    fn into_call(self) -> Option<Forwarded> {
+        self.call.lock().take()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parked(Mutex<HashMap<Ticket, Spot>>);
+
+impl Parked {
+    /// Keeps a call for `time`. Gives back the calls for which there is no longer a place.
+    pub(super) fn park(
+        &self,
+        tickets: Vec<Ticket>,
+        call: Forwarded,
+        time: Duration,
+    ) -> Vec<Forwarded> {
+        let mut spots = self.0.lock();
+        if spots.len() >= MAX_PARKED {
+            return vec![call];
+        }
+        let call = Arc::new(Mutex::new(Some(call)));
+        let mut displaced = Vec::new();
+        for ticket in tickets {
+            let spot = Spot {
+                until: Instant::now() + time,
+                call: call.clone(),
+            };
+            if let Some(earlier) = spots.insert(ticket, spot) {
+                displaced.extend(earlier.into_call());
+            }
+        }
+        displaced
+    }
+
+    pub(super) fn take(&self, ticket: &Ticket) -> Option<Forwarded> {
+        self.0.lock().remove(ticket)?.into_call()
     }
 
     /// A task that is still asked about is still waited for.
-    pub(super) fn renew(&self, key: &[u8]) {
-        if let Some((until, _)) = self.0.lock().get_mut(key) {
-            *until = Instant::now() + LONGEST_WAIT;
+    pub(super) fn renew(&self, ticket: &Ticket) {
+        if let Some(spot) = self.0.lock().get_mut(ticket) {
+            spot.until = Instant::now() + LONGEST_SILENCE;
         }
     }
 
-    pub(super) fn expired(&self, all: bool) -> Vec<Forwarded> {
+    pub(super) fn take_expired(&self) -> Vec<Forwarded> {
         let now = Instant::now();
-        self.0
-            .lock()
-            .extract_if(|_, (until, _)| all || *until <= now)
-            .filter_map(|(_, (_, slot))| slot.lock().take())
-            .collect()
+        let mut spots = self.0.lock();
+        let expired = spots.extract_if(|_, spot| spot.until <= now);
+        expired.filter_map(|(_, spot)| spot.into_call()).collect()
+    }
+
+    pub(super) fn take_all(&self) -> Vec<Forwarded> {
+        let spots = std::mem::take(&mut *self.0.lock());
+        spots.into_values().filter_map(Spot::into_call).collect()
     }
 }

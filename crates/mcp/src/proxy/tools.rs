@@ -14,6 +14,7 @@ use crate::http::headers::Mirrored;
 const MAX_TOOLS: usize = 50_000;
 
 pub(super) struct Tool {
+    /// Its `inputSchema`.
     written: Json,
     /// Compiled at the first call, since most tools of a large server are never called.
     schema: OnceLock<Option<ToolSchema>>,
@@ -21,15 +22,19 @@ pub(super) struct Tool {
 }
 
 impl Tool {
+    fn new(written: &Json) -> Tool {
+        Tool {
+            written: written.clone(),
+            schema: OnceLock::new(),
+            mirrored: Mirrored::of(written),
+        }
+    }
+
+    /// `None` if it does not compile.
     pub(super) fn schema(&self) -> Option<&ToolSchema> {
         let written = &self.written;
-        self.schema
-            .get_or_init(|| {
-                std::panic::catch_unwind(|| ToolSchema::new(written))
-                    .ok()
-                    .flatten()
-            })
-            .as_ref()
+        let compile = || std::panic::catch_unwind(|| ToolSchema::new(written)).unwrap_or(None);
+        self.schema.get_or_init(compile).as_ref()
     }
 }
 
@@ -41,31 +46,29 @@ impl Catalog {
         self.0.read().get(name).cloned()
     }
 
-    /// Gives the page without its hidden tools, if it has any.
+    /// Notes the tools on a page. Gives the page without its hidden tools, if it has any.
     pub(super) fn learn(&self, page: &Json, is_hidden: impl Fn(&str) -> bool) -> Option<Json> {
-        let (listed, mut known) = (page.items("tools"), self.0.write());
-        for (name, written) in listed
-            .iter()
-            .filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema")?)))
-        {
-            if known
-                .get(name)
-                .map_or(known.len() < MAX_TOOLS, |tool| tool.written != *written)
-            {
-                known.insert(
-                    name.clone(),
-                    Arc::new(Tool {
-                        written: written.clone(),
-                        schema: OnceLock::new(),
-                        mirrored: Mirrored::of(written),
-                    }),
-                );
+        let listed = page.items("tools");
+        let mut known = self.0.write();
+        let mut shown = Vec::new();
+        for tool in listed {
+            if !tool.str("name").is_some_and(&is_hidden) {
+                shown.push(tool);
+            }
+            let (Some(name), Some(written)) = (tool.text("name"), tool.get("inputSchema")) else {
+                continue;
+            };
+            let is_news = match known.get(name) {
+                Some(old) => old.written != *written,
+                None => known.len() < MAX_TOOLS,
+            };
+            if is_news {
+                known.insert(name.clone(), Arc::new(Tool::new(written)));
             }
         }
-        let shown: Vec<_> = listed
-            .iter()
-            .filter(|tool| !tool.str("name").is_some_and(&is_hidden))
-            .collect();
-        (shown.len() < listed.len()).then(|| page.with("tools", Json::list(shown)))
+        if shown.len() == listed.len() {
+            return None;
+        }
+        Some(page.with("tools", Json::list(shown)))
     }
 }

@@ -52,6 +52,7 @@ impl Responder {
         (Responder::Unanswered(sender), response)
     }
 
+    /// Answers with `response`, unless an answer has begun.
     pub(super) fn whole(&mut self, response: Response) {
         if let Responder::Unanswered(sender) = std::mem::replace(self, Responder::Done) {
             let _ = sender.send(response);
@@ -60,16 +61,16 @@ impl Responder {
 
     /// Starts an event stream, unless one is open.
     pub(super) fn stream(&mut self, head: Option<Parts>) {
-        if matches!(self, Responder::Unanswered(_)) {
-            let (events, body) = mpsc::channel(8);
-            let head = head.unwrap_or_else(|| {
-                http::respond(200, "text/event-stream", Bytes::new())
-                    .into_parts()
-                    .0
-            });
-            self.whole(Response::from_parts(head, Events(body).boxed_unsync()));
-            *self = Responder::Streaming(events);
+        if !matches!(self, Responder::Unanswered(_)) {
+            return;
         }
+        let (events, body) = mpsc::channel(8);
+        let head = head.unwrap_or_else(|| {
+            let (head, _) = http::respond(200, "text/event-stream", Bytes::new()).into_parts();
+            head
+        });
+        self.whole(Response::from_parts(head, Events(body).boxed_unsync()));
+        *self = Responder::Streaming(events);
     }
 
     pub(super) async fn send(&mut self, event: Bytes) {
@@ -80,6 +81,7 @@ impl Responder {
         }
     }
 
+    /// Answers on the event stream if one is open, and otherwise whole.
     pub(super) async fn reply(&mut self, reply: Reply) {
         match self {
             Responder::Streaming(_) => self.send(sse::message(&reply.line)).await,
@@ -87,6 +89,15 @@ impl Responder {
         }
     }
 
+    pub(super) fn is_gone(&self) -> bool {
+        match self {
+            Responder::Unanswered(sender) => sender.is_closed(),
+            Responder::Streaming(events) => events.is_closed(),
+            Responder::Done => true,
+        }
+    }
+
+    /// Ends when the client has gone away.
     pub(super) async fn gone(&mut self) {
         match self {
             Responder::Unanswered(sender) => sender.closed().await,

@@ -1,5 +1,7 @@
-//! The server's input. A server that is slow to read must not keep us from answering the client, so
-//! what does not fit in the pipe waits here for a thread that may block.
+//! The server's input.
+//!
+//! A server that is slow to read must not keep us from answering the client, so what does not fit
+//! in the pipe waits here for a thread of its own.
 
 use std::{
     collections::VecDeque,
@@ -15,7 +17,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 const MAX_WAITING_BYTES: usize = 64 << 20;
 
 struct Pipe {
-    /// `None` once it is closed or broken. Pending requests are answered when the server's end is noticed.
+    /// `None` once it is closed or broken. Pending requests are answered when the server's end is
+    /// noticed.
     input: Option<ChildStdin>,
     waiting: VecDeque<u8>,
 }
@@ -26,7 +29,7 @@ pub(super) struct Inlet {
 }
 
 impl Pipe {
-    /// How much of `bytes` is dealt with.
+    /// Writes what the pipe takes without blocking, and says how much of `bytes` is dealt with.
     fn offer(input: &mut Option<ChildStdin>, bytes: &[u8]) -> usize {
         match input.as_mut().map(|input| input.write(bytes)) {
             Some(Ok(written)) => written,
@@ -55,7 +58,7 @@ impl Inlet {
             changed: Condvar::new(),
         });
         let writer = inlet.clone();
-        assay_runtime::threads::spawn(move || writer.write_forever())?;
+        std::thread::Builder::new().spawn(move || writer.write_forever())?;
         Ok(inlet)
     }
 
@@ -84,7 +87,9 @@ impl Inlet {
 
     fn write_forever(&self) {
         const SHORTEST: Duration = Duration::from_micros(20);
-        let (mut pipe, mut pause) = (self.pipe.lock(), SHORTEST);
+        const LONGEST: Duration = Duration::from_millis(10);
+        let mut pipe = self.pipe.lock();
+        let mut pause = SHORTEST;
         loop {
             self.changed
                 .wait_while(&mut pipe, |pipe| pipe.waiting.is_empty());
@@ -98,7 +103,7 @@ impl Inlet {
             pause = if written > 0 {
                 SHORTEST
             } else {
-                (2 * pause).min(Duration::from_millis(10))
+                (2 * pause).min(LONGEST)
             };
             MutexGuard::unlocked(&mut pipe, || std::thread::sleep(pause));
         }

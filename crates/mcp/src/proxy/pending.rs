@@ -1,0 +1,60 @@
+//! What the proxy remembers of a request until the server answers it.
+
+use std::time::Instant;
+
+use assay_engine::json::{Json, Text};
+use assay_runtime::enforcer::{Request, Running};
+
+pub(super) enum Pending {
+    Call(Box<Forwarded>),
+    ToolList,
+    Task {
+        id: Text,
+        wants_result: bool,
+    },
+    /// Open for as long as the client listens, so no answer is owed.
+    Subscription,
+    /// Nothing in its answer matters to the proxy. A tool call is this until it is forwarded.
+    Other,
+    /// Its id stays taken, so that a late answer is not mistaken for another call's.
+    Cancelled,
+}
+
+/// A tool call that the server has been sent.
+pub(super) struct Forwarded {
+    /// `None` for a call that `--observe` let through undecided.
+    pub(super) running: Option<Running>,
+    pub(super) request: Request,
+    /// What it was forwarded with, if not what was sent.
+    pub(super) fixed: Option<Json>,
+    /// When its stream ended without the answer, which may yet come on a resumed one.
+    pub(super) cut_at: Option<Instant>,
+}
+
+impl Pending {
+    pub(super) fn of_request(method: &str, params: &Json) -> Pending {
+        match method {
+            "tools/list" => Pending::ToolList,
+            "subscriptions/listen" => Pending::Subscription,
+            "tasks/get" | "tasks/result" | "tasks/cancel" => Pending::Task {
+                id: params.text("taskId").cloned().unwrap_or_default(),
+                wants_result: method == "tasks/result",
+            },
+            _ => Pending::Other,
+        }
+    }
+
+    /// Whether the client still wants the answer.
+    pub(super) fn is_awaited(&self) -> bool {
+        !matches!(self, Pending::Cancelled)
+    }
+}
+
+impl Forwarded {
+    /// Whether any rule cares how the call ends.
+    pub(super) fn is_watched(&self) -> bool {
+        self.running
+            .as_ref()
+            .is_some_and(|running| running.is_watched)
+    }
+}

@@ -1,0 +1,124 @@
+//! The proxy between our own stdio and a child's: how it starts, and how it ends.
+
+mod inlet;
+mod relay;
+mod waiting;
+
+use std::{
+    ffi::OsString,
+    io::{self, BufRead, BufReader, Read},
+    panic::{AssertUnwindSafe, catch_unwind},
+    process::{Child, Stdio},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use assay_runtime::{log, threads};
+use inlet::Inlet;
+use relay::Relay;
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
+
+use super::Proxy;
+use crate::{child, lifecycle};
+
+/// How long pending answers are waited for once the client has closed.
+const DRAIN_TIME: Duration = Duration::from_secs(30);
+
+/// Runs `command` as the server, until it or the client ends. Gives the exit status.
+pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
+    lifecycle::on_this_thread(async {
+        let stop_signal = lifecycle::stop_signal()?;
+        let mut server = child::launch(command, Stdio::piped())?;
+        let (Some(input), Some(output), Some(errors)) = (
+            server.stdin.take(),
+            server.stdout.take(),
+            server.stderr.take(),
+        ) else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        std::thread::Builder::new().spawn(move || pass_on_errors(errors))?;
+        let relay = Arc::new(Relay::new(proxy, Inlet::open(input)?)?);
+        let client_closed = spawn_part(&relay, Relay::read_client)?;
+        let server_closed = spawn_part(&relay, |relay| relay.read_server(output))?;
+        let waiting_failed = spawn_part(&relay, Relay::serve_waiting_calls)?;
+        let maintained = relay.clone();
+        relay.proxy.spawn_maintenance(move || {
+            maintained.refuse_unanswered(maintained.proxy.approval_timeout);
+        })?;
+
+        let has_server_died = tokio::select! {
+            () = drained(&relay, &client_closed) => false,
+            () = stop_signal => false,
+            () = waiting_failed.notified() => false,
+            () = server_closed.notified() => true,
+            () = exited(&mut server) => true,
+        };
+        relay.stop_forwarding();
+        let status = child::stop(&mut server);
+        if !has_server_died {
+            // Its last answers may still be in the pipe.
+            let _ = timeout(Duration::from_millis(100), server_closed.notified()).await;
+        }
+        relay.shut_down();
+        Ok(if has_server_died { status } else { 0 })
+    })
+}
+
+/// Runs one part of the relay in a thread. However that ends, a panic included, the result is
+/// notified, so that the proxy winds down and does not hang.
+fn spawn_part(
+    relay: &Arc<Relay>,
+    part: impl FnOnce(&Relay) -> io::Result<()> + Send + 'static,
+) -> io::Result<Arc<Notify>> {
+    let ended = Arc::new(Notify::new());
+    let notifier = ended.clone();
+    let relay = relay.clone();
+    threads::spawn(move || {
+        let _ = catch_unwind(AssertUnwindSafe(|| part(&relay)));
+        notifier.notify_one();
+    })?;
+    Ok(ended)
+}
+
+/// Ends once the client has closed, and has had its answers or waited long enough.
+async fn drained(relay: &Relay, client_closed: &Notify) {
+    client_closed.notified().await;
+    let deadline = Instant::now() + DRAIN_TIME;
+    while Instant::now() < deadline {
+        // Nobody is left to answer a question.
+        relay.refuse_unanswered(Duration::ZERO);
+        if relay.is_idle() {
+            return;
+        }
+        sleep(Duration::from_millis(5)).await;
+    }
+}
+
+/// Ends a second after the server has. A grandchild may keep its output open for much longer.
+async fn exited(server: &mut Child) {
+    while matches!(server.try_wait(), Ok(None)) {
+        sleep(Duration::from_millis(250)).await;
+    }
+    sleep(Duration::from_secs(1)).await;
+}
+
+/// The server's stderr goes through our log, so that it does not stall when nobody reads ours.
+fn pass_on_errors(errors: impl Read) -> io::Result<()> {
+    const MAX_LINE_BYTES: u64 = 64 * 1024;
+    let mut errors = BufReader::new(errors);
+    let mut line = Vec::new();
+    loop {
+        line.clear();
+        let mut next_line = errors.by_ref().take(MAX_LINE_BYTES);
+        if next_line.read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        log::append(|out| {
+            out.extend(line.trim_ascii_end());
+            out.push(b'\n');
+        });
+    }
+}
