@@ -1,8 +1,13 @@
 //! The command line.
 
-use std::{ffi::OsString, net::IpAddr, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    net::{IpAddr, Ipv4Addr},
+    path::PathBuf,
+    time::Duration,
+};
 
-use assay_mcp::proxy::ConversationSource;
+use assay_mcp::client::Endpoint;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// A policy engine for the tool calls of AI agents that also says what would work.
@@ -40,13 +45,20 @@ pub(crate) struct Serving {
     #[arg(long, value_name = "N")]
     pub(crate) port: Option<u16>,
     /// The address to listen on. Any but loopback needs a token in ASSAY_TOKEN
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1", requires = "port", value_parser = host)]
+    #[arg(
+        long,
+        value_name = "ADDR",
+        default_value = "127.0.0.1",
+        requires = "port"
+    )]
+    #[arg(value_parser = host)]
     pub(crate) host: IpAddr,
     /// What goes to stderr. Audit lines are `info`
     #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     pub(crate) log_level: LogLevel,
     /// The deadline for one decision
-    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 2000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) timeout_ms: u32,
 }
 
@@ -80,6 +92,18 @@ pub(crate) struct Target {
     pub(crate) command: Vec<OsString>,
 }
 
+impl Target {
+    pub(crate) fn endpoint(self) -> Endpoint {
+        match self.upstream {
+            Some(url) => Endpoint::Url {
+                url,
+                token: std::env::var("ASSAY_UPSTREAM_TOKEN").ok(),
+            },
+            None => Endpoint::Command(self.command),
+        }
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Proxy {
     /// A policy file, or a folder of them. Without one, calls are only repaired
@@ -94,15 +118,18 @@ pub(crate) struct Proxy {
     /// Append every call and its outcome to a trace
     #[arg(long, value_name = "FILE")]
     pub(crate) record: Option<PathBuf>,
-    /// What tells conversations apart
-    #[arg(long, value_name = "header:NAME|meta:KEY", value_parser = conversation)]
-    pub(crate) conversation: Option<ConversationSource>,
+    /// What names the conversation: header:NAME, meta:KEY, env:NAME or parent
+    #[arg(long, value_name = "SOURCE", value_parser = conversation)]
+    pub(crate) conversation: Option<Conversation>,
     /// Forget a conversation that is idle this long; never less than the longest window
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration)]
     pub(crate) conversation_ttl: Duration,
     /// Keep history in SQLite or Redis, in place of memory
     #[arg(long, value_name = "FILE|redis://…")]
     pub(crate) state: Option<String>,
+    /// How long a call may wait for running calls that it depends on; 0 refuses it at once
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration_or_zero)]
+    pub(crate) wait: Duration,
     /// How long a person has to answer a request for approval
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
     pub(crate) approval_timeout: Duration,
@@ -110,6 +137,14 @@ pub(crate) struct Proxy {
     pub(crate) serving: Serving,
     #[command(flatten)]
     pub(crate) target: Target,
+}
+
+#[derive(Clone)]
+pub(crate) enum Conversation {
+    Header(String),
+    Meta(String),
+    Variable(String),
+    Parent,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -196,22 +231,32 @@ pub(crate) struct Init {
 
 fn host(text: &str) -> Result<IpAddr, &'static str> {
     if text == "localhost" {
-        "127.0.0.1"
-    } else {
-        text
+        return Ok(Ipv4Addr::LOCALHOST.into());
     }
-    .parse()
-    .map_err(|_| "expected an IP address")
+    text.parse().map_err(|_| "expected an IP address")
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     assay_engine::parse_duration(text).ok_or("expected a duration, such as 90s, 15m or 24h")
 }
 
-fn conversation(text: &str) -> Result<ConversationSource, &'static str> {
-    match text.split_once(':').filter(|(_, name)| !name.is_empty()) {
-        Some(("header", name)) => Ok(ConversationSource::Header(name.to_ascii_lowercase())),
-        Some(("meta", key)) => Ok(ConversationSource::Meta(key.to_owned())),
-        _ => Err("expected header:NAME or meta:KEY"),
+fn duration_or_zero(text: &str) -> Result<Duration, &'static str> {
+    match text {
+        "0" | "0s" | "0ms" => Ok(Duration::ZERO),
+        _ => duration(text),
+    }
+}
+
+fn conversation(text: &str) -> Result<Conversation, &'static str> {
+    const EXPECTED: &str = "expected header:NAME, meta:KEY, env:NAME or parent";
+    if text == "parent" {
+        return Ok(Conversation::Parent);
+    }
+    match text.split_once(':') {
+        Some((_, "")) => Err(EXPECTED),
+        Some(("header", name)) => Ok(Conversation::Header(name.to_ascii_lowercase())),
+        Some(("meta", key)) => Ok(Conversation::Meta(key.to_owned())),
+        Some(("env", name)) => Ok(Conversation::Variable(name.to_owned())),
+        _ => Err(EXPECTED),
     }
 }

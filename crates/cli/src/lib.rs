@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod init;
+mod parent;
 mod run;
 mod serve;
 mod terminal;
@@ -14,7 +15,9 @@ use arguments::{Arguments, Command};
 use assay_runtime::policy_files::LoadError;
 use clap::{CommandFactory, Parser};
 
-/// Why a command could not do its job. All end in exit status 2.
+const ERROR_STATUS: u8 = 2;
+
+/// Why a command could not do its job.
 enum Error {
     Load(LoadError),
     Other(String),
@@ -43,25 +46,30 @@ impl From<String> for Error {
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = match Arguments::try_parse_from(["assay".into()].into_iter().chain(arguments)) {
         Ok(arguments) => arguments.command,
-        Err(error) => return error.print().map_or(2, |()| error.exit_code() as u8),
+        Err(error) => {
+            return error
+                .print()
+                .map_or(ERROR_STATUS, |()| error.exit_code() as u8);
+        }
     };
+    let outcome = execute_with_large_stack(command);
+    assay_runtime::log::flush();
+    match outcome {
+        Ok(status) => return status,
+        Err(Error::Load(LoadError::Invalid(problems))) => terminal::diagnose(&problems),
+        Err(Error::Load(LoadError::Unreadable(message)) | Error::Other(message)) => {
+            terminal::error(&message);
+        }
+    }
+    ERROR_STATUS
+}
+
+fn execute_with_large_stack(command: Command) -> Result<u8, Error> {
     let worker = std::thread::Builder::new()
         .stack_size(assay_runtime::threads::STACK_BYTES)
-        .spawn(|| execute(command));
-    let outcome = worker.map_err(Error::from).and_then(|it| {
-        it.join()
-            .unwrap_or_else(|_| Err("internal error".to_owned().into()))
-    });
-    assay_runtime::log::flush();
-    outcome.unwrap_or_else(|error| {
-        match error {
-            Error::Load(LoadError::Invalid(problems)) => terminal::diagnose(&problems),
-            Error::Load(LoadError::Unreadable(message)) | Error::Other(message) => {
-                terminal::error(&message)
-            }
-        }
-        2
-    })
+        .spawn(|| execute(command))?;
+    let panicked = |_| Err(Error::Other("internal error".to_owned()));
+    worker.join().unwrap_or_else(panicked)
 }
 
 fn execute(command: Command) -> Result<u8, Error> {

@@ -2,85 +2,146 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use assay_mcp::{client::Endpoint, proxy::Proxy, server::Server};
+use assay_mcp::{
+    proxy::{ConversationSource, Proxy},
+    server::Server,
+};
 use assay_runtime::{
     enforcer::{Enforcer, Fixing, Settings},
     log::{self, Level},
     policy_files::LivePolicy,
-    store,
+    store::{self, Memory, Realm, Store},
 };
 
 use crate::{
     Error,
-    arguments::{self, Fix, LogLevel, Serving, Target},
+    arguments::{self, Conversation, Fix, LogLevel, Serving},
+    parent::Parent,
 };
 
 impl Serving {
-    /// Starts the log, and gives the address and the deadline.
-    fn start(&self) -> (Option<SocketAddr>, Duration) {
+    fn start_log(&self) {
         log::start(match self.log_level {
             LogLevel::Off => Level::Off,
             LogLevel::Error => Level::Error,
             LogLevel::Info => Level::Info,
             LogLevel::Debug => Level::Debug,
         });
-        (
-            self.port.map(|port| SocketAddr::new(self.host, port)),
-            Duration::from_millis(self.timeout_ms.into()),
-        )
     }
-}
 
-impl Target {
-    pub(crate) fn endpoint(self) -> Endpoint {
-        match self.upstream {
-            Some(url) => Endpoint::Url {
-                url,
-                token: std::env::var("ASSAY_UPSTREAM_TOKEN").ok(),
-            },
-            None => Endpoint::Command(self.command),
-        }
+    /// `None` for stdio.
+    fn address(&self) -> Option<SocketAddr> {
+        Some(SocketAddr::new(self.host, self.port?))
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.into())
     }
 }
 
 pub(crate) fn server(options: arguments::Server) -> Result<u8, Error> {
-    let (address, timeout) = options.serving.start();
-    Server {
+    options.serving.start_log();
+    let server = Server {
         policy: LivePolicy::watch(options.policy)?,
-        timeout,
-    }
-    .run(address)?;
+        timeout: options.serving.timeout(),
+    };
+    server.run(options.serving.address())?;
     Ok(0)
 }
 
 pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
-    let (address, timeout) = options.serving.start();
-    let policy = options
-        .policy
-        .map(LivePolicy::watch)
-        .transpose()?
-        .unwrap_or_default();
-    let fixing = match options.fix {
-        Fix::Lossless => Fixing::Lossless,
-        Fix::All => Fixing::All,
-        Fix::None => Fixing::None,
+    options.serving.start_log();
+    let policy = match &options.policy {
+        Some(path) => LivePolicy::watch(path.clone())?,
+        None => LivePolicy::default(),
     };
-    let settings = Settings {
-        fixing,
+    let source = conversation_source(options.conversation.as_ref())?;
+    let store = open_store(&options)?;
+    let enforcer = Enforcer::new(settings(&options), store, options.record.as_deref())?;
+
+    let address = options.serving.address();
+    if options.state.is_none() && address.is_none() {
+        if policy.get().has_global_limit() {
+            log::warn(
+                "a `scope: global` limit counts only this process's calls, and starts at zero \
+                 with each process; give `--state` to keep and share it",
+            );
+        }
+        if matches!(source, ConversationSource::Fixed(_)) {
+            log::warn(
+                "without `--state`, no other process shares this conversation's history; give \
+                 each proxy the same `--state`",
+            );
+        }
+    }
+    if let ConversationSource::Fixed(name) = &source {
+        // A store that is down has logged that, and the first call joins in any case.
+        let _ = enforcer.join(&policy.get(), name);
+    }
+
+    let proxy = Proxy::new(policy, enforcer, source, options.approval_timeout);
+    Ok(proxy.run(&options.target.endpoint(), address)?)
+}
+
+fn settings(options: &arguments::Proxy) -> Settings {
+    Settings {
+        fixing: match options.fix {
+            Fix::Lossless => Fixing::Lossless,
+            Fix::All => Fixing::All,
+            Fix::None => Fixing::None,
+        },
         observe: options.observe,
-        timeout,
+        timeout: options.serving.timeout(),
+        wait: options.wait,
         time_to_live: options.conversation_ttl,
+    }
+}
+
+fn open_store(options: &arguments::Proxy) -> Result<Arc<dyn Store>, Error> {
+    let Some(location) = &options.state else {
+        return Ok(Arc::new(Memory::default()));
     };
-    let store = options
-        .state
-        .as_deref()
-        .map_or_else(|| Ok(Arc::new(store::Memory::default()) as _), store::open)?;
-    let enforcer = Enforcer::new(settings, store, options.record.as_deref())?;
-    Ok(Proxy::new(
-        policy,
-        enforcer,
-        options.conversation,
-        options.approval_timeout,
-    )
-    .run(&options.target.endpoint(), address)?)
+    let realm = if options.observe {
+        Realm::Observing
+    } else {
+        Realm::Enforcing
+    };
+    Ok(store::open(location, realm)?)
+}
+
+fn conversation_source(option: Option<&Conversation>) -> Result<ConversationSource, String> {
+    Ok(match option {
+        None => ConversationSource::Transport,
+        Some(Conversation::Header(name)) => ConversationSource::Header(name.clone()),
+        Some(Conversation::Meta(key)) => ConversationSource::Meta(key.clone()),
+        Some(Conversation::Variable(name)) => ConversationSource::Fixed(name_in_variable(name)?),
+        Some(Conversation::Parent) => ConversationSource::Fixed(name_of_parent()?),
+    })
+}
+
+fn name_in_variable(variable: &str) -> Result<String, String> {
+    match std::env::var(variable) {
+        Ok(name) if ConversationSource::is_valid_name(&name) => Ok(name),
+        _ => Err(format!(
+            "`--conversation env:{variable}` needs {variable} to be set to a name: 1 to 1,024 \
+             bytes of text without control characters"
+        )),
+    }
+}
+
+fn name_of_parent() -> Result<String, String> {
+    let parent = Parent::find().map_err(|error| {
+        format!(
+            "`--conversation parent` cannot identify the process that started this one ({error}); \
+             use `--conversation env:NAME`"
+        )
+    })?;
+    if let Some(launcher) = parent.launcher() {
+        log::warn(&format!(
+            "`--conversation parent` names the conversation after `{launcher}`, which is probably \
+             a launcher, so the client's other proxies will not share it; have the client start \
+             `assay` itself, or use `--conversation env:NAME`"
+        ));
+    }
+    Ok(parent.conversation())
 }
