@@ -1,4 +1,4 @@
-//! The enforcer, one step at a time: Python asks people and runs tools in between.
+//! The enforcer, one decision at a time: Python waits, asks people and runs tools in between.
 
 use std::{
     path::PathBuf,
@@ -7,78 +7,31 @@ use std::{
 };
 
 use assay_engine::{
-    Outcome,
+    Policy,
     json::{Json, Text},
 };
 use assay_runtime::{
     DEFAULT_TIMEOUT, Failure,
-    enforcer::{self, Approval, Fixing, Next, Request, Running, Settings, describe_fix},
+    enforcer::{self, Approval, Fixing, Request, Settings},
     store::Memory,
 };
-use parking_lot::Mutex;
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
 
 use crate::{
     Engine,
-    convert::{Reading, to_json, to_python},
+    admission::Admission,
+    convert::{Reading, to_json},
+    logging,
 };
+
+const HISTORY_LOST: &str = "it needs its conversation's history, and the messages hold tool \
+    results that this guard never saw";
 
 #[pyclass(frozen, module = "assay_guard._native")]
 pub(crate) struct Enforcer {
-    policy: Arc<assay_engine::Policy>,
+    policy: Arc<Policy>,
     store: Arc<Memory>,
-    enforcer: enforcer::Enforcer,
-}
-
-/// What to do with a call.
-#[pyclass(frozen, module = "assay_guard._native")]
-pub(crate) struct Step {
-    /// `run`, `ask` or `refuse`.
-    #[pyo3(get)]
-    action: &'static str,
-    /// What to ask, why it is refused, or what a fix changed.
-    #[pyo3(get)]
-    text: String,
-    #[pyo3(get)]
-    lossless: bool,
-    decision: Json,
-    sent: Json,
-    args: Json,
-    running: Mutex<Option<Running>>,
-}
-
-#[pymethods]
-impl Step {
-    #[getter]
-    fn decision<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, &self.decision)
-    }
-
-    /// The arguments as they were read and as they were fixed, if they were.
-    #[getter]
-    fn change<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<Option<(Bound<'py, PyAny>, Bound<'py, PyAny>)>> {
-        (self.sent != self.args)
-            .then(|| Ok((to_python(py, &self.sent)?, to_python(py, &self.args)?)))
-            .transpose()
-    }
-}
-
-impl Step {
-    fn failed(tool: &str, failure: Failure, cause: &str) -> Step {
-        let text = format!("The call to {tool} could not be checked, so it did not run: {cause}");
-        Step {
-            action: "refuse",
-            text,
-            lossless: true,
-            decision: failure.payload(),
-            sent: Json::Null,
-            args: Json::Null,
-            running: Mutex::new(None),
-        }
-    }
+    enforcer: Arc<enforcer::Enforcer>,
 }
 
 #[pymethods]
@@ -91,137 +44,91 @@ impl Enforcer {
         record: Option<PathBuf>,
         idle_seconds: Option<u64>,
     ) -> PyResult<Enforcer> {
+        logging::install();
         let fixing = match fix {
             "lossless" => Fixing::Lossless,
             "all" => Fixing::All,
             "none" => Fixing::None,
             _ => {
-                return Err(PyValueError::new_err(
-                    "fix must be 'lossless', 'all' or 'none'",
-                ));
+                let cause = "fix must be 'lossless', 'all' or 'none'";
+                return Err(PyValueError::new_err(cause));
             }
         };
         let settings = Settings {
             fixing,
             observe: false,
             timeout: DEFAULT_TIMEOUT,
+            wait: Settings::DEFAULT_WAIT,
             time_to_live: idle_seconds.map_or(Duration::MAX, Duration::from_secs),
         };
+        // The store ends with this process, so its calls need no leases and no upkeep is started.
         let enforcer = enforcer::Enforcer::new(settings, engine.store.clone(), record.as_deref())?;
         Ok(Enforcer {
             policy: engine.policy.clone(),
             store: engine.store.clone(),
-            enforcer,
+            enforcer: Arc::new(enforcer),
         })
     }
 
-    /// `answer` is the step that asked, and whether the person said yes.
+    /// `answer` is the admission that asked, and whether the person said yes. `waited` is the one
+    /// that said to wait. If that has left its place, the call does not wait again.
+    #[pyo3(signature = (conversation, tool, args, defaults, answer = None, waited = None))]
     fn admit(
         &self,
         conversation: Option<&str>,
         tool: &str,
         args: &Bound<PyAny>,
         defaults: Option<&Bound<PyDict>>,
-        answer: Option<(PyRef<Step>, bool)>,
-    ) -> PyResult<Step> {
+        answer: Option<(PyRef<Admission>, bool)>,
+        waited: Option<&Admission>,
+    ) -> PyResult<Admission> {
         let py = args.py();
-        // A default that JSON cannot hold is a marker for absence, which no rule could judge.
-        let readable = |(key, value): (Bound<PyAny>, Bound<PyAny>)| {
-            Some((
-                key.to_string().into(),
-                to_json(&value, Reading::Lenient).ok()?,
-            ))
-        };
-        let defaults = defaults
-            .into_iter()
-            .flat_map(|it| it.iter())
-            .filter_map(readable)
-            .collect();
+        let place = waited.and_then(|waited| waited.place.lock().take());
         let args = match to_json(args, Reading::Strict) {
-            Ok(read) => read,
+            Ok(args) => args,
             Err(unreadable) => {
-                return Ok(Step::failed(
-                    tool,
-                    unreadable.failure(py)?,
-                    &unreadable.describe(),
-                ));
+                let failure = unreadable.failure(py)?;
+                return Ok(Admission::failed(tool, failure, &unreadable.describe()));
             }
         };
-        let approval = answer.map_or(Approval::NotAsked, |(asked, yes)| {
-            if yes {
-                Approval::Granted(asked.args.clone())
-            } else {
-                Approval::Denied
-            }
-        });
         let request = Request {
             conversation: conversation.map(Text::from),
             tool: tool.into(),
             args,
-            approval,
-            defaults,
+            approval: match answer {
+                None => Approval::NotAsked,
+                Some((asked, true)) => Approval::Granted(asked.args.clone()),
+                Some((_, false)) => Approval::Denied,
+            },
+            defaults: defaults.map_or(Json::Null, read_defaults),
+            may_wait: waited.is_none() || place.is_some(),
         };
-        let admission = match py.detach(|| {
+        let admitted = py.detach(|| {
             self.enforcer
-                .admit(&self.policy, &request, None, Instant::now())
-        }) {
-            Ok(admission) => admission,
+                .admit(&self.policy, &request, None, Instant::now(), place)
+        });
+        Ok(match admitted {
+            Ok(admitted) => Admission::new(&self.enforcer, &self.policy, request, admitted),
             Err(Failure::NO_HISTORY) => {
-                const CAUSE: &str = "it needs its conversation's history, and the messages hold tool results that this guard never saw";
-                return Ok(Step::failed(tool, Failure::InvalidRequest(CAUSE), CAUSE));
+                Admission::failed(tool, Failure::InvalidRequest(HISTORY_LOST), HISTORY_LOST)
             }
-            Err(failure) => return Ok(Step::failed(tool, failure, &failure.payload().to_text())),
-        };
-        let (decision, lossless) = (
-            admission.payload(&request.args),
-            admission
-                .decision
-                .fix
-                .as_ref()
-                .is_none_or(|fix| fix.lossless),
-        );
-        let (action, text, running) = match admission.next {
-            Next::Run(running) if admission.is_fixed => (
-                "run",
-                describe_fix(&request.args, &admission.args),
-                Some(running),
-            ),
-            Next::Run(running) => ("run", String::new(), Some(running)),
-            Next::Ask(question) => ("ask", question.into(), None),
-            Next::Refuse => ("refuse", admission.decision.advice(tool), None),
-        };
-        Ok(Step {
-            action,
-            text,
-            lossless,
-            decision,
-            sent: request.args,
-            args: admission.args,
-            running: Mutex::new(running),
+            Err(failure) => Admission::failed(tool, failure, &failure.payload().to_text()),
         })
     }
 
-    /// `end` is `returned`, `failed` or `unknown`.
-    fn settle(&self, step: &Step, end: &str, result: &Bound<PyAny>) {
-        let Some(running) = step.running.lock().take() else {
-            return;
-        };
-        let outcome = match end {
-            "returned" => Outcome::from_any_shape(
-                running
-                    .needs_result()
-                    .then(|| to_json(result, Reading::Lenient).ok())
-                    .flatten(),
-            ),
-            "failed" => Outcome::Failed,
-            _ => Outcome::Unknown,
-        };
-        result
-            .py()
-            .detach(|| self.enforcer.settle(running, outcome));
-    }
-
+    /// Drops a conversation that nobody can name any more.
     fn forget(&self, conversation: &str) {
         self.store.forget(conversation);
     }
+}
+
+fn read_defaults(defaults: &Bound<PyDict>) -> Json {
+    let mut members = Vec::new();
+    for (name, value) in defaults {
+        // A default that JSON cannot hold is a marker for absence, which no rule could judge.
+        if let Ok(value) = to_json(&value, Reading::Lenient) {
+            members.push((Text::from(name.to_string()), value));
+        }
+    }
+    Json::from_iter(members)
 }

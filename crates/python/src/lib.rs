@@ -1,7 +1,9 @@
 //! `assay_guard._native`: the engine and the enforcer, for the pure-Python package around them.
 
+mod admission;
 mod convert;
 mod guard;
+mod logging;
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Instant};
 
@@ -163,8 +165,6 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        Engine, PolicyError, dumps, failure,
-        guard::{Enforcer, Step},
-        loads, main,
+        Engine, PolicyError, admission::Admission, dumps, failure, guard::Enforcer, loads, main,
     };
 }

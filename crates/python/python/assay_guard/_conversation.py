@@ -1,5 +1,6 @@
 """Admitting the calls of one conversation. The guard and the LangChain middleware both stand on this."""
 
+import functools
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
@@ -8,10 +9,13 @@ from typing import Any, Literal, cast
 from . import _native
 from ._payloads import Decision
 from ._values import refit
+from ._waiting import enclosing_calls, wait_in_task, wait_in_thread
 
 Args = Mapping[str, Any] | str
 Fix = Literal["lossless", "all", "none"]
 Approve = Callable[[str, dict[str, Any], str], bool | Awaitable[bool]]
+# The admission that asked, and whether the person said yes.
+_Answer = tuple[_native.Admission, bool] | None
 
 _APPROVE_RAISED = "`approve` raised, so the call is refused"
 
@@ -32,28 +36,34 @@ class Refused(Exception):
 class Admitted:
     """A call that may run, with the arguments to run it with. It runs inside `with`, and then `end` is called."""
 
-    def __init__(self, enforcer: _native.Enforcer, step: _native.Step, args: dict[str, Any]) -> None:
-        self._enforcer, self._step, self.args = enforcer, step, args
-        self.lossy_fix = None if step.lossless else step.text
+    def __init__(self, conversation: str | None, admission: _native.Admission, args: dict[str, Any]) -> None:
+        self._conversation = conversation
+        self._admission = admission
+        self.args = args
+        self.lossy_fix = None if admission.lossless else admission.text
 
     def end(self, result: object, *, failed: bool = False) -> None:
         # A generator's body has yet to run.
         if inspect.isgenerator(result) or inspect.isasyncgen(result):
-            self._enforcer.settle(self._step, "unknown", None)
+            self._admission.finish("unknown", None)
         else:
-            self._enforcer.settle(self._step, "failed" if failed else "returned", result)
+            self._admission.finish("failed" if failed else "returned", result)
 
     def __enter__(self) -> None:
-        pass
+        self._outer_calls = enclosing_calls.get()
+        enclosing_calls.set((*self._outer_calls, (self._conversation, self._admission)))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # The collector closes an abandoned coroutine in whatever context it happens to run.
+        if not isinstance(error, GeneratorExit):
+            enclosing_calls.set(self._outer_calls)
         if error is not None:
             # A call that was cancelled or interrupted may have taken effect all the same.
-            self._enforcer.settle(self._step, "failed" if isinstance(error, Exception) else "unknown", None)
+            self._admission.finish("failed" if isinstance(error, Exception) else "unknown", None)
 
 
 class Conversation:
-    """Admits the calls of one conversation, asking a person where the policy says to."""
+    """Admits the calls of one conversation, waiting and asking a person where the policy says to."""
 
     def __init__(
         self,
@@ -63,51 +73,72 @@ class Conversation:
         pauses: tuple[type[Exception], ...] = (),
     ) -> None:
         """`pauses` are the exceptions by which `approve` suspends the run to wait for a person."""
-        self._enforcer, self._name, self._approve, self._pauses = enforcer, name, approve, pauses
+        self._enforcer = enforcer
+        self._name = name
+        self._approve = approve
+        self._pauses = pauses
 
     def admit(self, tool: str, args: Args, defaults: object = None) -> Admitted:
-        step = self._enforcer.admit(self._name, tool, args, defaults, None)
-        if step.action == "ask":
-            answer = self._ask(tool, args, step)
+        admission = self._decide(tool, args, defaults, None)
+        if admission.action == "ask":
+            answer = self._ask(tool, args, admission)
             if inspect.iscoroutine(answer):
                 answer.close()
                 logger.error("an async `approve` can only answer for an async call")
-            step = self._enforcer.admit(self._name, tool, args, defaults, (step, answer is True))
-        return self._follow(tool, args, step)
+            admission = self._decide(tool, args, defaults, (admission, answer is True))
+        return self._follow(tool, args, admission)
 
     async def aadmit(self, tool: str, args: Args, defaults: object = None) -> Admitted:
-        step = self._enforcer.admit(self._name, tool, args, defaults, None)
-        if step.action == "ask":
-            answer = self._ask(tool, args, step)
+        admission = await self._adecide(tool, args, defaults, None)
+        if admission.action == "ask":
+            answer = self._ask(tool, args, admission)
             try:
                 answer = await answer if inspect.isawaitable(answer) else answer
             except self._pauses:
                 raise
             except Exception:
                 logger.exception(_APPROVE_RAISED)
-            step = self._enforcer.admit(self._name, tool, args, defaults, (step, answer is True))
-        return self._follow(tool, args, step)
+            admission = await self._adecide(tool, args, defaults, (admission, answer is True))
+        return self._follow(tool, args, admission)
 
-    def _ask(self, tool: str, args: Args, step: _native.Step) -> object:
+    def _decide(self, tool: str, args: Args, defaults: object, answer: _Answer) -> _native.Admission:
+        admission = self._enforcer.admit(self._name, tool, args, defaults, answer)
+        if admission.action != "wait":
+            return admission
+        admit_again = functools.partial(self._enforcer.admit, self._name, tool, args, defaults, answer)
+        return wait_in_thread(admission, self._name, admit_again)
+
+    async def _adecide(self, tool: str, args: Args, defaults: object, answer: _Answer) -> _native.Admission:
+        admission = self._enforcer.admit(self._name, tool, args, defaults, answer)
+        if admission.action != "wait":
+            return admission
+        admit_again = functools.partial(self._enforcer.admit, self._name, tool, args, defaults, answer)
+        return await wait_in_task(admission, self._name, admit_again)
+
+    def _ask(self, tool: str, args: Args, admission: _native.Admission) -> object:
+        if self._approve is None:
+            return False
         try:
-            return self._approve is not None and self._approve(tool, _arguments(args, step), step.text)
+            return self._approve(tool, _arguments(args, admission), admission.text)
         except self._pauses:
             raise
         except Exception:
             logger.exception(_APPROVE_RAISED)
             return False
 
-    def _follow(self, tool: str, args: Args, step: _native.Step) -> Admitted:
-        if step.action != "run":
-            raise Refused(step.text, step.decision)
-        admitted = Admitted(self._enforcer, step, {})
-        with admitted:
-            admitted.args = _arguments(args, step)
-        if step.text:
-            logger.log(logging.INFO if step.lossless else logging.WARNING, "%r: %s", tool, step.text)
-        return admitted
+    def _follow(self, tool: str, args: Args, admission: _native.Admission) -> Admitted:
+        if admission.action != "run":
+            raise Refused(admission.text, admission.decision)
+        try:
+            fixed = _arguments(args, admission)
+        except Exception:
+            admission.finish("failed", None)
+            raise
+        if admission.text:
+            logger.log(logging.INFO if admission.lossless else logging.WARNING, "%r: %s", tool, admission.text)
+        return Admitted(self._name, admission, fixed)
 
 
-def _arguments(args: Args, step: _native.Step) -> dict[str, Any]:
-    change = step.change
+def _arguments(args: Args, admission: _native.Admission) -> dict[str, Any]:
+    change = admission.change
     return dict(refit(args, *change) if change else cast(Mapping[str, Any], args))

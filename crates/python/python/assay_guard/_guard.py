@@ -39,7 +39,8 @@ class Policy(_native.Engine):
         `fix` says which fixes are applied, and `record` names a trace to append to.
         `approve(tool, args, reason)` asks a person, and only `True` is a yes.
         """
-        enforcer, name = _native.Enforcer(self, fix, record, None), uuid.uuid4().hex
+        enforcer = _native.Enforcer(self, fix, record, None)
+        name = uuid.uuid4().hex
         guard = Guard(Conversation(enforcer, name, approve))
         weakref.finalize(guard, enforcer.forget, name)
         return guard

@@ -41,7 +41,8 @@ class AssayMiddleware(AgentMiddleware):
         super().__init__()
         self._enforcer = _native.Enforcer(policy, fix, record, _IDLE_SECONDS)
         # History is kept with the policy, so that an agent which is built anew for each request finds it again.
-        self._approve, self._prefix = approve, _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
+        self._prefix = _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
+        self._approve = approve
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
@@ -51,7 +52,7 @@ class AssayMiddleware(AgentMiddleware):
             return _refusal(request, refused, name)
         with admitted:
             reply = handler(request.override(tool_call={**call, "args": admitted.args}))
-        return _settled(admitted, request, reply, name)
+        return _finished(admitted, request, reply, name)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
@@ -63,7 +64,7 @@ class AssayMiddleware(AgentMiddleware):
             return _refusal(request, refused, name)
         with admitted:
             reply = await handler(request.override(tool_call={**call, "args": admitted.args}))
-        return _settled(admitted, request, reply, name)
+        return _finished(admitted, request, reply, name)
 
     def _conversation(self, name: str | None) -> Conversation:
         return Conversation(self._enforcer, name, self._approve, pauses=(GraphBubbleUp,))
@@ -72,13 +73,13 @@ class AssayMiddleware(AgentMiddleware):
         """Without a thread id it is the run's messages, as long as all of their calls went through here."""
         thread = request.runtime.config.get("configurable", {}).get("thread_id")
         messages = request.state["messages"]
-        marks = {it.response_metadata.get(_MARK, "") for it in messages if isinstance(it, ToolMessage)}
+        marks = {reply.response_metadata.get(_MARK, "") for reply in messages if isinstance(reply, ToolMessage)}
         if thread is not None:
             # Another mark means that the thread has a history which was lost, as in a restart.
             name = f"{self._prefix}:{thread}"
             return name if marks <= {"", name} else None
         if not marks:
-            first_caller = next((it.id for it in reversed(messages) if isinstance(it, AIMessage)), None)
+            first_caller = next((turn.id for turn in reversed(messages) if isinstance(turn, AIMessage)), None)
             return f"{self._prefix}/{first_caller}" if first_caller else None
         mark: str = marks.pop()
         return mark if not marks and mark.startswith(f"{self._prefix}/") else None
@@ -86,7 +87,11 @@ class AssayMiddleware(AgentMiddleware):
 
 def _defaults(request: ToolCallRequest) -> dict[str, Any]:
     fields = request.tool.args if request.tool else {}
-    return {key: it["default"] for key, it in fields.items() if isinstance(it, dict) and it.get("default") is not None}
+    defaults = {}
+    for name, field in fields.items():
+        if isinstance(field, dict) and field.get("default") is not None:
+            defaults[name] = field["default"]
+    return defaults
 
 
 def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | None) -> ToolMessage:
@@ -101,11 +106,11 @@ def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | Non
     )
 
 
-def _settled(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
+def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
     update = reply.update if isinstance(reply, Command) else {"messages": [reply]}
     messages = update.get("messages", []) if isinstance(update, dict) else []
-    own = (it for it in messages if isinstance(it, ToolMessage) and it.tool_call_id == request.tool_call["id"])
-    message = next(own, None)
+    results = (message for message in messages if isinstance(message, ToolMessage))
+    message = next((result for result in results if result.tool_call_id == request.tool_call["id"]), None)
     if message is None:
         admitted.end(None)
         return reply

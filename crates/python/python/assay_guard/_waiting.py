@@ -1,0 +1,68 @@
+"""Waiting for the running calls that a call depends on, in a thread or in a task."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from ._native import Admission
+
+AdmitAgain = Callable[[Admission], Admission]
+
+# The guarded calls that the current code runs inside, each with the name of its conversation.
+enclosing_calls: ContextVar[tuple[tuple[str | None, Admission], ...]] = ContextVar("enclosing_calls", default=())
+
+
+def wait_in_thread(admission: Admission, conversation: str | None, admit_again: AdmitAgain) -> Admission:
+    """The first admission that does not say to wait."""
+    # Blocking a loop's thread would stop the very task that is waited for.
+    if _running_loop() is not None or _is_inside_call(conversation):
+        return _without_waiting(admission, admit_again)
+    woken = threading.Event()
+    admission.wake_with(woken.set)
+    try:
+        while admission.action == "wait":
+            while (pause := admission.pause()) is not None:
+                woken.wait(pause)
+                woken.clear()
+            admission = admit_again(admission)
+    finally:
+        admission.leave()
+    return admission
+
+
+async def wait_in_task(admission: Admission, conversation: str | None, admit_again: AdmitAgain) -> Admission:
+    """Like `wait_in_thread`, and lets the loop run meanwhile."""
+    loop = _running_loop()
+    if loop is None or _is_inside_call(conversation):
+        return _without_waiting(admission, admit_again)
+    woken = asyncio.Event()
+    admission.wake_with(lambda: loop.call_soon_threadsafe(woken.set))
+    try:
+        while admission.action == "wait":
+            while (pause := admission.pause()) is not None:
+                timer = loop.call_later(pause, woken.set)
+                await woken.wait()
+                timer.cancel()
+                woken.clear()
+            admission = admit_again(admission)
+    finally:
+        admission.leave()
+    return admission
+
+
+def _without_waiting(admission: Admission, admit_again: AdmitAgain) -> Admission:
+    admission.leave()
+    return admit_again(admission)
+
+
+def _is_inside_call(conversation: str | None) -> bool:
+    """If so, the enclosing call cannot end first, and it may be the one that is waited for."""
+    return any(name == conversation and call.is_running for name, call in enclosing_calls.get())
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
