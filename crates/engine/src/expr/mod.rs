@@ -6,15 +6,17 @@ mod operators;
 mod recall;
 mod stop;
 mod value;
+mod vocabulary;
 
 use std::sync::Arc;
 
 pub(crate) use eval::Evaluator;
-pub(crate) use functions::{FUNCTIONS, Function, compile_pattern, duration};
+pub(crate) use functions::{compile_pattern, duration};
 pub(crate) use operators::Operator;
 pub(crate) use recall::{Listing, Recall};
 pub(crate) use stop::Stop;
 pub(crate) use value::Value;
+pub(crate) use vocabulary::{FUNCTIONS, Function, RESERVED, TYPES};
 
 use crate::json::{Path, Text};
 

@@ -2,15 +2,21 @@
 //!
 //! Values share their parts, so a clone costs the same at any size.
 
+mod convert;
 mod number;
+mod object;
 mod parse;
 mod path;
+mod write;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
+pub use convert::Member;
 pub use number::Number;
+pub use object::Object;
 pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
 pub(crate) use path::{Path, Segment, display_path, unescape};
+pub use write::write_string;
 
 pub type Text = smol_str::SmolStr;
 
@@ -22,31 +28,6 @@ pub enum Json {
     String(Text),
     Array(Arc<[Json]>),
     Object(Object),
-}
-
-/// Builds an object, leaving out each member whose value is `None`.
-#[macro_export]
-macro_rules! object {
-    ($($key:expr => $value:expr),* $(,)?) => {
-        $crate::json::Json::sparse([$(($key, $crate::json::Member::member($value))),*])
-    };
-}
-
-/// What [`object!`] takes as a value.
-pub trait Member {
-    fn member(self) -> Option<Json>;
-}
-
-impl<T: Into<Json>> Member for T {
-    fn member(self) -> Option<Json> {
-        Some(self.into())
-    }
-}
-
-impl<T: Into<Json>> Member for Option<T> {
-    fn member(self) -> Option<Json> {
-        self.map(Into::into)
-    }
 }
 
 impl Json {
@@ -168,223 +149,5 @@ impl Json {
         self.as_text()
             .cloned()
             .unwrap_or_else(|| self.to_text().into())
-    }
-
-    pub fn to_text(&self) -> String {
-        let mut out = Vec::with_capacity(256);
-        self.write(&mut out);
-        String::from_utf8(out).unwrap_or_default()
-    }
-
-    pub fn write(&self, out: &mut Vec<u8>) {
-        match self {
-            Json::Null => out.extend_from_slice(b"null"),
-            Json::Bool(true) => out.extend_from_slice(b"true"),
-            Json::Bool(false) => out.extend_from_slice(b"false"),
-            Json::Number(number) => out.extend_from_slice(number.as_str().as_bytes()),
-            Json::String(text) => write_string(text, out),
-            Json::Array(items) => write_all(*b"[]", items, out, Json::write),
-            Json::Object(object) => {
-                write_all(*b"{}", object.members(), out, |(key, value), out| {
-                    write_string(key, out);
-                    out.push(b':');
-                    value.write(out);
-                })
-            }
-        }
-    }
-
-    /// About the length of its JSON text. Counting stops once it is past `limit`.
-    pub fn size(&self, limit: usize) -> usize {
-        let add = |sum: usize, key: usize, value: &Json| match sum
-            + key
-            + value.size(limit.saturating_sub(sum))
-        {
-            sum if sum > limit => Err(sum),
-            sum => Ok(sum),
-        };
-        let (Ok(size) | Err(size)) = match self {
-            Json::Null | Json::Bool(_) => Ok(4),
-            Json::Number(number) => Ok(number.as_str().len()),
-            Json::String(text) => Ok(text.len() + 2),
-            Json::Array(items) => items.iter().try_fold(1, |sum, item| add(sum, 1, item)),
-            Json::Object(_) => self
-                .members()
-                .iter()
-                .try_fold(1, |sum, (key, value)| add(sum, key.len() + 4, value)),
-        };
-        size
-    }
-
-    /// Writes a text that two values share exactly when `scalar` gives their scalars the same texts.
-    pub(crate) fn write_sorted(&self, out: &mut Vec<u8>, scalar: &impl Fn(&Json, &mut Vec<u8>)) {
-        match self {
-            Json::Array(items) => write_all(*b"[]", items, out, |item, out| {
-                item.write_sorted(out, scalar)
-            }),
-            Json::Object(object) => {
-                let mut members: Vec<_> = object.members().iter().collect();
-                members.sort_unstable_by_key(|(key, _)| key);
-                write_all(*b"{}", &members, out, |(key, value), out| {
-                    write_string(key, out);
-                    out.push(b':');
-                    value.write_sorted(out, scalar);
-                });
-            }
-            _ => scalar(self, out),
-        }
-    }
-
-    /// Writes a text that two values share exactly when they are equal.
-    pub fn write_canonical(&self, out: &mut Vec<u8>) {
-        self.write_sorted(out, &|scalar, out| match scalar {
-            Json::Number(number) => number.write_canonical(out),
-            _ => scalar.write(out),
-        });
-    }
-}
-
-pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    // Writing to memory cannot fail.
-    let _ = serde_json::to_writer(out, text);
-}
-
-fn write_all<T>(
-    [open, close]: [u8; 2],
-    items: &[T],
-    out: &mut Vec<u8>,
-    write: impl Fn(&T, &mut Vec<u8>),
-) {
-    out.push(open);
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        write(item, out);
-    }
-    out.push(close);
-}
-
-impl fmt::Display for Json {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.to_text())
-    }
-}
-
-/// Stored as its text, which keeps every digit whatever the store's own format does to numbers.
-impl serde::Serialize for Json {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.to_text())
-    }
-}
-
-impl<'de> serde::Deserialize<'de> for Json {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Json::parse_within(String::deserialize(deserializer)?.as_bytes(), 2 * MAX_DEPTH)
-            .map_err(serde::de::Error::custom)
-    }
-}
-
-macro_rules! convert {
-    ($($from:ty => |$value:ident| $json:expr),* $(,)?) => {
-        $(impl From<$from> for Json {
-            fn from($value: $from) -> Json {
-                $json
-            }
-        })*
-    };
-}
-
-convert! {
-    bool => |value| Json::Bool(value),
-    &str => |value| Json::String(value.into()),
-    String => |value| Json::String(value.into()),
-    &String => |value| Json::String(value.into()),
-    Text => |value| Json::String(value),
-    &Text => |value| Json::String(value.clone()),
-    &Json => |value| value.clone(),
-    i64 => |value| Json::Number(Number::from_display(value)),
-    usize => |value| Json::Number(Number::from_display(value)),
-    rust_decimal::Decimal => |value| Json::Number(Number::from_display(value.normalize())),
-}
-
-/// The keys must differ.
-impl FromIterator<(Text, Json)> for Json {
-    fn from_iter<I: IntoIterator<Item = (Text, Json)>>(members: I) -> Json {
-        Json::Object(Object::new(
-            members.into_iter().collect::<Vec<_>>().into_iter(),
-        ))
-    }
-}
-
-/// Up to this many members, a scan finds a key faster than an index does.
-const SCANNED: usize = 16;
-
-#[derive(Clone, Debug)]
-pub struct Object(Members);
-
-#[derive(Clone, Debug)]
-enum Members {
-    Few(Arc<[(Text, Json)]>),
-    Many(Arc<Indexed>),
-}
-
-#[derive(Debug)]
-struct Indexed {
-    members: Box<[(Text, Json)]>,
-    positions: foldhash::HashMap<Text, usize>,
-}
-
-impl Object {
-    fn new(members: impl ExactSizeIterator<Item = (Text, Json)>) -> Object {
-        if members.len() <= SCANNED {
-            return Object(Members::Few(members.collect()));
-        }
-        let members: Box<[_]> = members.collect();
-        let positions = members
-            .iter()
-            .enumerate()
-            .map(|(position, (key, _))| (key.clone(), position))
-            .collect();
-        Object(Members::Many(Arc::new(Indexed { members, positions })))
-    }
-
-    pub fn members(&self) -> &[(Text, Json)] {
-        match &self.0 {
-            Members::Few(members) => members,
-            Members::Many(indexed) => &indexed.members,
-        }
-    }
-
-    pub fn get(&self, key: &str) -> Option<&Json> {
-        let member = match &self.0 {
-            Members::Few(members) => members.iter().find(|(name, _)| name == key),
-            Members::Many(indexed) => indexed.members.get(*indexed.positions.get(key)?),
-        };
-        member.map(|(_, value)| value)
-    }
-
-    /// Tells this object from every other one that is alive.
-    pub fn address(&self) -> usize {
-        self.members().as_ptr().addr()
-    }
-
-    /// A key that stands twice, which only an object under construction can have.
-    pub fn repeated_key(&self) -> Option<&Text> {
-        let shadowed = |(key, value): &&(Text, Json)| {
-            self.get(key)
-                .is_some_and(|found| !std::ptr::eq(found, value))
-        };
-        self.members().iter().find(shadowed).map(|(key, _)| key)
-    }
-}
-
-impl PartialEq for Object {
-    fn eq(&self, other: &Object) -> bool {
-        self.members().len() == other.members().len()
-            && self
-                .members()
-                .iter()
-                .all(|(key, value)| other.get(key) == Some(value))
     }
 }
