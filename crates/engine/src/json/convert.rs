@@ -1,4 +1,4 @@
-//! Building values from Rust's own.
+//! Building JSON values from Rust's own, so that payloads can be written as literals.
 
 use super::{Json, Number, Object, Text};
 
@@ -10,8 +10,9 @@ macro_rules! object {
     };
 }
 
-/// What [`object!`] takes as a value.
+/// What [`object!`](crate::object) takes as a value.
 pub trait Member {
+    /// The value of the member, or `None` to leave the member out.
     fn member(self) -> Option<Json>;
 }
 
@@ -50,11 +51,10 @@ convert! {
     rust_decimal::Decimal => |value| Json::Number(Number::from_display(value.normalize())),
 }
 
-/// The keys must differ.
+/// Collects an object. The caller sees to it that no key is repeated.
 impl FromIterator<(Text, Json)> for Json {
     fn from_iter<I: IntoIterator<Item = (Text, Json)>>(members: I) -> Json {
-        Json::Object(Object::new(
-            members.into_iter().collect::<Vec<_>>().into_iter(),
-        ))
+        let members: Vec<_> = members.into_iter().collect();
+        Json::Object(Object::new(members.into_iter()))
     }
 }

@@ -1,6 +1,8 @@
-//! JSON as a guard must see it: numbers keep their digits, keys keep their order and never repeat.
+//! JSON as a guard must see it: numbers keep their digits, and keys keep their order and never
+//! repeat.
 //!
-//! Values share their parts, so a clone costs the same at any size.
+//! A guard that rounded a number, or chose one of two equal keys, could approve a value other than
+//! the one that the tool receives. Values share their parts, so a clone costs the same at any size.
 
 mod convert;
 mod number;
@@ -18,8 +20,10 @@ pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
 pub(crate) use path::{Path, Segment, display_path, unescape};
 pub use write::write_string;
 
+/// An immutable string that is cheap to clone. A short one needs no allocation.
 pub type Text = smol_str::SmolStr;
 
+/// A JSON value. Equality ignores the order of keys and the way a number is written.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Json {
     Null,
@@ -31,6 +35,7 @@ pub enum Json {
 }
 
 impl Json {
+    /// An object of the members that have a value. [`object!`](crate::object) expands to this.
     #[doc(hidden)]
     pub fn sparse<const N: usize>(mut members: [(&'static str, Option<Json>); N]) -> Json {
         let mut present = Vec::with_capacity(N);
@@ -42,6 +47,7 @@ impl Json {
         Json::Object(Object::new(present.into_iter()))
     }
 
+    /// A list of these items.
     pub fn list<T: Into<Json>>(items: impl IntoIterator<Item = T>) -> Json {
         Json::Array(items.into_iter().map(Into::into).collect())
     }
@@ -49,9 +55,11 @@ impl Json {
     /// A list, or `None` where it would be empty.
     pub fn some<T: Into<Json>>(items: impl IntoIterator<Item = T>) -> Option<Json> {
         let mut items = items.into_iter().peekable();
-        items.peek().is_some().then(|| Json::list(items))
+        items.peek()?;
+        Some(Json::list(items))
     }
 
+    /// The member under `key`, if this is an object that has one.
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.as_object()?.get(key)
     }
@@ -61,14 +69,17 @@ impl Json {
         self.get(key).filter(|value| !matches!(value, Json::Null))
     }
 
+    /// The string under `key`, as a [`Text`] that is cheap to keep.
     pub fn text(&self, key: &str) -> Option<&Text> {
         self.get(key)?.as_text()
     }
 
+    /// The string under `key`.
     pub fn str(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
 
+    /// Whether the member under `key` is `true`.
     pub fn is_true(&self, key: &str) -> bool {
         matches!(self.get(key), Some(Json::Bool(true)))
     }
@@ -78,55 +89,58 @@ impl Json {
         self.get(key).and_then(Json::as_array).unwrap_or_default()
     }
 
+    /// The members of an object, in order. Any other value has none.
     pub fn members(&self) -> &[(Text, Json)] {
         self.as_object().map(Object::members).unwrap_or_default()
     }
 
+    /// The string that this is, as a [`Text`] that is cheap to keep.
     pub fn as_text(&self) -> Option<&Text> {
-        if let Json::String(text) = self {
-            Some(text)
-        } else {
-            None
+        match self {
+            Json::String(text) => Some(text),
+            _ => None,
         }
     }
 
+    /// The string that this is, if it is one.
     pub fn as_str(&self) -> Option<&str> {
         self.as_text().map(Text::as_str)
     }
 
+    /// The boolean that this is, if it is one.
     pub fn as_bool(&self) -> Option<bool> {
-        if let Json::Bool(value) = self {
-            Some(*value)
-        } else {
-            None
+        match self {
+            Json::Bool(value) => Some(*value),
+            _ => None,
         }
     }
 
+    /// The number that this is, if it is one.
     pub fn as_number(&self) -> Option<&Number> {
-        if let Json::Number(number) = self {
-            Some(number)
-        } else {
-            None
+        match self {
+            Json::Number(number) => Some(number),
+            _ => None,
         }
     }
 
+    /// The items, if this is a list.
     pub fn as_array(&self) -> Option<&[Json]> {
-        if let Json::Array(items) = self {
-            Some(items)
-        } else {
-            None
+        match self {
+            Json::Array(items) => Some(items),
+            _ => None,
         }
     }
 
+    /// The object that this is, if it is one.
     pub fn as_object(&self) -> Option<&Object> {
-        if let Json::Object(object) = self {
-            Some(object)
-        } else {
-            None
+        match self {
+            Json::Object(object) => Some(object),
+            _ => None,
         }
     }
 
-    /// This object with one member set, in its old place if it had one.
+    /// This object with one member set, in its old place if it had one. Any other value counts as
+    /// an empty object.
     pub fn with(&self, key: &str, value: Json) -> Json {
         let mut members = self.members().to_vec();
         match members.iter_mut().find(|(name, _)| name == key) {
@@ -136,6 +150,7 @@ impl Json {
         Json::Object(Object::new(members.into_iter()))
     }
 
+    /// This object without the member under `key`.
     pub fn without(&self, key: &str) -> Json {
         self.members()
             .iter()
@@ -144,10 +159,11 @@ impl Json {
             .collect()
     }
 
-    /// A string as it is, anything else as JSON.
+    /// A string without its quotes, and any other value as JSON text.
     pub fn to_plain(&self) -> Text {
-        self.as_text()
-            .cloned()
-            .unwrap_or_else(|| self.to_text().into())
+        match self {
+            Json::String(text) => text.clone(),
+            other => other.to_text().into(),
+        }
     }
 }

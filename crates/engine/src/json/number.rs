@@ -1,4 +1,6 @@
 //! A JSON number as it was written, compared exactly at any length or exponent.
+//!
+//! As a float, `30.00000000000000000001` would pass a limit of 30.
 
 use std::{cmp::Ordering, fmt::Display, io::Write};
 
@@ -6,6 +8,7 @@ use rust_decimal::Decimal;
 
 use super::{Json, Text};
 
+/// A JSON number, kept as its text. Two are equal if their values are.
 #[derive(Clone, Debug)]
 pub struct Number(Text);
 
@@ -39,18 +42,25 @@ impl Parts<'_> {
         }
     }
 
+    /// The digits as one integer, or `None` if there are too many.
     fn mantissa(&self) -> Option<i128> {
-        self.digits().try_fold(0i128, |sum, digit| {
-            sum.checked_mul(10)?.checked_add(i128::from(digit - b'0'))
-        })
+        let mut mantissa = 0i128;
+        for digit in self.digits() {
+            mantissa = mantissa
+                .checked_mul(10)?
+                .checked_add(i128::from(digit - b'0'))?;
+        }
+        Some(mantissa)
     }
 }
 
 impl Number {
+    /// A number from a token that the JSON parser has already checked.
     pub(super) fn from_token(token: &[u8]) -> Number {
         Number(std::str::from_utf8(token).unwrap_or_default().into())
     }
 
+    /// A number from a Rust number that prints as valid JSON.
     pub(super) fn from_display(value: impl Display) -> Number {
         Number(smol_str::format_smolstr!("{value}"))
     }
@@ -63,18 +73,22 @@ impl Number {
         Json::parse(text.as_bytes()).ok()?.as_number().cloned()
     }
 
+    /// The number as it was written.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// Its value, if it is written as an integer and fits.
     pub fn as_i64(&self) -> Option<i64> {
         self.0.parse().ok()
     }
 
+    /// Whether it has neither a fraction nor an exponent. `2.0` has one.
     pub fn is_written_as_integer(&self) -> bool {
         !self.0.contains(['.', 'e', 'E'])
     }
 
+    /// Whether its value is whole, as that of `2.0` and `1e3` is.
     pub(crate) fn is_integer(&self) -> bool {
         self.is_written_as_integer() || self.parts().exponent() >= 0
     }
@@ -82,18 +96,19 @@ impl Number {
     fn parts(&self) -> Parts<'_> {
         let unsigned = self.0.trim_start_matches('-');
         let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-        let beyond = if exponent.starts_with('-') {
+        // An exponent that is too long to parse counts as the furthest one with its sign.
+        let furthest = if exponent.starts_with('-') {
             i64::MIN
         } else {
             i64::MAX
         };
-        let exponent = i128::from(exponent.parse().unwrap_or(beyond));
+        let exponent = i128::from(exponent.parse().unwrap_or(furthest));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        let (whole, fraction) = (
-            whole.trim_start_matches('0'),
-            fraction.trim_end_matches('0'),
-        );
+        let whole = whole.trim_start_matches('0');
+        let fraction = fraction.trim_end_matches('0');
+        // `point` is how far the decimal point stands to the right of the first digit's start.
         let (whole, fraction, point) = match (whole, fraction) {
+            // Zero has the magnitude 0, whatever its exponent.
             ("", "") => ("", "", -exponent),
             ("", _) => {
                 let digits = fraction.trim_start_matches('0');
@@ -110,7 +125,8 @@ impl Number {
         }
     }
 
-    /// `None` where a decimal cannot hold it exactly: rounding could carry it inside a limit.
+    /// Its value, or `None` where a decimal cannot hold it exactly. Rounding could carry it inside
+    /// a limit.
     pub(crate) fn to_decimal(&self) -> Option<Decimal> {
         if let Some(integer) = self.as_i64() {
             return Some(integer.into());
@@ -121,29 +137,35 @@ impl Number {
         if parts.exponent() < 0 {
             return Decimal::try_from_i128_with_scale(mantissa, places).ok();
         }
-        Decimal::try_from_i128_with_scale(mantissa.checked_mul(10i128.checked_pow(places)?)?, 0)
-            .ok()
+        let integer = mantissa.checked_mul(10i128.checked_pow(places)?)?;
+        Decimal::try_from_i128_with_scale(integer, 0).ok()
     }
 
-    /// Never true of a divisor with more than 37 digits.
+    /// Whether `divisor` divides it exactly. Never true of a divisor with more than 37 digits.
     pub(crate) fn is_multiple_of(&self, divisor: &Number) -> bool {
-        let (value, divisor) = (self.parts(), divisor.parts());
-        let Some(modulus) = divisor
-            .mantissa()
-            .filter(|it| (1..i128::MAX / 11).contains(it))
-        else {
+        let value = self.parts();
+        let divisor = divisor.parts();
+        let Some(modulus) = divisor.mantissa() else {
             return false;
         };
+        // The long division below needs room for ten times the modulus, and one more digit.
+        if !(1..i128::MAX / 11).contains(&modulus) {
+            return false;
+        }
         // The modulus has fewer than 128 factors of two or five, so further zeros change nothing.
-        let Ok(zeros) = usize::try_from((value.exponent() - divisor.exponent()).min(128)) else {
+        let zeros = (value.exponent() - divisor.exponent()).min(128);
+        let Ok(zeros) = usize::try_from(zeros) else {
+            // The value's last digit stands to the right of the divisor's.
             return value.sign() == 0;
         };
-        let digits = value.digits().chain(std::iter::repeat_n(b'0', zeros));
-        digits.fold(0, |rest, digit| {
-            (rest * 10 + i128::from(digit - b'0')) % modulus
-        }) == 0
+        let mut remainder = 0;
+        for digit in value.digits().chain(std::iter::repeat_n(b'0', zeros)) {
+            remainder = (remainder * 10 + i128::from(digit - b'0')) % modulus;
+        }
+        remainder == 0
     }
 
+    /// Writes a text that two numbers share exactly when they are equal. It is a stored format.
     pub(crate) fn write_canonical(&self, out: &mut Vec<u8>) {
         let parts = self.parts();
         let sign = if parts.sign() < 0 { "-" } else { "" };
@@ -154,18 +176,25 @@ impl Number {
         );
     }
 
+    /// The exact order of two numbers.
     pub(crate) fn compare(&self, other: &Number) -> Ordering {
-        if let (Some(a), Some(b)) = (self.as_i64(), other.as_i64()) {
-            return a.cmp(&b);
+        if let (Some(left), Some(right)) = (self.as_i64(), other.as_i64()) {
+            return left.cmp(&right);
         }
-        let (a, b) = (self.parts(), other.parts());
-        a.sign().cmp(&b.sign()).then_with(|| {
-            let size = a
-                .magnitude
-                .cmp(&b.magnitude)
-                .then_with(|| a.digits().cmp(b.digits()));
-            if a.negative { size.reverse() } else { size }
-        })
+        let left = self.parts();
+        let right = other.parts();
+        if left.sign() != right.sign() {
+            return left.sign().cmp(&right.sign());
+        }
+        let by_size = left
+            .magnitude
+            .cmp(&right.magnitude)
+            .then_with(|| left.digits().cmp(right.digits()));
+        if left.negative {
+            by_size.reverse()
+        } else {
+            by_size
+        }
     }
 }
 

@@ -1,12 +1,16 @@
-//! The members of an object.
+//! A JSON object, which keeps its members in order.
+//!
+//! Most objects are small and are searched by a scan. Large ones get an index, so that a call with
+//! many keys does not take quadratic time.
 
 use std::sync::Arc;
 
 use super::{Json, Text};
 
 /// Up to this many members, a scan finds a key faster than an index does.
-const SCANNED: usize = 16;
+const MAX_SCANNED: usize = 16;
 
+/// The members of a JSON object, in the order in which they were written.
 #[derive(Clone, Debug)]
 pub struct Object(Members);
 
@@ -23,8 +27,9 @@ struct Indexed {
 }
 
 impl Object {
+    /// An object of these members. It does not check for repeated keys.
     pub(super) fn new(members: impl ExactSizeIterator<Item = (Text, Json)>) -> Object {
-        if members.len() <= SCANNED {
+        if members.len() <= MAX_SCANNED {
             return Object(Members::Few(members.collect()));
         }
         let members: Box<[_]> = members.collect();
@@ -36,6 +41,7 @@ impl Object {
         Object(Members::Many(Arc::new(Indexed { members, positions })))
     }
 
+    /// The keys and values, in order.
     pub fn members(&self) -> &[(Text, Json)] {
         match &self.0 {
             Members::Few(members) => members,
@@ -43,6 +49,7 @@ impl Object {
         }
     }
 
+    /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&Json> {
         let member = match &self.0 {
             Members::Few(members) => members.iter().find(|(name, _)| name == key),
@@ -51,18 +58,19 @@ impl Object {
         member.map(|(_, value)| value)
     }
 
-    /// Tells this object from every other one that is alive.
+    /// A number that tells this object from every other one that is alive. Clones share it.
     pub fn address(&self) -> usize {
         self.members().as_ptr().addr()
     }
 
-    /// A key that stands twice, which only an object under construction can have.
+    /// A key that stands twice. Whoever builds an object from outside input must ask this, and
+    /// refuse the input if there is one.
     pub fn repeated_key(&self) -> Option<&Text> {
-        let shadowed = |(key, value): &&(Text, Json)| {
+        let is_shadowed = |(key, value): &&(Text, Json)| {
             self.get(key)
                 .is_some_and(|found| !std::ptr::eq(found, value))
         };
-        self.members().iter().find(shadowed).map(|(key, _)| key)
+        self.members().iter().find(is_shadowed).map(|(key, _)| key)
     }
 }
 

@@ -6,18 +6,25 @@ use jiter::{Jiter, JiterError, Peek};
 
 use super::{Json, Number, Object, Text};
 
+/// How deeply lists and objects may nest. It keeps every walk over a value within the stack.
 pub const MAX_DEPTH: usize = 128;
 
+/// Why and where a text was refused.
 #[derive(Debug, PartialEq)]
 pub struct ParseError {
     pub kind: ParseErrorKind,
+    /// Where the mistake is, in bytes from the start of the text.
     pub offset: usize,
 }
 
+/// Why a text was refused.
 #[derive(Debug, PartialEq)]
 pub enum ParseErrorKind {
+    /// The text is not JSON, for the reason given.
     Syntax(String),
+    /// An object has this key twice, and parsers differ on which one counts.
     RepeatedKey(Text),
+    /// Lists and objects nest too deeply.
     TooDeep,
 }
 
@@ -44,84 +51,92 @@ impl From<JiterError> for ParseError {
 }
 
 impl Json {
+    /// Parses one value that nests at most [`MAX_DEPTH`] levels.
     pub fn parse(text: &[u8]) -> Result<Json, ParseError> {
         Json::parse_within(text, MAX_DEPTH)
     }
 
-    pub fn parse_within(text: &[u8], depth: usize) -> Result<Json, ParseError> {
-        Builder::new(text, |_: &Object, _| ()).document(depth)
+    /// Parses one value that nests at most `max_depth` levels.
+    pub fn parse_within(text: &[u8], max_depth: usize) -> Result<Json, ParseError> {
+        Builder::new(text, |_: &Object, _| ()).document(max_depth)
     }
 
-    /// Also tells `located` the offset at which each object starts.
+    /// Parses one value, and tells `on_object` the offset at which each object starts.
     pub fn parse_located(
         text: &[u8],
-        located: impl FnMut(&Object, usize),
+        on_object: impl FnMut(&Object, usize),
     ) -> Result<Json, ParseError> {
-        Builder::new(text, located).document(MAX_DEPTH)
+        Builder::new(text, on_object).document(MAX_DEPTH)
     }
 }
 
-/// Unfinished containers share two stacks, so that each finished one takes a single allocation.
+/// A parse under way. Unfinished containers share the stacks `items` and `members`, so that each
+/// finished one takes a single allocation.
 struct Builder<'t, L> {
     tokens: Jiter<'t>,
     items: Vec<Json>,
     members: Vec<(Text, Json)>,
-    located: L,
+    on_object: L,
 }
 
 impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
-    fn new(text: &'t [u8], located: L) -> Self {
+    fn new(text: &'t [u8], on_object: L) -> Self {
         Builder {
             tokens: Jiter::new(text),
             items: Vec::new(),
             members: Vec::with_capacity(16),
-            located,
+            on_object,
         }
     }
 
-    fn document(mut self, depth: usize) -> Result<Json, ParseError> {
+    fn document(mut self, levels_left: usize) -> Result<Json, ParseError> {
         let peek = self.tokens.peek()?;
-        let value = self.value(peek, depth)?;
+        let value = self.value(peek, levels_left)?;
         self.tokens.finish()?;
         Ok(value)
     }
 
-    /// Inlined, a scalar goes straight to its stack, which takes a tenth off the time to parse.
+    /// Reads one value. Inlining sends a scalar straight to its stack, which takes a tenth off the
+    /// time to parse.
     #[inline(always)]
-    fn value(&mut self, peek: Peek, depth: usize) -> Result<Json, ParseError> {
+    fn value(&mut self, peek: Peek, levels_left: usize) -> Result<Json, ParseError> {
         Ok(match peek {
             Peek::String => Json::String(self.tokens.known_str()?.into()),
-            Peek::Null => self.tokens.known_null().map(|()| Json::Null)?,
+            Peek::Null => {
+                self.tokens.known_null()?;
+                Json::Null
+            }
             Peek::True | Peek::False => Json::Bool(self.tokens.known_bool(peek)?),
-            Peek::Array | Peek::Object if depth == 0 => {
+            Peek::Array | Peek::Object if levels_left == 0 => {
                 return Err(ParseError {
                     kind: ParseErrorKind::TooDeep,
                     offset: self.tokens.current_index(),
                 });
             }
-            Peek::Array => Json::Array(self.array(depth - 1)?),
-            Peek::Object => Json::Object(self.object(depth - 1)?),
+            Peek::Array => Json::Array(self.array(levels_left - 1)?),
+            Peek::Object => Json::Object(self.object(levels_left - 1)?),
             _ => Json::Number(Number::from_token(self.tokens.known_number_bytes(peek)?)),
         })
     }
 
-    fn array(&mut self, depth: usize) -> Result<Arc<[Json]>, ParseError> {
+    fn array(&mut self, levels_left: usize) -> Result<Arc<[Json]>, ParseError> {
         let first = self.items.len();
         let mut next = self.tokens.known_array()?;
         while let Some(peek) = next {
-            let item = self.value(peek, depth)?;
+            let item = self.value(peek, levels_left)?;
             self.items.push(item);
             next = self.tokens.array_step()?;
         }
         Ok(self.items.drain(first..).collect())
     }
 
-    fn object(&mut self, depth: usize) -> Result<Object, ParseError> {
-        let (first, offset) = (self.members.len(), self.tokens.current_index());
+    fn object(&mut self, levels_left: usize) -> Result<Object, ParseError> {
+        let first = self.members.len();
+        let offset = self.tokens.current_index();
         let mut next = self.tokens.known_object()?;
         while let Some(key) = next.map(Text::new) {
             let peek = self.tokens.peek()?;
-            let value = self.value(peek, depth)?;
+            let value = self.value(peek, levels_left)?;
             self.members.push((key, value));
             next = self.tokens.next_key()?;
         }
@@ -132,7 +147,7 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
                 offset,
             });
         }
-        (self.located)(&object, offset);
+        (self.on_object)(&object, offset);
         Ok(object)
     }
 }

@@ -1,16 +1,20 @@
-//! Values as text.
+//! JSON values as text: as they were written, or in a canonical form for comparing them.
+//!
+//! Canonical texts name cells in stored state, so they may not change between versions.
 
 use std::fmt;
 
 use super::{Json, MAX_DEPTH};
 
 impl Json {
+    /// Its JSON text, without spaces.
     pub fn to_text(&self) -> String {
         let mut out = Vec::with_capacity(256);
         self.write(&mut out);
         String::from_utf8(out).unwrap_or_default()
     }
 
+    /// Appends its JSON text, without spaces, to `out`.
     pub fn write(&self, out: &mut Vec<u8>) {
         match self {
             Json::Null => out.extend_from_slice(b"null"),
@@ -18,9 +22,9 @@ impl Json {
             Json::Bool(false) => out.extend_from_slice(b"false"),
             Json::Number(number) => out.extend_from_slice(number.as_str().as_bytes()),
             Json::String(text) => write_string(text, out),
-            Json::Array(items) => write_all(*b"[]", items, out, Json::write),
+            Json::Array(items) => write_container(*b"[]", items, out, Json::write),
             Json::Object(object) => {
-                write_all(*b"{}", object.members(), out, |(key, value), out| {
+                write_container(*b"{}", object.members(), out, |(key, value), out| {
                     write_string(key, out);
                     out.push(b':');
                     value.write(out);
@@ -31,42 +35,39 @@ impl Json {
 
     /// About the length of its JSON text. Counting stops once it is past `limit`.
     pub fn size(&self, limit: usize) -> usize {
-        let add = |sum: usize, key: usize, value: &Json| match sum
-            + key
-            + value.size(limit.saturating_sub(sum))
-        {
-            sum if sum > limit => Err(sum),
-            sum => Ok(sum),
-        };
-        let (Ok(size) | Err(size)) = match self {
-            Json::Null | Json::Bool(_) => Ok(4),
-            Json::Number(number) => Ok(number.as_str().len()),
-            Json::String(text) => Ok(text.len() + 2),
-            Json::Array(items) => items.iter().try_fold(1, |sum, item| add(sum, 1, item)),
-            Json::Object(_) => self
-                .members()
-                .iter()
-                .try_fold(1, |sum, (key, value)| add(sum, key.len() + 4, value)),
-        };
-        size
+        match self {
+            Json::Null | Json::Bool(_) => 4,
+            Json::Number(number) => number.as_str().len(),
+            Json::String(text) => text.len() + 2,
+            Json::Array(items) => container_size(items.iter().map(|item| (1, item)), limit),
+            Json::Object(object) => {
+                let members = object.members().iter();
+                container_size(members.map(|(key, value)| (key.len() + 4, value)), limit)
+            }
+        }
     }
 
-    /// Writes a text that two values share exactly when `scalar` gives their scalars the same texts.
-    pub(crate) fn write_sorted(&self, out: &mut Vec<u8>, scalar: &impl Fn(&Json, &mut Vec<u8>)) {
+    /// Writes it with sorted keys, and each scalar as `write_scalar` does. Two values then share a
+    /// text exactly when their scalars do.
+    pub(crate) fn write_sorted(
+        &self,
+        out: &mut Vec<u8>,
+        write_scalar: &impl Fn(&Json, &mut Vec<u8>),
+    ) {
         match self {
-            Json::Array(items) => write_all(*b"[]", items, out, |item, out| {
-                item.write_sorted(out, scalar)
+            Json::Array(items) => write_container(*b"[]", items, out, |item, out| {
+                item.write_sorted(out, write_scalar)
             }),
             Json::Object(object) => {
                 let mut members: Vec<_> = object.members().iter().collect();
                 members.sort_unstable_by_key(|(key, _)| key);
-                write_all(*b"{}", &members, out, |(key, value), out| {
+                write_container(*b"{}", &members, out, |(key, value), out| {
                     write_string(key, out);
                     out.push(b':');
-                    value.write_sorted(out, scalar);
+                    value.write_sorted(out, write_scalar);
                 });
             }
-            _ => scalar(self, out),
+            _ => write_scalar(self, out),
         }
     }
 
@@ -79,12 +80,26 @@ impl Json {
     }
 }
 
+/// The size of a list or object. Each child comes with the length of its key and punctuation.
+fn container_size<'a>(children: impl Iterator<Item = (usize, &'a Json)>, limit: usize) -> usize {
+    let mut size = 1;
+    for (overhead, child) in children {
+        size += overhead + child.size(limit.saturating_sub(size));
+        if size > limit {
+            break;
+        }
+    }
+    size
+}
+
+/// Appends `text` to `out` as a JSON string, with quotes and escapes.
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
     // Writing to memory cannot fail.
     let _ = serde_json::to_writer(out, text);
 }
 
-fn write_all<T>(
+/// Writes `items` between two brackets, with commas between them.
+fn write_container<T>(
     [open, close]: [u8; 2],
     items: &[T],
     out: &mut Vec<u8>,
@@ -106,7 +121,8 @@ impl fmt::Display for Json {
     }
 }
 
-/// Stored as its text, which keeps every digit whatever the store's own format does to numbers.
+/// A value is stored as its text, which keeps every digit whatever the store's own format does to
+/// numbers.
 impl serde::Serialize for Json {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.to_text())
@@ -115,7 +131,7 @@ impl serde::Serialize for Json {
 
 impl<'de> serde::Deserialize<'de> for Json {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Json::parse_within(String::deserialize(deserializer)?.as_bytes(), 2 * MAX_DEPTH)
-            .map_err(serde::de::Error::custom)
+        let text = String::deserialize(deserializer)?;
+        Json::parse_within(text.as_bytes(), 2 * MAX_DEPTH).map_err(serde::de::Error::custom)
     }
 }
