@@ -1,6 +1,7 @@
 //! YAML as written: a tree that keeps source positions, and the means to read it and report on it.
 //!
-//! Serde stops at the first error and loses positions, so policies and suites are read from this tree.
+//! Serde stops at the first error and loses positions, so policies and suites are read from this
+//! tree.
 
 mod diagnostic;
 mod parse;
@@ -17,12 +18,14 @@ pub use source::{Source, Span};
 
 use crate::json::{Json, Text};
 
+/// A value, with the place where it was written. Aliases and merges are already resolved.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub span: Span,
     pub(crate) kind: Kind,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Scalar(Json),
@@ -30,6 +33,7 @@ pub(crate) enum Kind {
     Map(Arc<[Pair]>),
 }
 
+/// One member of a map.
 #[derive(Clone, Debug)]
 pub(crate) struct Pair {
     pub(crate) key: Text,
@@ -51,23 +55,18 @@ impl Node {
         }
     }
 
+    /// The tree of a JSON value, with every node at `span`.
     pub(crate) fn from_json(span: &Span, value: &Json) -> Node {
+        let child = |value| Node::from_json(span, value);
         let kind = match value {
             Json::Object(object) => {
+                let members = object.members().iter();
                 return Node::map(
                     span,
-                    object
-                        .members()
-                        .iter()
-                        .map(|(key, it)| (key.as_str(), Node::from_json(span, it))),
+                    members.map(|(key, value)| (key.as_str(), child(value))),
                 );
             }
-            Json::Array(items) => Kind::List(
-                items
-                    .iter()
-                    .map(|item| Node::from_json(span, item))
-                    .collect(),
-            ),
+            Json::Array(items) => Kind::List(items.iter().map(child).collect()),
             scalar => Kind::Scalar(scalar.clone()),
         };
         Node {
@@ -76,6 +75,7 @@ impl Node {
         }
     }
 
+    /// Its value, without the positions.
     pub fn to_json(&self) -> Json {
         match &self.kind {
             Kind::Scalar(value) => value.clone(),
@@ -87,6 +87,7 @@ impl Node {
         }
     }
 
+    /// The node under `key`, if this is a map that has one.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.pairs()
             .iter()
@@ -103,26 +104,33 @@ impl Node {
         }
     }
 
+    /// The items under `key`, as [`Node::one_or_many`] gives them; none if the key is absent.
+    pub(crate) fn items(&self, key: &str) -> &[Node] {
+        self.get(key).map(Node::one_or_many).unwrap_or_default()
+    }
+
+    /// Its value, unless it is a list or map.
     pub fn scalar(&self) -> Option<&Json> {
-        if let Kind::Scalar(value) = &self.kind {
-            Some(value)
-        } else {
-            None
+        match &self.kind {
+            Kind::Scalar(value) => Some(value),
+            _ => None,
         }
     }
 
+    /// The members of a map. Any other node has none.
     pub(crate) fn pairs(&self) -> &[Pair] {
-        if let Kind::Map(pairs) = &self.kind {
-            pairs
-        } else {
-            &[]
+        match &self.kind {
+            Kind::Map(pairs) => pairs,
+            _ => &[],
         }
     }
 
+    /// Whether it is a map.
     pub(crate) fn is_map(&self) -> bool {
         matches!(self.kind, Kind::Map(_))
     }
 
+    /// Whether it is null, which is also what a key without a value holds.
     pub(crate) fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Scalar(Json::Null))
     }
@@ -130,10 +138,13 @@ impl Node {
     /// The deepest node on the way to a JSON pointer.
     pub(crate) fn nearest(&self, pointer: &str) -> &Node {
         let mut node = self;
-        for step in pointer.split('/').skip(1).map(crate::json::unescape) {
+        for segment in pointer.split('/').skip(1).map(crate::json::unescape) {
             let child = match &node.kind {
-                Kind::List(items) => step.parse().ok().and_then(|index: usize| items.get(index)),
-                _ => node.get(&step),
+                Kind::List(items) => segment
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| items.get(index)),
+                _ => node.get(&segment),
             };
             let Some(child) = child else { break };
             node = child;

@@ -1,13 +1,19 @@
-//! What a scalar without quotes stands for.
+//! What a scalar without quotes stands for, by YAML 1.2's core schema.
+//!
+//! Unlike in YAML 1.1, `no` and `on` are text.
 
 use crate::json::{Json, Number};
 
+/// The null, boolean, number or string that `plain` stands for.
 pub(super) fn resolve(plain: &str) -> Json {
     match plain {
         "" | "~" | "null" | "Null" | "NULL" => Json::Null,
         "true" | "True" | "TRUE" => Json::Bool(true),
         "false" | "False" | "FALSE" => Json::Bool(false),
-        _ => number(plain).map_or_else(|| plain.into(), Json::Number),
+        _ => match number(plain) {
+            Some(number) => Json::Number(number),
+            None => plain.into(),
+        },
     }
 }
 
@@ -21,18 +27,20 @@ fn number(plain: &str) -> Option<Number> {
     let unsigned = plain.strip_prefix(['+', '-']).unwrap_or(plain);
     let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    if whole.len() + fraction.len() == 0
-        || !whole
-            .bytes()
-            .chain(fraction.bytes())
-            .all(|it| it.is_ascii_digit())
-    {
+    let has_digits = !whole.is_empty() || !fraction.is_empty();
+    let has_only_digits = whole
+        .bytes()
+        .chain(fraction.bytes())
+        .all(|byte| byte.is_ascii_digit());
+    if !has_digits || !has_only_digits {
         return None;
     }
+    // The number is spelt again as JSON, whose parser then checks the exponent.
     let sign = if plain.starts_with('-') { "-" } else { "" };
-    let whole = Some(whole.trim_start_matches('0'))
-        .filter(|it| !it.is_empty())
-        .unwrap_or("0");
+    let whole = match whole.trim_start_matches('0') {
+        "" => "0",
+        trimmed => trimmed,
+    };
     let point = if fraction.is_empty() { "" } else { "." };
     Number::parse(&format!("{sign}{whole}{point}{fraction}{exponent}"))
 }

@@ -1,7 +1,8 @@
-//! Files, and places in them.
+//! Files, and places in them, so that an error can point at what was written.
 
 use std::{ops::Range, sync::Arc};
 
+/// A file that a host has read.
 #[derive(Debug)]
 pub struct Source {
     /// The path as errors show it.
@@ -12,6 +13,7 @@ pub struct Source {
 }
 
 impl Source {
+    /// A file with this text, less any byte order mark.
     pub fn new(path: impl Into<String>, name: impl Into<String>, text: &str) -> Arc<Source> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
         Arc::new(Source {
@@ -22,6 +24,7 @@ impl Source {
     }
 }
 
+/// A range of bytes in a file.
 #[derive(Clone, Debug)]
 pub struct Span {
     pub source: Arc<Source>,
@@ -29,32 +32,41 @@ pub struct Span {
 }
 
 impl Span {
-    pub(crate) fn start_of(source: &Arc<Source>) -> Span {
+    /// The bytes in `range` of a file.
+    pub(super) fn new(source: &Arc<Source>, range: Range<usize>) -> Span {
         Span {
             source: source.clone(),
-            range: 0..0,
+            range,
         }
     }
 
-    /// The place of `part` of the scalar `value` that this span holds. Quotes, escapes and folded
-    /// lines make the two differ, so the part is found again by counting its occurrences.
+    /// The start of a file, for what concerns the file as a whole.
+    pub(crate) fn start_of(source: &Arc<Source>) -> Span {
+        Span::new(source, 0..0)
+    }
+
+    /// The text that stands here in the file.
+    pub(crate) fn written(&self) -> Option<&str> {
+        self.source.text.get(self.range.clone())
+    }
+
+    /// The span of `part` of the scalar `value` that stands here, or this whole span if the part
+    /// cannot be found in the file.
     pub(crate) fn narrow(&self, value: &str, part: Range<usize>) -> Span {
-        let find = || {
-            let needle = value.get(part.clone()).filter(|it| !it.is_empty())?;
-            let earlier = value.get(..part.start)?.matches(needle).count();
-            let start = self.range.start
-                + self
-                    .source
-                    .text
-                    .get(self.range.clone())?
-                    .match_indices(needle)
-                    .nth(earlier)?
-                    .0;
-            Some(start..start + needle.len())
-        };
-        Span {
-            source: self.source.clone(),
-            range: find().unwrap_or(self.range.clone()),
+        let range = self.find(value, part).unwrap_or(self.range.clone());
+        Span::new(&self.source, range)
+    }
+
+    /// Quotes, escapes and folded lines make a value differ from what was written, so the part is
+    /// found again by counting its occurrences.
+    fn find(&self, value: &str, part: Range<usize>) -> Option<Range<usize>> {
+        let needle = value.get(part.clone())?;
+        if needle.is_empty() {
+            return None;
         }
+        let earlier = value.get(..part.start)?.matches(needle).count();
+        let (offset, _) = self.written()?.match_indices(needle).nth(earlier)?;
+        let start = self.range.start + offset;
+        Some(start..start + needle.len())
     }
 }
