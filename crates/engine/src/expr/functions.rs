@@ -1,153 +1,124 @@
-//! The built-in functions. `x.f(y)` and `f(x, y)` are the same call.
+//! What the built-in functions do. `x.f(y)` and `f(x, y)` are the same call.
+//!
+//! A function spends steps in proportion to its work before it does the work, so that a large
+//! argument meets the step limit or the deadline first.
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use rust_decimal::Decimal;
 
-use super::{Evaluator, FUNCTIONS, Function, Operator, Stop, Value};
+use super::{Evaluator, Function, Operator, Stop, Value};
 use crate::{json::Number, names::brief};
 
+/// Reading this much text costs one step.
+const BYTES_PER_STEP: usize = 16;
+/// The cost of compiling a pattern that was not known when the policy was loaded.
+const STEPS_PER_PATTERN: usize = 10_000;
+
+/// Compiles a regular expression, or says in one line what is wrong with it.
 pub(crate) fn compile_pattern(pattern: &str) -> Result<regex::Regex, String> {
     regex::Regex::new(pattern).map_err(|error| {
-        format!(
-            "not a valid pattern: {}",
-            error.to_string().lines().last().unwrap_or("")
-        )
+        let report = error.to_string();
+        let cause = report.lines().last().unwrap_or("");
+        format!("not a valid pattern: {cause}")
     })
 }
 
-/// As in `90s`, `1h30m` or `7d`.
+/// Parses a duration, as in `90s`, `1h30m` or `7d`.
 pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
-    text.parse::<Span>()
-        .ok()?
-        .to_duration(SpanRelativeTo::days_are_24_hours())
-        .ok()
+    let span: Span = text.parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
 }
 
 impl Evaluator<'_> {
+    /// The value of `function` for these arguments.
     pub(super) fn apply(&mut self, function: Function, arguments: &[Value]) -> Result<Value, Stop> {
         use Function as F;
-        let text_of = |it: &Value| {
-            if let Value::String(text) = it {
-                text.len()
-            } else {
-                0
-            }
-        };
+        // These three do not read the whole of a string.
         if !matches!(function, F::Type | F::StartsWith | F::EndsWith) {
-            self.spend(arguments.iter().map(text_of).sum::<usize>() / 16)?;
+            let bytes: usize = arguments.iter().map(string_bytes).sum();
+            self.spend(bytes / BYTES_PER_STEP)?;
         }
-        let text = |text: &str| Value::String(text.into());
-        let unreadable =
-            |text: &str, kind: &str| Stop::error(format!("`{}` is not {kind}", brief(text)));
         Ok(match (function, arguments) {
             (F::Type, [value]) => Value::Type(value.type_name()),
-            (F::Size, [Value::String(it)]) => Value::Number(it.chars().count().into()),
-            (F::Size, [Value::List(it)]) => Value::Number(it.len().into()),
-            (F::Size, [Value::Map(it)]) => Value::Number(it.len().into()),
-            (F::Negate, [Value::Number(it)]) => Value::Number(-*it),
-            (F::Contains, [Value::String(it), Value::String(part)]) => {
-                Value::Bool(it.contains(part.as_str()))
+            (F::Size, [Value::String(text)]) => Value::Number(text.chars().count().into()),
+            (F::Size, [Value::List(list)]) => Value::Number(list.len().into()),
+            (F::Size, [Value::Map(map)]) => Value::Number(map.len().into()),
+            (F::Negate, [Value::Number(number)]) => Value::Number(-*number),
+
+            // Strings.
+            (F::Contains, [Value::String(text), Value::String(part)]) => {
+                Value::Bool(text.contains(part.as_str()))
             }
-            (F::StartsWith, [Value::String(it), Value::String(part)]) => {
-                Value::Bool(it.starts_with(part.as_str()))
+            (F::StartsWith, [Value::String(text), Value::String(part)]) => {
+                Value::Bool(text.starts_with(part.as_str()))
             }
-            (F::EndsWith, [Value::String(it), Value::String(part)]) => {
-                Value::Bool(it.ends_with(part.as_str()))
+            (F::EndsWith, [Value::String(text), Value::String(part)]) => {
+                Value::Bool(text.ends_with(part.as_str()))
             }
-            (F::Matches, [Value::String(it), Value::String(pattern)]) => {
-                self.spend(10_000)?;
-                Value::Bool(compile_pattern(pattern).map_err(Stop::error)?.is_match(it))
+            (F::Matches, [Value::String(text), Value::String(pattern)]) => {
+                self.spend(STEPS_PER_PATTERN)?;
+                let pattern = compile_pattern(pattern).map_err(Stop::error)?;
+                Value::Bool(pattern.is_match(text))
             }
-            (F::LowerAscii, [Value::String(it)]) => text(&it.to_ascii_lowercase()),
-            (F::UpperAscii, [Value::String(it)]) => text(&it.to_ascii_uppercase()),
-            (F::Trim, [Value::String(it)]) => text(it.trim()),
-            (F::Split, [Value::String(it), Value::String(by)]) => {
-                let parts = || {
-                    it.split(by.as_str())
-                        .filter(|part| !by.is_empty() || !part.is_empty())
-                };
-                self.spend(parts().count())?;
-                Value::list(parts().map(text).collect())
+            (F::LowerAscii, [Value::String(text)]) => string(&text.to_ascii_lowercase()),
+            (F::UpperAscii, [Value::String(text)]) => string(&text.to_ascii_uppercase()),
+            (F::Trim, [Value::String(text)]) => string(text.trim()),
+            (F::Split, [Value::String(text), Value::String(separator)]) => {
+                self.split(text, separator)?
             }
-            (F::Substring, [Value::String(it), start, end @ ..]) => {
-                let (start, len) = (start.as_index()?, it.chars().count());
-                let end = end.first().map_or(Ok(len), Value::as_index)?;
-                if start > end || end > len {
-                    return Err(Stop::error(format!(
-                        "{start} to {end} is not within a string of {len}"
-                    )));
-                }
-                Value::String(it.chars().take(end).skip(start).collect())
+            (F::Substring, [Value::String(text), start, end @ ..]) => {
+                substring(text, start, end.first())?
             }
-            (F::Join, [list, by @ ..]) => {
-                let (items, by) = (self.items(list)?, by.first().map_or(Ok(""), Value::as_str)?);
-                self.spend(items.iter().map(|it| text_of(it) + by.len()).sum::<usize>() / 16)?;
-                text(
-                    &items
-                        .iter()
-                        .map(Value::as_str)
-                        .collect::<Result<Vec<_>, _>>()?
-                        .join(by),
-                )
-            }
-            (F::Flatten, [list, levels @ ..]) => {
-                self.flatten(list, levels.first().map_or(Ok(1), Value::as_index)?)?
-            }
-            (F::Range, [count]) => {
-                self.spend(count.as_index()?.saturating_mul(2))?;
-                Value::list(
-                    (0..count.as_index()?)
-                        .map(|it| Value::Number(it.into()))
-                        .collect(),
-                )
-            }
-            (F::Sum, [list]) => self
-                .items(list)?
-                .iter()
-                .try_fold(Value::Number(Decimal::ZERO), |sum, it| {
-                    self.operate(Operator::Add, &sum, it)
-                })?,
-            (F::Min | F::Max, _) => self.extreme(function == F::Max, arguments)?,
+
+            // Lists.
+            (F::Join, [list, separator @ ..]) => self.join(list, separator.first())?,
+            (F::Flatten, [list]) => self.flatten(list, 1)?,
+            (F::Flatten, [list, levels]) => self.flatten(list, levels.as_index()?)?,
+            (F::Range, [count]) => self.range(count.as_index()?)?,
+            (F::Sum, [list]) => self.sum(list)?,
+            (F::Min | F::Max, _) => self.min_or_max(function, arguments)?,
+
+            // Conversions.
             (F::String, [value]) => Value::String(value.to_text()?),
-            (F::Int, [Value::Number(it)]) => Value::Number(it.trunc()),
-            (F::Int, [Value::Time(it)]) => Value::Number(it.as_second().into()),
-            (F::Int, [Value::String(it)]) => Value::Number(
-                it.parse::<i64>()
-                    .map_err(|_| unreadable(it, "an integer"))?
-                    .into(),
-            ),
-            (F::Double, [Value::String(it)]) => Value::Number(
-                Number::parse(it)
-                    .and_then(|it| it.to_decimal())
-                    .ok_or_else(|| unreadable(it, "a number"))?,
-            ),
-            (F::Timestamp, [Value::String(it)]) => {
-                Value::Time(it.parse().map_err(|_| unreadable(it, "an RFC 3339 time"))?)
-            }
-            (F::Timestamp, [Value::Number(it)]) => {
-                let time = i64::try_from(*it)
-                    .ok()
-                    .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-                Value::Time(time.ok_or_else(|| Stop::error("a time is out of range"))?)
-            }
-            (F::Duration, [Value::String(it)]) => {
-                Value::Duration(duration(it).ok_or_else(|| unreadable(it, "a duration"))?)
+            (F::Int, [Value::Number(number)]) => Value::Number(number.trunc()),
+            (F::Int, [Value::Time(time)]) => Value::Number(time.as_second().into()),
+            (F::Int, [Value::String(text)]) => parse_integer(text)?,
+            (F::Double, [Value::String(text)]) => parse_number(text)?,
+            (F::Timestamp, [Value::String(text)]) => parse_time(text)?,
+            (F::Timestamp, [Value::Number(seconds)]) => time_from_seconds(*seconds)?,
+            (F::Duration, [Value::String(text)]) => {
+                Value::Duration(duration(text).ok_or_else(|| unreadable(text, "a duration"))?)
             }
             (F::Double, [same @ Value::Number(_)])
             | (F::Timestamp, [same @ Value::Time(_)])
             | (F::Duration, [same @ Value::Duration(_)]) => same.clone(),
-            _ => {
-                let name = FUNCTIONS
-                    .iter()
-                    .find(|(_, it, _)| *it == function)
-                    .map_or("", |(name, ..)| name.trim_end_matches('_'));
-                let types: Vec<_> = arguments.iter().map(Value::type_name).collect();
-                return Err(Stop::error(format!(
-                    "`{name}` does not take ({})",
-                    types.join(", ")
-                )));
-            }
+
+            _ => return Err(wrong_types(function, arguments)),
         })
+    }
+
+    fn split(&mut self, text: &str, separator: &str) -> Result<Value, Stop> {
+        // With an empty separator, Rust gives an empty part at each end, and CEL does not.
+        let parts = text
+            .split(separator)
+            .filter(|part| !separator.is_empty() || !part.is_empty());
+        self.spend(parts.clone().count())?;
+        Ok(Value::list(parts.map(string).collect()))
+    }
+
+    fn join(&mut self, list: &Value, separator: Option<&Value>) -> Result<Value, Stop> {
+        let items = self.items(list)?;
+        let separator = match separator {
+            Some(separator) => separator.as_str()?,
+            None => "",
+        };
+        let bytes: usize = items
+            .iter()
+            .map(|item| string_bytes(item) + separator.len())
+            .sum();
+        self.spend(bytes / BYTES_PER_STEP)?;
+        let parts: Vec<_> = items.iter().map(Value::as_str).collect::<Result<_, _>>()?;
+        Ok(string(&parts.join(separator)))
     }
 
     fn flatten(&mut self, list: &Value, levels: usize) -> Result<Value, Stop> {
@@ -164,19 +135,101 @@ impl Evaluator<'_> {
         Ok(Value::list(items))
     }
 
-    fn extreme(&mut self, greatest: bool, arguments: &[Value]) -> Result<Value, Stop> {
+    fn range(&mut self, count: usize) -> Result<Value, Stop> {
+        self.spend(count.saturating_mul(2))?;
+        let numbers = (0..count).map(|number| Value::Number(number.into()));
+        Ok(Value::list(numbers.collect()))
+    }
+
+    fn sum(&mut self, list: &Value) -> Result<Value, Stop> {
+        let mut sum = Value::Number(Decimal::ZERO);
+        for item in &self.items(list)? {
+            sum = self.operate(Operator::Add, &sum, item)?;
+        }
+        Ok(sum)
+    }
+
+    /// The least or greatest of one list, or of several values.
+    fn min_or_max(&mut self, function: Function, arguments: &[Value]) -> Result<Value, Stop> {
+        let wants_greatest = function == Function::Max;
         let mut items = match arguments {
             [list] => self.items(list)?,
             several => several.to_vec(),
         };
-        let mut best = items
-            .pop()
-            .ok_or_else(|| Stop::error("an empty list has no `min` or `max`"))?;
+        let Some(mut best) = items.pop() else {
+            return Err(Stop::error("an empty list has no `min` or `max`"));
+        };
         for item in items {
-            if self.order(&item, &best)?.is_gt() == greatest {
+            if self.order(&item, &best)?.is_gt() == wants_greatest {
                 best = item;
             }
         }
         Ok(best)
     }
+}
+
+fn string(text: &str) -> Value {
+    Value::String(text.into())
+}
+
+/// The length of a string, and 0 for any other value.
+fn string_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        _ => 0,
+    }
+}
+
+/// `start` and `end` count characters, not bytes.
+fn substring(text: &str, start: &Value, end: Option<&Value>) -> Result<Value, Stop> {
+    let start = start.as_index()?;
+    let len = text.chars().count();
+    let end = match end {
+        Some(end) => end.as_index()?,
+        None => len,
+    };
+    if start > end || end > len {
+        return Err(Stop::error(format!(
+            "{start} to {end} is not within a string of {len}"
+        )));
+    }
+    Ok(Value::String(text.chars().take(end).skip(start).collect()))
+}
+
+fn parse_integer(text: &str) -> Result<Value, Stop> {
+    let integer: i64 = text.parse().map_err(|_| unreadable(text, "an integer"))?;
+    Ok(Value::Number(integer.into()))
+}
+
+fn parse_number(text: &str) -> Result<Value, Stop> {
+    match Number::parse(text).and_then(|number| number.to_decimal()) {
+        Some(number) => Ok(Value::Number(number)),
+        None => Err(unreadable(text, "a number")),
+    }
+}
+
+fn parse_time(text: &str) -> Result<Value, Stop> {
+    let time = text
+        .parse()
+        .map_err(|_| unreadable(text, "an RFC 3339 time"))?;
+    Ok(Value::Time(time))
+}
+
+fn time_from_seconds(seconds: Decimal) -> Result<Value, Stop> {
+    if let Ok(seconds) = i64::try_from(seconds)
+        && let Ok(time) = Timestamp::from_second(seconds)
+    {
+        return Ok(Value::Time(time));
+    }
+    Err(Stop::error("a time is out of range"))
+}
+
+fn unreadable(text: &str, expected: &str) -> Stop {
+    Stop::error(format!("`{}` is not {expected}", brief(text)))
+}
+
+fn wrong_types(function: Function, arguments: &[Value]) -> Stop {
+    let name = function.name();
+    let types: Vec<_> = arguments.iter().map(Value::type_name).collect();
+    Stop::error(format!("`{name}` does not take ({})", types.join(", ")))
 }

@@ -1,12 +1,19 @@
 //! Arithmetic, comparison, `in` and indexing.
+//!
+//! Comparing values of two types is an error and not `false`, so that `"5"` in place of `5` cannot
+//! slip past a check. Only null may be tested for equality with anything.
 
 use std::cmp::Ordering;
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::{Evaluator, Stop, Value};
+use super::{
+    Evaluator, Stop, Value,
+    value::{List, Map},
+};
 use crate::{json::MAX_DEPTH, names::brief};
 
+/// An operator between two values. Messages name the arithmetic ones by their variants' names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Add,
@@ -36,7 +43,8 @@ fn overflow() -> Stop {
     Stop::error("a result is out of range")
 }
 
-/// `Decimal` sometimes holds a 29th digit, which would make results depend on their leading digits.
+/// Rounds to 28 digits. `Decimal` sometimes holds a 29th, which would make the precision of a
+/// result depend on its leading digits.
 fn to_28_digits(number: Decimal) -> Option<Decimal> {
     if number.mantissa().unsigned_abs() < 10u128.pow(28) {
         return Some(number);
@@ -47,7 +55,42 @@ fn to_28_digits(number: Decimal) -> Option<Decimal> {
     ))
 }
 
+fn calculate_numbers(operator: Operator, left: Decimal, right: Decimal) -> Result<Decimal, Stop> {
+    let result = match operator {
+        Operator::Divide | Operator::Remainder if right.is_zero() => {
+            return Err(Stop::error("division by zero"));
+        }
+        Operator::Add => left.checked_add(right),
+        Operator::Subtract => left.checked_sub(right),
+        Operator::Multiply => left.checked_mul(right),
+        Operator::Divide => left.checked_div(right),
+        _ => left.checked_rem(right),
+    };
+    result.and_then(to_28_digits).ok_or_else(overflow)
+}
+
+/// Arithmetic on times and durations, which is all that is left once other types are dealt with.
+fn calculate_times(operator: Operator, left: &Value, right: &Value) -> Result<Value, Stop> {
+    use Operator::{Add, Subtract};
+    use Value::{Duration, Time};
+    let result = match (operator, left, right) {
+        (Add, Time(time), Duration(span)) | (Add, Duration(span), Time(time)) => {
+            time.checked_add(*span).ok().map(Time)
+        }
+        (Add, Duration(left), Duration(right)) => left.checked_add(*right).map(Duration),
+        (Subtract, Time(time), Duration(span)) => time.checked_sub(*span).ok().map(Time),
+        (Subtract, Time(left), Time(right)) => Some(Duration(left.duration_since(*right))),
+        (Subtract, Duration(left), Duration(right)) => left.checked_sub(*right).map(Duration),
+        _ => {
+            let action = format!("{operator:?}").to_lowercase();
+            return Err(mismatch(&action, left, right));
+        }
+    };
+    result.ok_or_else(overflow)
+}
+
 impl Evaluator<'_> {
+    /// The value of `left operator right`.
     pub(super) fn operate(
         &mut self,
         operator: Operator,
@@ -73,65 +116,38 @@ impl Evaluator<'_> {
         left: &Value,
         right: &Value,
     ) -> Result<Value, Stop> {
-        use Operator::{Add, Divide, Multiply, Remainder, Subtract};
-        let result = match (operator, left, right) {
-            (Divide | Remainder, Value::Number(_), Value::Number(b)) if b.is_zero() => {
-                return Err(Stop::error("division by zero"));
+        match (operator, left, right) {
+            (_, Value::Number(left), Value::Number(right)) => {
+                calculate_numbers(operator, *left, *right).map(Value::Number)
             }
-            (_, Value::Number(a), Value::Number(b)) => match operator {
-                Add => a.checked_add(*b),
-                Subtract => a.checked_sub(*b),
-                Multiply => a.checked_mul(*b),
-                Divide => a.checked_div(*b),
-                _ => a.checked_rem(*b),
+            (Operator::Add, Value::String(left), Value::String(right)) => {
+                self.spend((left.len() + right.len()) / 16)?;
+                Ok(Value::String([left.as_str(), right].concat().into()))
             }
-            .and_then(to_28_digits)
-            .map(Value::Number),
-            (Add, Value::String(a), Value::String(b)) => {
-                self.spend((a.len() + b.len()) / 16)?;
-                Some(Value::String([a.as_str(), b].concat().into()))
+            (Operator::Add, Value::List(_), Value::List(_)) => {
+                let both = [self.items(left)?, self.items(right)?];
+                Ok(Value::list(both.concat()))
             }
-            (Add, Value::List(_), Value::List(_)) => Some(Value::list(
-                [self.items(left)?, self.items(right)?].concat(),
-            )),
-            (Add, Value::Time(time), Value::Duration(span))
-            | (Add, Value::Duration(span), Value::Time(time)) => {
-                time.checked_add(*span).ok().map(Value::Time)
-            }
-            (Add, Value::Duration(a), Value::Duration(b)) => a.checked_add(*b).map(Value::Duration),
-            (Subtract, Value::Time(time), Value::Duration(span)) => {
-                time.checked_sub(*span).ok().map(Value::Time)
-            }
-            (Subtract, Value::Time(a), Value::Time(b)) => {
-                Some(Value::Duration(a.duration_since(*b)))
-            }
-            (Subtract, Value::Duration(a), Value::Duration(b)) => {
-                a.checked_sub(*b).map(Value::Duration)
-            }
-            _ => {
-                return Err(mismatch(
-                    &format!("{operator:?}").to_lowercase(),
-                    left,
-                    right,
-                ));
-            }
-        };
-        result.ok_or_else(overflow)
+            _ => calculate_times(operator, left, right),
+        }
     }
 
+    /// The order of two scalars of the same type.
     pub(super) fn order(&mut self, left: &Value, right: &Value) -> Result<Ordering, Stop> {
         Ok(match (left, right) {
-            (Value::Number(a), Value::Number(b)) => a.cmp(b),
-            (Value::String(a), Value::String(b)) => {
-                self.spend(a.len().min(b.len()) / 64).map(|()| a.cmp(b))?
+            (Value::Number(left), Value::Number(right)) => left.cmp(right),
+            (Value::String(left), Value::String(right)) => {
+                self.spend(left.len().min(right.len()) / 64)?;
+                left.cmp(right)
             }
-            (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
-            (Value::Time(a), Value::Time(b)) => a.cmp(b),
-            (Value::Duration(a), Value::Duration(b)) => a.cmp(b),
+            (Value::Bool(left), Value::Bool(right)) => left.cmp(right),
+            (Value::Time(left), Value::Time(right)) => left.cmp(right),
+            (Value::Duration(left), Value::Duration(right)) => left.cmp(right),
             _ => return Err(mismatch("compare", left, right)),
         })
     }
 
+    /// Whether two values are equal. `depth` counts the lists and maps that they lie in.
     pub(super) fn equal(
         &mut self,
         left: &Value,
@@ -139,33 +155,47 @@ impl Evaluator<'_> {
         depth: usize,
     ) -> Result<bool, Stop> {
         self.spend(1)?;
+        if depth > 2 * MAX_DEPTH {
+            return Err(Stop::error("a value is nested too deeply"));
+        }
         match (left, right) {
-            _ if depth > 2 * MAX_DEPTH => Err(Stop::error("a value is nested too deeply")),
             (Value::Null, other) | (other, Value::Null) => Ok(matches!(other, Value::Null)),
-            (Value::Type(a), Value::Type(b)) => Ok(a == b),
-            (Value::List(a), Value::List(b)) => {
-                for index in 0..if a.len() == b.len() { a.len() } else { 0 } {
-                    let (a, b) = (self.item(a, index)?, self.item(b, index)?);
-                    if !self.equal(&a, &b, depth + 1)? {
-                        return Ok(false);
-                    }
-                }
-                Ok(a.len() == b.len())
-            }
-            (Value::Map(a), Value::Map(b)) if a.len() != b.len() => Ok(false),
-            (Value::Map(a), Value::Map(b)) => {
-                for key in self.items(&Value::List(a.keys()))? {
-                    let (Some(a), Some(b)) = (self.member(a, &key)?, self.member(b, &key)?) else {
-                        return Ok(false);
-                    };
-                    if !self.equal(&a, &b, depth + 1)? {
-                        return Ok(false);
-                    }
-                }
-                Ok(true)
-            }
+            (Value::Type(left), Value::Type(right)) => Ok(left == right),
+            (Value::List(left), Value::List(right)) => self.lists_equal(left, right, depth),
+            (Value::Map(left), Value::Map(right)) => self.maps_equal(left, right, depth),
             _ => Ok(self.order(left, right)?.is_eq()),
         }
+    }
+
+    fn lists_equal(&mut self, left: &List, right: &List, depth: usize) -> Result<bool, Stop> {
+        if left.len() != right.len() {
+            return Ok(false);
+        }
+        for index in 0..left.len() {
+            let left_item = self.item(left, index)?;
+            let right_item = self.item(right, index)?;
+            if !self.equal(&left_item, &right_item, depth + 1)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn maps_equal(&mut self, left: &Map, right: &Map, depth: usize) -> Result<bool, Stop> {
+        if left.len() != right.len() {
+            return Ok(false);
+        }
+        for key in self.items(&Value::List(left.keys()))? {
+            let left_value = self.member(left, &key)?;
+            let right_value = self.member(right, &key)?;
+            let (Some(left_value), Some(right_value)) = (left_value, right_value) else {
+                return Ok(false);
+            };
+            if !self.equal(&left_value, &right_value, depth + 1)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn is_in(&mut self, needle: &Value, haystack: &Value) -> Result<bool, Stop> {

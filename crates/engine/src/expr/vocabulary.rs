@@ -1,7 +1,60 @@
-//! The built-in names of expressions.
+//! Every built-in name that an expression can use: variables, types, macros and functions.
+//!
+//! Resolving a name, suggesting one for a typo, and refusing one for a `let` or a fact all read
+//! these tables, so that a new name is added in one place.
 
 use std::ops::RangeInclusive;
 
+/// A value that the engine gives to expressions.
+#[derive(Clone, Copy)]
+pub(crate) enum Variable {
+    Args,
+    Tool,
+    Now,
+    Result,
+}
+
+const VARIABLES: [(&str, Variable); 4] = [
+    ("args", Variable::Args),
+    ("tool", Variable::Tool),
+    ("now", Variable::Now),
+    ("result", Variable::Result),
+];
+
+/// The words that the parser reads as values.
+const LITERALS: [&str; 3] = ["true", "false", "null"];
+
+/// The operators that are spelt as words.
+const WORD_OPERATORS: [&str; 1] = ["in"];
+
+/// Each name of a type, and what `type()` gives for its values. All numbers have one type.
+const TYPES: [(&str, &str); 10] = [
+    ("string", "string"),
+    ("bool", "bool"),
+    ("int", "number"),
+    ("uint", "number"),
+    ("double", "number"),
+    ("number", "number"),
+    ("list", "list"),
+    ("map", "map"),
+    ("null_type", "null"),
+    ("type", "type"),
+];
+
+/// The macro that gives the earlier calls of some tools.
+pub(crate) const CALLS: &str = "calls";
+
+/// The macro that tells whether the facts in an expression have been looked up.
+pub(crate) const KNOWN: &str = "known";
+
+/// The macros that stand alone, as in `has(args.x)`. Unlike a function, a macro takes expressions
+/// and not their values.
+const PLAIN_MACROS: [&str; 3] = [CALLS, "has", KNOWN];
+
+/// The macros that follow a dot and loop, as in `list.all(x, x > 0)`.
+const LOOP_MACROS: [&str; 5] = ["all", "exists", "exists_one", "filter", "map"];
+
+/// A built-in function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
     Contains,
@@ -30,6 +83,7 @@ pub(crate) enum Function {
 }
 
 /// Each function's name, and how many values it takes, the one before the dot included.
+/// `-_` is the parser's name for a minus sign before a value.
 pub(crate) const FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 23] = [
     ("-_", Function::Negate, 1..=1),
     ("contains", Function::Contains, 2..=2),
@@ -56,19 +110,58 @@ pub(crate) const FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 23] = [
     ("upperAscii", Function::UpperAscii, 1..=1),
 ];
 
-pub(crate) const RESERVED: [&str; 11] = [
-    "args", "tool", "now", "result", "calls", "known", "has", "true", "false", "null", "in",
-];
+impl Variable {
+    /// The variable that has this name.
+    pub(crate) fn named(name: &str) -> Option<Variable> {
+        let (_, variable) = VARIABLES.iter().find(|(known, _)| *known == name)?;
+        Some(*variable)
+    }
+}
 
-pub(crate) const TYPES: [(&str, &str); 10] = [
-    ("string", "string"),
-    ("bool", "bool"),
-    ("int", "number"),
-    ("uint", "number"),
-    ("double", "number"),
-    ("number", "number"),
-    ("list", "list"),
-    ("map", "map"),
-    ("null_type", "null"),
-    ("type", "type"),
-];
+impl Function {
+    /// The function that has this name, and how many values it takes.
+    pub(crate) fn named(name: &str) -> Option<(Function, RangeInclusive<usize>)> {
+        let (_, function, counts) = FUNCTIONS.iter().find(|(known, ..)| *known == name)?;
+        Some((*function, counts.clone()))
+    }
+
+    /// Its name as messages show it.
+    pub(super) fn name(self) -> &'static str {
+        match FUNCTIONS.iter().find(|(_, function, _)| *function == self) {
+            Some((name, ..)) => name.trim_end_matches('_'),
+            None => "",
+        }
+    }
+}
+
+/// The type that `name` stands for, as `type()` gives it.
+pub(crate) fn type_named(name: &str) -> Option<&'static str> {
+    let (_, type_name) = TYPES.iter().find(|(known, _)| *known == name)?;
+    Some(type_name)
+}
+
+/// Whether a macro has this name.
+pub(crate) fn is_macro(name: &str) -> bool {
+    PLAIN_MACROS.contains(&name) || LOOP_MACROS.contains(&name)
+}
+
+/// Whether a policy may not give this name to a `let` or a fact.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    Variable::named(name).is_some()
+        || LITERALS.contains(&name)
+        || WORD_OPERATORS.contains(&name)
+        || PLAIN_MACROS.contains(&name)
+}
+
+/// The built-in names that stand for a value.
+pub(crate) fn value_names() -> impl Iterator<Item = &'static str> {
+    let variables = VARIABLES.iter().map(|(name, _)| *name);
+    let types = TYPES.iter().map(|(name, _)| *name);
+    variables.chain(LITERALS).chain(types)
+}
+
+/// The built-in names that are followed by brackets.
+pub(crate) fn callable_names() -> impl Iterator<Item = &'static str> {
+    let functions = FUNCTIONS.iter().map(|(name, ..)| *name);
+    functions.chain(PLAIN_MACROS).chain(LOOP_MACROS)
+}

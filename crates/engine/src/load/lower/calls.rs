@@ -1,14 +1,15 @@
-//! Operators and calls.
+//! Compiling what the parser treats as a call: operators, functions, facts, `known` and `calls`.
 
 use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr, LiteralValue, operators as op};
 
-use super::{Lowered, Lowering};
+use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
-    expr::{FUNCTIONS, Function, Operator, Tree, Value, compile_pattern, duration},
+    expr::{Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
     json::{Path, Segment},
     tools::ToolSet,
 };
 
+/// Each operator between two values, by the parser's name for it.
 const OPERATORS: [(&str, Operator); 13] = [
     (op::ADD, Operator::Add),
     (op::SUBSTRACT, Operator::Subtract),
@@ -25,172 +26,204 @@ const OPERATORS: [(&str, Operator); 13] = [
     (op::INDEX, Operator::Index),
 ];
 
-fn literal_text(ast: &IdedExpr) -> Option<&str> {
-    if let Ast::Literal(LiteralValue::String(text)) = &ast.expr {
-        Some(text.inner())
-    } else {
-        None
-    }
-}
-
 impl<'a> Lowering<'a> {
+    /// Compiles one call of the parser's tree.
     pub(super) fn call(&mut self, call: &'a CallExpr) -> Lowered {
-        let in_lists = call.func_name == "range"
-            && matches!(call.target.as_deref(), Some(IdedExpr { expr: Ast::Ident(it), .. }) if it == "lists");
-        let name = if in_lists {
-            "lists.range"
-        } else {
-            call.func_name.as_str()
-        };
-        let given: Vec<_> = call
-            .target
-            .as_deref()
-            .filter(|_| !in_lists)
-            .into_iter()
-            .chain(&call.args)
-            .collect();
-        let tree = match (name, given.as_slice()) {
-            (op::LOGICAL_NOT, [inner]) => Tree::Not(Box::new(self.tree(inner))),
-            (op::LOGICAL_AND, [a, b]) => Tree::And(Box::new((self.tree(a), self.tree(b)))),
-            (op::LOGICAL_OR, [a, b]) => Tree::Or(Box::new((self.tree(a), self.tree(b)))),
-            (op::CONDITIONAL, [test, a, b]) => {
-                let (test, (a, a_path), (b, b_path)) =
-                    (self.tree(test), self.lower(a), self.lower(b));
-                return (Tree::If(Box::new((test, a, b))), a_path.or(b_path));
+        let (name, given) = name_and_operands(call);
+        match (name, given.as_slice()) {
+            (op::LOGICAL_NOT, [inner]) => Tree::Not(Box::new(self.tree(inner))).into(),
+            (op::LOGICAL_AND, [left, right]) => Tree::And(self.both(left, right)).into(),
+            (op::LOGICAL_OR, [left, right]) => Tree::Or(self.both(left, right)).into(),
+            (op::CONDITIONAL, [test, then, otherwise]) => self.conditional(test, then, otherwise),
+            (_, [left, right]) if let Some(operator) = operator_named(name) => {
+                self.binary(operator, left, right)
             }
-            (_, [a, b])
-                if let Some((_, operator)) = OPERATORS.iter().find(|(it, _)| *it == name) =>
-            {
-                return self.binary(*operator, a, b);
-            }
-            ("known", [inner]) => Tree::Known(Box::new(self.tree(inner))),
-            ("calls", [tools]) => return self.calls(tools),
-            _ if let Some(&(position, key_length)) = self
-                .loader
-                .facts
-                .get(name)
-                .filter(|_| call.target.is_none()) =>
-            {
-                if given.len() != key_length {
-                    return self.fail(
-                        name,
-                        format!(
-                            "the key of `{name}` has {key_length} part(s), not {}",
-                            given.len()
-                        ),
-                        &[],
-                    );
+            (vocabulary::KNOWN, [inner]) => Tree::Known(Box::new(self.tree(inner))).into(),
+            (vocabulary::CALLS, [tools]) => self.earlier_calls(tools),
+            _ => match self.loader.facts.get(name) {
+                Some(&(position, key_length)) if call.target.is_none() => {
+                    self.fact(name, position, key_length, &given)
                 }
-                self.uses.history = true;
-                Tree::Fact(position, given.iter().map(|it| self.tree(it)).collect())
-            }
-            _ => return self.function(name, &given),
-        };
-        (tree, None)
+                _ => self.function(name, &given),
+            },
+        }
     }
 
-    fn binary(&mut self, operator: Operator, left: &'a IdedExpr, right: &'a IdedExpr) -> Lowered {
-        let ((a, a_path), (b, b_path)) = (self.lower(left), self.lower(right));
-        let under = |path: Option<Path>, step: Option<Segment>| Some([path?, vec![step?]].concat());
-        let key = |ast| literal_text(ast).map(|key| Segment::Key(key.into()));
-        let position = a_path
-            .as_ref()
-            .is_some_and(|path| !path.is_empty())
-            .then_some(Segment::Index(0));
-        self.uses
-            .args
-            .extend(under(b_path, key(left)).filter(|_| operator == Operator::In));
-        (
-            Tree::Binary(operator, Box::new((a, b))),
-            under(a_path, key(right).or(position)).filter(|_| operator == Operator::Index),
-        )
+    fn both(&mut self, left: &'a IdedExpr, right: &'a IdedExpr) -> Box<(Tree, Tree)> {
+        Box::new((self.tree(left), self.tree(right)))
     }
 
-    fn calls(&mut self, tools: &IdedExpr) -> Lowered {
-        let items = if let Ast::List(list) = &tools.expr {
-            list.elements.as_slice()
-        } else {
-            std::slice::from_ref(tools)
+    fn conditional(
+        &mut self,
+        test: &'a IdedExpr,
+        then: &'a IdedExpr,
+        otherwise: &'a IdedExpr,
+    ) -> Lowered {
+        let test = self.tree(test);
+        let then = self.lower(then);
+        let otherwise = self.lower(otherwise);
+        Lowered {
+            tree: Tree::If(Box::new((test, then.tree, otherwise.tree))),
+            origin: then.origin.or(otherwise.origin),
+        }
+    }
+
+    fn binary(
+        &mut self,
+        operator: Operator,
+        left_ast: &'a IdedExpr,
+        right_ast: &'a IdedExpr,
+    ) -> Lowered {
+        let left = self.lower(left_ast);
+        let right = self.lower(right_ast);
+        // `"key" in args` names an argument, as `has(args.key)` does.
+        if operator == Operator::In
+            && let Some(key) = literal_text(left_ast)
+        {
+            self.note_argument(extended(right.origin, Segment::Key(key.into())));
+        }
+        let origin = match operator {
+            Operator::Index => indexed(left.origin, right_ast),
+            _ => None,
         };
-        let Some(names) = items
-            .iter()
-            .map(literal_text)
-            .collect::<Option<Vec<_>>>()
-            .filter(|it| !it.is_empty())
-        else {
+        Lowered {
+            tree: Tree::Binary(operator, Box::new((left.tree, right.tree))),
+            origin,
+        }
+    }
+
+    /// A look-up of the fact at `position` among the rules.
+    fn fact(
+        &mut self,
+        name: &str,
+        position: usize,
+        key_length: usize,
+        key: &[&'a IdedExpr],
+    ) -> Lowered {
+        let given = key.len();
+        if given != key_length {
+            let message = format!("the key of `{name}` has {key_length} part(s), not {given}");
+            return self.fail(name, message);
+        }
+        self.uses.history = true;
+        Tree::Fact(position, self.trees(key.iter().copied())).into()
+    }
+
+    /// `calls(…)`. Its tools must be written out, so that the policy knows whose calls to keep.
+    fn earlier_calls(&mut self, argument: &IdedExpr) -> Lowered {
+        let Some(names) = literal_texts(argument) else {
             return self.fail(
-                "calls",
+                vocabulary::CALLS,
                 "`calls` takes a tool's name in quotes, or a list of them",
-                &[],
             );
         };
-        let tools = ToolSet(
-            names
-                .iter()
-                .flat_map(|name| self.loader.named_tools(name, &self.place(name)).0)
-                .collect(),
-        );
+        let mut tools = ToolSet::default();
+        for name in names {
+            let place = self.tokens.place_of(name);
+            tools.0.extend(self.loader.named_tools(name, &place).0);
+        }
         self.uses.history = true;
-        (Tree::Calls(self.loader.keep_calls(tools)), None)
+        Tree::Calls(self.loader.keep_calls(tools)).into()
     }
 
     fn function(&mut self, name: &str, given: &[&'a IdedExpr]) -> Lowered {
-        let mut arguments: Vec<_> = given.iter().map(|it| self.tree(it)).collect();
-        let Some((_, function, counts)) = FUNCTIONS.iter().find(|(it, ..)| *it == name) else {
-            let macros = [
-                "all",
-                "calls",
-                "exists",
-                "exists_one",
-                "filter",
-                "has",
-                "known",
-                "map",
-            ];
-            if macros.contains(&name) {
-                return self.fail(
-                    name,
-                    format!("`{name}` is not given the values that it takes"),
-                    &[],
-                );
-            }
-            let known = FUNCTIONS
-                .iter()
-                .map(|(it, ..)| *it)
-                .chain(macros)
-                .chain(self.loader.facts.keys().map(|it| it.as_str()));
-            return self.fail(
-                name,
-                format!("unknown function or fact `{name}`"),
-                &known.map(String::from).collect::<Vec<_>>(),
-            );
+        let arguments = self.trees(given.iter().copied());
+        let Some((function, counts)) = Function::named(name) else {
+            return self.unknown_function(name);
         };
-        if !counts.contains(&given.len()) {
+        let count = given.len();
+        if !counts.contains(&count) {
+            let message =
+                format!("`{name}` does not take {count} value(s), counting the one before the dot");
+            return self.fail(name, message);
+        }
+        let Some(text) = given.last().and_then(|last| literal_text(last)) else {
+            return Tree::Call(function, arguments).into();
+        };
+        match precompile(function, arguments, text) {
+            Ok(tree) => tree.into(),
+            Err(cause) => self.fail(text, cause),
+        }
+    }
+
+    fn unknown_function(&mut self, name: &str) -> Lowered {
+        // A macro gets this far only if its operands did not have the shape that it needs.
+        if vocabulary::is_macro(name) {
             return self.fail(
                 name,
-                format!(
-                    "`{name}` does not take {} value(s), counting the one before the dot",
-                    given.len()
-                ),
-                &[],
+                format!("`{name}` is not given the values that it takes"),
             );
         }
-        let literal = given.last().and_then(|it| literal_text(it));
-        let tree = match (function, literal) {
-            (Function::Matches, Some(text)) => compile_pattern(text)
-                .map(|pattern| Tree::Matches(Box::new(arguments.swap_remove(0)), pattern)),
-            (Function::Timestamp, Some(text)) => text
-                .parse()
-                .map(|it| Tree::Const(Value::Time(it)))
-                .map_err(|_| "expected an RFC 3339 time".into()),
-            (Function::Duration, Some(text)) => duration(text)
-                .map(|it| Tree::Const(Value::Duration(it)))
-                .ok_or("expected a duration, such as `24h`".into()),
-            _ => Ok(Tree::Call(*function, arguments)),
-        };
-        tree.map_or_else(
-            |cause: String| self.fail(literal.unwrap_or(name), cause, &[]),
-            |tree| (tree, None),
-        )
+        let mut known: Vec<_> = vocabulary::callable_names().map(String::from).collect();
+        known.extend(self.loader.facts.keys().map(ToString::to_string));
+        self.fail_unknown(name, format!("unknown function or fact `{name}`"), &known)
+    }
+}
+
+/// The name that is called, and its operands with the one before the dot first.
+fn name_and_operands(call: &CallExpr) -> (&str, Vec<&IdedExpr>) {
+    let mut operands = Vec::new();
+    if let Some(target) = call.target.as_deref() {
+        // The parser reads `lists.range(n)` as a call on a value that is named `lists`.
+        if call.func_name == "range" && matches!(&target.expr, Ast::Ident(name) if name == "lists")
+        {
+            return ("lists.range", call.args.iter().collect());
+        }
+        operands.push(target);
+    }
+    operands.extend(&call.args);
+    (&call.func_name, operands)
+}
+
+fn operator_named(name: &str) -> Option<Operator> {
+    let (_, operator) = OPERATORS.iter().find(|(known, _)| *known == name)?;
+    Some(*operator)
+}
+
+/// The argument that `container[index]` comes from.
+fn indexed(container: Option<Path>, index: &IdedExpr) -> Option<Path> {
+    let mut path = container?;
+    match literal_text(index) {
+        Some(key) => path.push(Segment::Key(key.into())),
+        // `args` is no list, and a computed key could name any argument.
+        None if path.is_empty() => return None,
+        None => path.push(ANY_ITEM),
+    }
+    Some(path)
+}
+
+/// A call whose last argument is the literal `text`. A pattern, time or duration is parsed now, so
+/// that a mistake in it is found at load time and no call pays for parsing it.
+fn precompile(function: Function, mut arguments: Vec<Tree>, text: &str) -> Result<Tree, String> {
+    Ok(match function {
+        Function::Matches => {
+            let pattern = compile_pattern(text)?;
+            Tree::Matches(Box::new(arguments.swap_remove(0)), pattern)
+        }
+        Function::Timestamp => {
+            let time = text.parse().map_err(|_| "expected an RFC 3339 time")?;
+            Tree::Const(Value::Time(time))
+        }
+        Function::Duration => {
+            let duration = duration(text).ok_or("expected a duration, such as `24h`")?;
+            Tree::Const(Value::Duration(duration))
+        }
+        _ => Tree::Call(function, arguments),
+    })
+}
+
+fn literal_text(ast: &IdedExpr) -> Option<&str> {
+    match &ast.expr {
+        Ast::Literal(LiteralValue::String(text)) => Some(text.inner()),
+        _ => None,
+    }
+}
+
+/// One string in quotes, or a list of one or more.
+fn literal_texts(ast: &IdedExpr) -> Option<Vec<&str>> {
+    match &ast.expr {
+        Ast::List(list) if list.elements.is_empty() => None,
+        Ast::List(list) => list.elements.iter().map(literal_text).collect(),
+        _ => Some(vec![literal_text(ast)?]),
     }
 }

@@ -1,67 +1,97 @@
-//! The macros that loop.
+//! Compiling the macros that loop: `all`, `exists`, `exists_one`, `map` and `filter`.
+//!
+//! The parser has already rewritten each as a fold, which would copy its list at every turn if it
+//! were run as it stands. The macro is recognised again from the fold's start value and step.
 
 use cel::common::ast::{ComprehensionExpr, Expr as Ast, IdedExpr, LiteralValue, operators as op};
 
-use super::{Lowered, Lowering};
-use crate::{
-    expr::{Loop, LoopKind, Tree},
-    json::Segment,
-};
+use super::{ANY_ITEM, Local, Lowered, Lowering, extended};
+use crate::expr::{Loop, LoopKind, Tree};
 
-fn call_parts<'a>(ast: &'a IdedExpr, name: &str) -> Option<&'a [IdedExpr]> {
-    if let Ast::Call(call) = &ast.expr {
-        Some(call.args.as_slice()).filter(|_| call.func_name == name)
-    } else {
-        None
-    }
+/// What the author wrote inside a macro.
+struct LoopMacro<'a> {
+    kind: LoopKind,
+    test: Option<&'a IdedExpr>,
+    yields: Option<&'a IdedExpr>,
 }
 
 impl<'a> Lowering<'a> {
-    /// The parser has turned each macro into a fold. Its start and step tell which macro it was.
-    pub(super) fn each(&mut self, each: &'a ComprehensionExpr) -> Option<Lowered> {
-        let step = &each.loop_step;
-        let guarded = call_parts(step, op::CONDITIONAL);
-        let (kind, test, yields) = match &each.accu_init.expr {
-            Ast::Literal(LiteralValue::Boolean(start)) if *start.inner() => (
-                LoopKind::All,
-                call_parts(step, op::LOGICAL_AND)?.last(),
-                None,
-            ),
-            Ast::Literal(LiteralValue::Boolean(_)) => (
-                LoopKind::Exists,
-                call_parts(step, op::LOGICAL_OR)?.last(),
-                None,
-            ),
-            Ast::Literal(_) => (LoopKind::ExistsOne, guarded?.first(), None),
-            _ => {
-                let append = call_parts(guarded.and_then(|it| it.get(1)).unwrap_or(step), op::ADD)?;
-                let Ast::List(appended) = &append.last()?.expr else {
-                    return None;
-                };
-                (
-                    LoopKind::Collect,
-                    guarded.and_then(<[_]>::first),
-                    appended.elements.first(),
-                )
-            }
+    /// Compiles the fold that the parser made of a macro.
+    pub(super) fn comprehension(&mut self, fold: &'a ComprehensionExpr) -> Lowered {
+        let Some(LoopMacro { kind, test, yields }) = recognise(fold) else {
+            return self.fail("", "this kind of loop is not supported");
         };
-        let (over, path) = self.lower(each.iter_var2.is_none().then_some(&each.iter_range)?);
-        self.locals.push((
-            &each.iter_var,
-            path.clone()
-                .map(|path| [path, vec![Segment::Index(0)]].concat()),
-        ));
-        let (test, yields) = (test.map(|it| self.tree(it)), yields.map(|it| self.tree(it)));
+        let over = self.lower(&fold.iter_range);
+        self.locals.push(Local {
+            name: &fold.iter_var,
+            origin: extended(over.origin.clone(), ANY_ITEM),
+        });
+        let test = test.map(|test| self.tree(test));
+        let yields = yields.map(|yields| self.tree(yields));
         self.locals.pop();
+
+        // `filter` yields the items themselves, so its list still comes from the same argument.
         let is_filter = matches!(yields, Some(Tree::Local(0)));
-        Some((
-            Tree::Loop(Box::new(Loop {
+        Lowered {
+            tree: Tree::Loop(Box::new(Loop {
                 kind,
-                over,
+                over: over.tree,
                 test,
                 yields,
             })),
-            path.filter(|_| is_filter),
-        ))
+            origin: if is_filter { over.origin } else { None },
+        }
+    }
+}
+
+fn recognise(fold: &ComprehensionExpr) -> Option<LoopMacro<'_>> {
+    if fold.iter_var2.is_some() {
+        return None;
+    }
+    let step = &fold.loop_step;
+    let Ast::Literal(start) = &fold.accu_init.expr else {
+        return recognise_collecting(step);
+    };
+    let (kind, test) = match start {
+        // From `true`, by `so_far && test`.
+        LiteralValue::Boolean(start) if *start.inner() => {
+            (LoopKind::All, operands(step, op::LOGICAL_AND)?.last())
+        }
+        // From `false`, by `so_far || test`.
+        LiteralValue::Boolean(_) => (LoopKind::Exists, operands(step, op::LOGICAL_OR)?.last()),
+        // From 0, by `test ? so_far + 1 : so_far`.
+        _ => (
+            LoopKind::ExistsOne,
+            operands(step, op::CONDITIONAL)?.first(),
+        ),
+    };
+    Some(LoopMacro {
+        kind,
+        test,
+        yields: None,
+    })
+}
+
+/// `map` and `filter` go from `[]`, by `so_far + [yields]` or `test ? so_far + [yields] : so_far`.
+fn recognise_collecting(step: &IdedExpr) -> Option<LoopMacro<'_>> {
+    let (test, append) = match operands(step, op::CONDITIONAL) {
+        Some([test, append, ..]) => (Some(test), append),
+        _ => (None, step),
+    };
+    let Ast::List(appended) = &operands(append, op::ADD)?.last()?.expr else {
+        return None;
+    };
+    Some(LoopMacro {
+        kind: LoopKind::Collect,
+        test,
+        yields: appended.elements.first(),
+    })
+}
+
+/// The operands of `ast`, if it is a use of `operator`.
+fn operands<'a>(ast: &'a IdedExpr, operator: &str) -> Option<&'a [IdedExpr]> {
+    match &ast.expr {
+        Ast::Call(call) if call.func_name == operator => Some(&call.args),
+        _ => None,
     }
 }

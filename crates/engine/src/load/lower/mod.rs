@@ -1,41 +1,36 @@
 //! From the `cel` crate's syntax tree to ours, with names resolved and patterns compiled.
+//!
+//! Doing this once, at load time, turns an unknown name or a bad pattern into an error in the file
+//! and not in a call. On the way it notes which arguments the expression reads.
 
 mod calls;
 mod loops;
+mod tokens;
 
 use std::ops::Range;
 
 use cel::{
-    common::ast::{EntryExpr, Expr as Ast, IdedExpr, LiteralValue},
-    parser::pratt_parser::{Lexer, PrattParser, Token, TokenKind},
+    common::ast::{EntryExpr, Expr as Ast, IdedExpr, LiteralValue, MapExpr, SelectExpr},
+    parser::pratt_parser::PrattParser,
 };
+use tokens::Tokens;
 
 use super::Loader;
 use crate::{
-    expr::{Expr, Operator, TYPES, Tree, Uses, Value},
-    json::{Number, Path, Segment},
-    names::digest,
+    expr::{
+        Expr, Operator, Tree, Uses, Value,
+        vocabulary::{self, Variable},
+    },
+    json::{Path, Segment},
     yaml::Span,
 };
 
 const MAX_BYTES: usize = 16 * 1024;
-/// Counted through `let`s, since evaluation recurses through them.
+/// The height is counted through `let`s, since evaluation recurses through them.
 const MAX_HEIGHT: usize = 128;
 
-/// A tree, with the argument that it is or is an item of.
-type Lowered = (Tree, Option<Path>);
-
-struct Lowering<'a> {
-    loader: &'a mut Loader,
-    span: &'a Span,
-    text: &'a str,
-    /// With their places in `text`. The parser's tree has none, and has rounded its fractions.
-    tokens: Vec<Token>,
-    locals: Vec<(&'a str, Option<Path>)>,
-    uses: Uses,
-    depth: usize,
-    failed: bool,
-}
+/// In a path, this stands for any item of a list.
+const ANY_ITEM: Segment = Segment::Index(0);
 
 /// Compiles `part` of the `text` that stands at `span`.
 pub(super) fn compile(
@@ -50,188 +45,143 @@ pub(super) fn compile(
             .problems
             .fail(span, "an expression may be at most 16 KiB long");
     }
-    let mut lexer = Lexer::new(source);
-    let tokens: Vec<_> = std::iter::repeat_with(|| lexer.lex())
-        .take_while(|it| !matches!(it.kind, TokenKind::TokEnd | TokenKind::TokError))
-        .filter(|it| !matches!(it.kind, TokenKind::TokWhitespace | TokenKind::TokComment))
-        .map(|it| Token {
-            start: it.start + part.start,
-            end: it.end + part.start,
-            ..it
-        })
-        .collect();
+    let tokens = Tokens::new(span, text, part);
     let ast = match PrattParser::new().parse(source) {
         Ok(ast) => ast,
-        Err(errors) => {
-            let error = errors
-                .errors
-                .iter()
-                .find(|it| it.pos.0 > 0)
-                .or(errors.errors.first())?;
-            let line_start: usize = source
-                .split_inclusive('\n')
-                .take((error.pos.0 - 1).max(0) as usize)
-                .map(str::len)
-                .sum();
-            let at = part.start + line_start + (error.pos.1 - 1).max(0) as usize;
-            let place = tokens
-                .iter()
-                .find(|it| it.end > at)
-                .or(tokens.last())
-                .map_or(part, |it| it.start..it.end);
+        Err(failure) => {
+            let with_position = failure.errors.iter().find(|error| error.pos.0 > 0);
+            let error = with_position.or(failure.errors.first())?;
             let cause = error.msg.trim_start_matches("Syntax error: ");
-            return loader.problems.fail(
-                &span.narrow(text, place),
-                format!("not a valid expression: {cause}"),
-            );
+            let message = format!("not a valid expression: {cause}");
+            return loader.problems.fail(&tokens.place_of_error(error), message);
         }
     };
     let mut lowering = Lowering {
         loader,
-        span,
-        text,
         tokens,
         locals: Vec::new(),
         uses: Uses::default(),
         depth: 0,
         failed: false,
     };
-    let (tree, path) = lowering.lower(&ast);
-    lowering.uses.args.sort();
-    lowering.uses.args.dedup();
-    let origin = path.clone();
-    let path = path.filter(|path| !path.is_empty() && is_plain_path(&tree));
-    let fingerprint = (!lowering.failed).then(|| lowering.fingerprint())?;
-    Some(Expr {
-        tree,
-        source: source
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .into(),
-        fingerprint,
-        uses: lowering.uses,
-        path,
-        origin,
-    })
+    let root = lowering.lower(&ast);
+    lowering.finish(root, source)
 }
 
-fn is_plain_path(tree: &Tree) -> bool {
-    match tree {
-        Tree::Args => true,
-        Tree::Let(expr) => is_plain_path(&expr.tree),
-        Tree::Field(parent, _) => is_plain_path(parent),
-        Tree::Binary(Operator::Index, sides) => {
-            matches!(sides.1, Tree::Const(Value::String(_))) && is_plain_path(&sides.0)
-        }
-        _ => false,
+/// A compiled part of an expression.
+struct Lowered {
+    tree: Tree,
+    /// The argument that its value comes from, if there is one.
+    origin: Option<Path>,
+}
+
+/// A tree whose value comes from no argument.
+impl From<Tree> for Lowered {
+    fn from(tree: Tree) -> Lowered {
+        Lowered { tree, origin: None }
     }
+}
+
+/// The variable of a loop.
+struct Local<'a> {
+    name: &'a str,
+    /// The argument that its values come from, if there is one.
+    origin: Option<Path>,
+}
+
+/// One expression that is being compiled.
+struct Lowering<'a> {
+    loader: &'a mut Loader,
+    tokens: Tokens<'a>,
+    /// The variables of the enclosing loops, with the innermost last.
+    locals: Vec<Local<'a>>,
+    uses: Uses,
+    depth: usize,
+    failed: bool,
 }
 
 impl<'a> Lowering<'a> {
-    fn word(&self, token: &Token) -> &'a str {
-        self.text.get(token.start..token.end).unwrap_or_default()
-    }
-
-    fn fingerprint(&mut self) -> u64 {
-        let (mut words, mut after_dot) = (Vec::new(), false);
-        for token in self.tokens.clone() {
-            let word = self.word(&token);
-            let named = (!after_dot && self.loader.lets.is_compiled(word))
-                .then(|| self.loader.binding(word, self.span))
-                .flatten();
-            words.push(named.map_or_else(
-                || word.replace('\'', "\""),
-                |expr| expr.fingerprint.to_string(),
-            ));
-            after_dot = word == ".";
+    fn finish(mut self, root: Lowered, source: &str) -> Option<Expr> {
+        if self.failed {
+            return None;
         }
-        digest(&words.join(" "))
-    }
-
-    /// The place of the first token that is `word`, bare or quoted, and is no field's name.
-    fn place(&self, word: &str) -> Span {
-        let is_word = |token: &&Token| self.word(token).trim_matches(['"', '\'']) == word;
-        let is_field = |token: &&Token| {
-            self.text
-                .get(..token.start)
-                .is_some_and(|it| it.ends_with('.'))
-                && !self
-                    .text
-                    .get(token.end..)
-                    .is_some_and(|it| it.starts_with('('))
+        self.uses.args.sort();
+        self.uses.args.dedup();
+        let lets = &self.loader.lets;
+        let fingerprint = self
+            .tokens
+            .fingerprint(|word| Some(lets.compiled(word)?.fingerprint));
+        let path = match &root.origin {
+            Some(path) if !path.is_empty() && is_plain_path(&root.tree) => Some(path.clone()),
+            _ => None,
         };
-        let token = self.tokens.iter().filter(is_word).min_by_key(is_field);
-        token.map_or(self.span.clone(), |token| {
-            self.span.narrow(self.text, token.start..token.end)
+        let words: Vec<_> = source.split_whitespace().collect();
+        Some(Expr {
+            tree: root.tree,
+            source: words.join(" ").into(),
+            fingerprint,
+            uses: self.uses,
+            path,
+            origin: root.origin,
         })
     }
 
-    fn fail(&mut self, word: &str, message: impl Into<String>, known: &[String]) -> Lowered {
-        let place = self.place(word);
+    /// Reports an error at `word`, or at the whole expression if no token is that word.
+    fn fail(&mut self, word: &str, message: impl Into<String>) -> Lowered {
         self.loader
             .problems
-            .error(&place, message)
-            .suggest(word, known.iter().map(String::as_str));
+            .error(&self.tokens.place_of(word), message);
+        self.placeholder()
+    }
+
+    /// Reports an unknown name, and suggests the closest of those that are `known`.
+    fn fail_unknown(&mut self, name: &str, message: String, known: &[String]) -> Lowered {
+        self.loader
+            .problems
+            .error(&self.tokens.place_of(name), message)
+            .suggest(name, known.iter().map(String::as_str));
+        self.placeholder()
+    }
+
+    /// Stands in for a part that has an error, so that the other parts are still checked.
+    fn placeholder(&mut self) -> Lowered {
         self.failed = true;
-        (Tree::Const(Value::Null), None)
+        Tree::Const(Value::Null).into()
+    }
+
+    fn note_argument(&mut self, path: Option<Path>) {
+        if let Some(path) = path {
+            self.uses.args.push(path);
+        }
     }
 
     fn tree(&mut self, ast: &'a IdedExpr) -> Tree {
-        self.lower(ast).0
+        self.lower(ast).tree
+    }
+
+    fn trees(&mut self, asts: impl IntoIterator<Item = &'a IdedExpr>) -> Vec<Tree> {
+        asts.into_iter().map(|ast| self.tree(ast)).collect()
     }
 
     fn lower(&mut self, ast: &'a IdedExpr) -> Lowered {
         if self.depth == MAX_HEIGHT {
-            return self.fail("", "the expression nests deeper than 128 levels", &[]);
+            return self.fail("", "the expression nests deeper than 128 levels");
         }
         self.depth += 1;
         self.uses.height = self.uses.height.max(self.depth);
-        let (tree, path) = match &ast.expr {
+        let lowered = match &ast.expr {
             Ast::Literal(literal) => self.literal(literal),
             Ast::Ident(name) => self.name(name),
-            Ast::Select(select) => {
-                let ((parent, path), key) = (self.lower(&select.operand), select.field.as_str());
-                let path = path.map(|path| [path, vec![Segment::Key(key.into())]].concat());
-                if select.test {
-                    self.uses.args.extend(path);
-                    (Tree::Has(Box::new(parent), key.into()), None)
-                } else {
-                    (Tree::Field(Box::new(parent), key.into()), path)
-                }
-            }
-            Ast::List(list) => (
-                Tree::List(list.elements.iter().map(|it| self.tree(it)).collect()),
-                None,
-            ),
-            Ast::Map(map) => {
-                let entries = map.entries.iter().filter_map(|it| {
-                    if let EntryExpr::MapEntry(it) = &it.expr {
-                        Some(it)
-                    } else {
-                        None
-                    }
-                });
-                (
-                    Tree::Map(
-                        entries
-                            .map(|it| (self.tree(&it.key), self.tree(&it.value)))
-                            .collect(),
-                    ),
-                    None,
-                )
-            }
+            Ast::Select(select) => self.field(select),
+            Ast::List(list) => Tree::List(self.trees(&list.elements)).into(),
+            Ast::Map(map) => self.map(map),
             Ast::Call(call) => self.call(call),
-            Ast::Comprehension(each) => self
-                .each(each)
-                .unwrap_or_else(|| self.fail("", "this kind of loop is not supported", &[])),
-            Ast::Struct(_) | Ast::Unspecified => {
-                self.fail("{", "message types are not supported", &[])
-            }
+            Ast::Comprehension(comprehension) => self.comprehension(comprehension),
+            Ast::Struct(_) | Ast::Unspecified => self.fail("{", "message types are not supported"),
         };
         self.depth -= 1;
-        self.uses.args.extend(path.clone());
-        (tree, path)
+        self.note_argument(lowered.origin.clone());
+        lowered
     }
 
     fn literal(&mut self, literal: &LiteralValue) -> Lowered {
@@ -241,82 +191,91 @@ impl<'a> Lowering<'a> {
             LiteralValue::Int(number) => Value::Number((*number.inner()).into()),
             LiteralValue::UInt(number) => Value::Number((*number.inner()).into()),
             LiteralValue::String(text) => Value::String(text.inner().into()),
-            LiteralValue::Bytes(_) => return self.fail("", "bytes are not supported", &[]),
-            LiteralValue::Double(rounded) => {
-                let rounded = *rounded.inner();
-                let fractions = self
-                    .tokens
-                    .iter()
-                    .filter(|it| it.kind == TokenKind::TokFloat)
-                    .map(|it| self.word(it));
-                let mut written = fractions.filter(|word| word.parse() == Ok(rounded.abs()));
-                let exact = |word: &str| {
-                    Number::parse(&if word.starts_with('.') {
-                        format!("0{word}")
-                    } else {
-                        word.into()
-                    })?
-                    .to_decimal()
-                };
-                let first = written.next().unwrap_or_default();
-                match exact(first)
-                    .filter(|number| written.all(|other| exact(other) == Some(*number)))
-                {
-                    Some(number) => Value::Number(if rounded < 0.0 { -number } else { number }),
-                    None => {
-                        return self.fail(
-                            first,
-                            "this number has too many digits; write it as `double(\"…\")` if it has at most 28",
-                            &[],
-                        );
-                    }
+            LiteralValue::Bytes(_) => return self.fail("", "bytes are not supported"),
+            LiteralValue::Double(rounded) => match self.tokens.exact_fraction(*rounded.inner()) {
+                Ok(number) => Value::Number(number),
+                Err(word) => {
+                    let message = "this number has too many digits; \
+                                   write it as `double(\"…\")` if it has at most 28";
+                    return self.fail(word, message);
                 }
-            }
+            },
         };
-        (Tree::Const(value), None)
+        Tree::Const(value).into()
     }
 
+    /// `parent.field`, or `has(parent.field)`, which the parser marks as a test.
+    fn field(&mut self, select: &'a SelectExpr) -> Lowered {
+        let parent = self.lower(&select.operand);
+        let key = select.field.as_str();
+        let origin = extended(parent.origin, Segment::Key(key.into()));
+        if select.test {
+            self.note_argument(origin);
+            return Tree::Has(Box::new(parent.tree), key.into()).into();
+        }
+        Lowered {
+            tree: Tree::Field(Box::new(parent.tree), key.into()),
+            origin,
+        }
+    }
+
+    fn map(&mut self, map: &'a MapExpr) -> Lowered {
+        let mut members = Vec::new();
+        for entry in &map.entries {
+            if let EntryExpr::MapEntry(member) = &entry.expr {
+                members.push((self.tree(&member.key), self.tree(&member.value)));
+            }
+        }
+        Tree::Map(members).into()
+    }
+
+    /// Resolves a bare name: a loop's variable first, then a built-in variable, a `let` or a type.
     fn name(&mut self, name: &str) -> Lowered {
-        if let Some((outward, (_, path))) = self
-            .locals
-            .iter()
-            .rev()
-            .enumerate()
-            .find(|(_, (local, _))| *local == name)
-        {
-            return (Tree::Local(outward), path.clone());
+        for (loops_outward, local) in self.locals.iter().rev().enumerate() {
+            if local.name == name {
+                return Lowered {
+                    tree: Tree::Local(loops_outward),
+                    origin: local.origin.clone(),
+                };
+            }
         }
-        self.uses.result |= name == "result";
-        match name {
-            "args" => (Tree::Args, Some(Path::new())),
-            "tool" => (Tree::Tool, None),
-            "now" => (Tree::Now, None),
-            "result" => (Tree::Result, None),
-            _ if self.loader.lets.has(name) => self.named_expression(name),
-            _ if let Some((_, kind)) = TYPES.iter().find(|(it, _)| *it == name) => {
-                (Tree::Const(Value::Type(kind)), None)
-            }
-            _ if self.loader.facts.contains_key(name) => {
-                self.fail(name, format!("`{name}` is a fact: write `{name}(…)`"), &[])
-            }
-            _ => {
-                let built_in = ["args", "tool", "now", "result", "true", "false", "null"]
-                    .into_iter()
-                    .chain(TYPES.map(|(name, _)| name));
-                let known: Vec<_> = built_in
-                    .chain(self.loader.lets.names())
-                    .chain(self.locals.iter().map(|(it, _)| *it))
-                    .map(String::from)
-                    .collect();
-                self.fail(name, format!("unknown name `{name}`"), &known)
+        if let Some(variable) = Variable::named(name) {
+            return self.variable(variable);
+        }
+        if self.loader.lets.has(name) {
+            return self.let_name(name);
+        }
+        if let Some(type_name) = vocabulary::type_named(name) {
+            return Tree::Const(Value::Type(type_name)).into();
+        }
+        if self.loader.facts.contains_key(name) {
+            return self.fail(name, format!("`{name}` is a fact: write `{name}(…)`"));
+        }
+        let mut known: Vec<_> = vocabulary::value_names().map(String::from).collect();
+        known.extend(self.loader.lets.names().map(String::from));
+        known.extend(self.locals.iter().map(|local| local.name.to_owned()));
+        self.fail_unknown(name, format!("unknown name `{name}`"), &known)
+    }
+
+    fn variable(&mut self, variable: Variable) -> Lowered {
+        match variable {
+            Variable::Args => Lowered {
+                tree: Tree::Args,
+                origin: Some(Path::new()),
+            },
+            Variable::Tool => Tree::Tool.into(),
+            Variable::Now => Tree::Now.into(),
+            Variable::Result => {
+                self.uses.result = true;
+                Tree::Result.into()
             }
         }
     }
 
-    fn named_expression(&mut self, name: &str) -> Lowered {
-        let Some(expr) = self.loader.binding(name, &self.place(name)) else {
-            self.failed = true;
-            return (Tree::Const(Value::Null), None);
+    /// A use of a `let`. Whatever that reads, this expression reads too.
+    fn let_name(&mut self, name: &str) -> Lowered {
+        let Some(expr) = self.loader.resolve_let(name, &self.tokens.place_of(name)) else {
+            return self.placeholder();
         };
         self.uses.history |= expr.uses.history;
         self.uses.result |= expr.uses.result;
@@ -326,10 +285,32 @@ impl<'a> Lowering<'a> {
             return self.fail(
                 name,
                 "the expression nests deeper than 128 levels, counted through its `let` names",
-                &[],
             );
         }
-        let path = expr.origin.clone();
-        (Tree::Let(expr), path)
+        Lowered {
+            origin: expr.origin.clone(),
+            tree: Tree::Let(expr),
+        }
+    }
+}
+
+/// The path one level below `parent`, if there is a parent.
+fn extended(parent: Option<Path>, segment: Segment) -> Option<Path> {
+    let mut path = parent?;
+    path.push(segment);
+    Some(path)
+}
+
+/// Whether a tree is `args` followed by nothing but fixed keys, as in `args.a["b"]`.
+fn is_plain_path(tree: &Tree) -> bool {
+    match tree {
+        Tree::Args => true,
+        Tree::Let(expr) => is_plain_path(&expr.tree),
+        Tree::Field(parent, _) => is_plain_path(parent),
+        Tree::Binary(Operator::Index, sides) => {
+            let (parent, key) = &**sides;
+            matches!(key, Tree::Const(Value::String(_))) && is_plain_path(parent)
+        }
+        _ => false,
     }
 }
