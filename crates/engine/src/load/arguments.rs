@@ -1,87 +1,119 @@
-//! The schemas of an entry's arguments.
+//! What an entry says about its arguments, under `arguments`, `other_arguments` and `schema`.
+//!
+//! The first two are shorthand. They are rewritten as a JSON Schema, so that one validator and one
+//! set of repairs serve all three.
 
 use std::sync::Arc;
 
 use super::Loader;
 use crate::{
     Scope,
-    json::{Json, Text},
+    json::{Json, Segment},
     policy::Part,
     schema::{self, Dialect},
     tools::ToolSet,
-    yaml::{Node, Pair},
+    yaml::{Node, Pair, Span},
 };
 
 impl Loader {
-    pub(super) fn read_schemas(&mut self, name: &Text, entry: &Node, tools: &ToolSet) {
-        let full = entry.get("schema");
-        let fields = self.section(entry, "arguments");
-        let denies = entry.get("other_arguments").filter(|it| {
-            self.problems
-                .choice(it, &[("allow", false), ("deny", true)])
-                == Some(true)
-        });
-        let properties = full
-            .and_then(|it| it.get("properties"))
-            .map(Node::pairs)
-            .unwrap_or_default();
-        for Pair { key, key_span, .. } in fields.iter().chain(properties) {
-            self.mention_argument(
+    /// Compiles the schemas of the entry `name`: one for the shorthand, and one for `schema`.
+    pub(super) fn read_schemas(&mut self, name: &str, entry: &Node, tools: &ToolSet) {
+        let arguments = self.section(entry, "arguments");
+        let denies_others = self.denies(entry, "other_arguments");
+        let properties = schema_properties(entry);
+        for pair in arguments.iter().chain(properties) {
+            self.mention_argument(tools, vec![Segment::Key(pair.key.clone())], &pair.key_span);
+        }
+        self.warn_of_dots(arguments);
+
+        let first_span = arguments.first().map(|argument| &argument.key_span);
+        if denies_others && let Some(denial) = entry.get("other_arguments") {
+            let root = closed_schema(first_span.unwrap_or(&denial.span), arguments, properties);
+            self.add_schema(name, &root, Dialect::Shorthand, tools);
+        } else if let Some(span) = first_span {
+            self.add_schema(
+                name,
+                &open_schema(span, arguments),
+                Dialect::Shorthand,
                 tools,
-                vec![crate::json::Segment::Key(key.clone())],
-                key_span,
             );
         }
-        for Pair { key, key_span, .. } in fields.iter().filter(|it| it.key.contains('.')) {
-            self.problems
-                .warning(
-                    key_span,
-                    format!("`{key}` is one argument with a dot in its name"),
-                )
-                .help("nest with `properties`");
-        }
-        let mut documents = Vec::new();
-        if let Some(span) = fields
-            .first()
-            .map(|it| &it.key_span)
-            .or(denies.map(|it| &it.span))
-        {
-            let node = |value: Json| Node::from_json(span, &value);
-            let own = fields.iter().map(|it| (it.key.as_str(), it.value.clone()));
-            let is_only_in_full =
-                |it: &&Pair| denies.is_some() && !fields.iter().any(|field| field.key == it.key);
-            let others = properties
-                .iter()
-                .filter(is_only_in_full)
-                .map(|it| (it.key.as_str(), node(true.into())));
-            let mut root = vec![("properties", Node::map(span, own.chain(others)))];
-            if denies.is_some() {
-                root.extend([
-                    ("additionalProperties", node(false.into())),
-                    ("$comment", node("other_arguments".into())),
-                ]);
-            }
-            documents.push((Node::map(span, root), Dialect::Shorthand));
-        }
-        match full {
-            Some(full) if full.is_null() => {
-                self.problems.error(&full.span, "expected a schema");
-            }
-            Some(full)
-                if full.scalar() == Some(&Json::Bool(true))
-                    || full.is_map() && full.pairs().is_empty() => {}
-            _ => documents.extend(full.map(|it| (it.clone(), Dialect::Schema))),
-        }
-        for (root, dialect) in documents {
-            let id = self.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
-            if let Some(document) =
-                schema::compile(&root, dialect, id.name, self.entries, &mut self.problems)
-            {
-                self.parts.push((
-                    tools.clone(),
-                    Part::Schema(Arc::new(document), Some(id.position)),
-                ));
+
+        if let Some(root) = entry.get("schema") {
+            if root.is_null() {
+                self.problems.error(&root.span, "expected a schema");
+            } else if !allows_everything(root) {
+                self.add_schema(name, root, Dialect::Schema, tools);
             }
         }
     }
+
+    /// A dot nests in `same`, `per` and `fix`, so an author may expect it to nest here too.
+    fn warn_of_dots(&mut self, arguments: &[Pair]) {
+        for Pair { key, key_span, .. } in arguments {
+            if key.contains('.') {
+                self.problems
+                    .warning(
+                        key_span,
+                        format!("`{key}` is one argument with a dot in its name"),
+                    )
+                    .help("nest with `properties`");
+            }
+        }
+    }
+
+    fn add_schema(&mut self, name: &str, root: &Node, dialect: Dialect, tools: &ToolSet) {
+        let id = self.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
+        let compiled = schema::compile(
+            root,
+            dialect,
+            id.name,
+            self.entry_number,
+            &mut self.problems,
+        );
+        if let Some(document) = compiled {
+            let part = Part::Schema(Arc::new(document), Some(id.position));
+            self.parts.push((tools.clone(), part));
+        }
+    }
+}
+
+/// The arguments that an entry declares at the top of its `schema`.
+fn schema_properties(entry: &Node) -> &[Pair] {
+    let properties = entry.get("schema").and_then(|root| root.get("properties"));
+    properties.map(Node::pairs).unwrap_or_default()
+}
+
+/// Whether a schema is `true` or `{}`, and so is no rule at all.
+fn allows_everything(root: &Node) -> bool {
+    root.scalar() == Some(&Json::Bool(true)) || (root.is_map() && root.pairs().is_empty())
+}
+
+/// The schema that `arguments` stands for where other arguments are allowed.
+fn open_schema(span: &Span, arguments: &[Pair]) -> Node {
+    let declared = arguments.iter().map(member);
+    Node::map(span, [("properties", Node::map(span, declared))])
+}
+
+/// The schema that `arguments` stands for with `other_arguments: deny`. The `properties` of the
+/// entry's `schema` count as declared too.
+fn closed_schema(span: &Span, arguments: &[Pair], properties: &[Pair]) -> Node {
+    let node = |value: Json| Node::from_json(span, &value);
+    let mut declared: Vec<_> = arguments.iter().map(member).collect();
+    for Pair { key, .. } in properties {
+        if !arguments.iter().any(|argument| argument.key == *key) {
+            declared.push((key.as_str(), node(true.into())));
+        }
+    }
+    let root = [
+        ("properties", Node::map(span, declared)),
+        ("additionalProperties", node(false.into())),
+        // This tells `schema::describe` which key the author wrote.
+        ("$comment", node("other_arguments".into())),
+    ];
+    Node::map(span, root)
+}
+
+fn member(pair: &Pair) -> (&str, Node) {
+    (&pair.key, pair.value.clone())
 }

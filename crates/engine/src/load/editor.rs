@@ -1,4 +1,7 @@
-//! A JSON Schema of the policy file, made from the tables that the loader reads.
+//! A JSON Schema of the policy file, with which editors complete keys and mark mistakes.
+//!
+//! It is made from the tables that the loader reads, so it cannot fall behind the language. A form
+//! is a named shape of value, defined under `$defs`.
 
 use serde_json::{Map, Value, json};
 
@@ -8,6 +11,155 @@ use crate::{
     yaml::Key,
 };
 
+/// The schema of a policy file, as indented JSON text.
+pub fn editor_schema() -> String {
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Assay policy",
+        "allOf": [object(keys::POLICY, 0)],
+        "$defs": forms(),
+    });
+    format!("{schema:#}\n")
+}
+
+/// The definition of every form that a [`Key`] names.
+fn forms() -> Value {
+    let prerequisite = json!({ "anyOf": [form("selector"), object(keys::PREREQUISITE, 1)] });
+    let choice = json!({ "anyOf": [form("text"), object(keys::CHOICE, 1)] });
+    json!({
+        "allow_or_deny": { "enum": ["allow", "deny"] },
+        "amount": { "type": "number", "minimum": 0 },
+        "approval": { "anyOf": [form("expression"), object(keys::APPROVAL, 0)] },
+        "arguments": map_of(form("closed_schema")),
+        "checks": one_or_many(object(keys::CHECK, 1)),
+        "clamp_or_block": { "enum": ["suggest_clamp", "block"] },
+        "closed_schema": argument_schema("closed_schema", UnknownKeywords::Refused),
+        "duration": { "type": "string" },
+        "expression": { "type": ["string", "boolean", "number"] },
+        "expressions": map_of(json!(true)),
+        "facts": map_of(object(keys::FACT, 1)),
+        "flag": { "type": "boolean" },
+        "groups": map_of(form("names")),
+        "names": one_or_many(form("text")),
+        "on_missing": { "enum": ["suggest_call", "block"] },
+        "open_schema": argument_schema("open_schema", UnknownKeywords::Allowed),
+        "prerequisites": one_or_many(prerequisite),
+        "rules": one_or_many(rule()),
+        "same": { "anyOf": [form("names"), map_of(form("text"))] },
+        "scope": { "enum": ["conversation", "global"] },
+        "selector": one_or_many(choice),
+        "text": { "type": ["string", "number"] },
+        "tools": map_of(json!({ "anyOf": [{ "type": "null" }, object(keys::ENTRY, 0)] })),
+        "version": { "enum": [1, "1"] },
+        "warn": { "enum": ["warn", "block"] },
+    })
+}
+
+/// An item of `rules`, whose keys depend on its `type`.
+fn rule() -> Value {
+    let by_type = keys::RULE_TYPES.map(|(name, rule_type)| {
+        let (own_keys, required) = rule_type.keys();
+        json!({
+            "if": { "properties": { "type": { "const": name } } },
+            "then": object(own_keys.iter().chain(keys::ANY_RULE), required),
+        })
+    });
+    json!({
+        "type": "object",
+        "required": ["type"],
+        "properties": { "type": { "enum": keys::RULE_TYPES.map(|(name, _)| name) } },
+        "allOf": by_type,
+    })
+}
+
+/// `arguments` refuses a keyword that it does not know, and `schema` allows one.
+#[derive(PartialEq)]
+enum UnknownKeywords {
+    Allowed,
+    Refused,
+}
+
+/// The form `name`: a JSON Schema with Assay's additions, whose subschemas have the same form.
+fn argument_schema(name: &str, unknown: UnknownKeywords) -> Value {
+    let [holding_one, holding_list, holding_map] = SUBSCHEMA_KEYWORDS;
+    let mut keywords = Map::new();
+    for (names, value) in [
+        (VALUE_KEYWORDS, json!(true)),
+        (holding_one, one_or_many(form(name))),
+        (holding_list, one_or_many(form(name))),
+        (holding_map, map_of(one_or_many(form(name)))),
+    ] {
+        for keyword in names.split(' ') {
+            keywords.insert(keyword.to_owned(), value.clone());
+        }
+    }
+    for (keyword, value) in special_keywords() {
+        keywords.insert(keyword.to_owned(), value);
+    }
+    json!({
+        "type": ["object", "boolean", "null"],
+        "properties": keywords,
+        "additionalProperties": unknown == UnknownKeywords::Allowed,
+    })
+}
+
+/// The keywords that Assay adds to JSON Schema, and those that need a form of their own.
+fn special_keywords() -> [(&'static str, Value); 8] {
+    let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
+    types.push(Value::Null);
+    let number = || json!({ "type": "number" });
+    let flag_or_list = json!({ "type": ["boolean", "array"] });
+    let modes = json!({ "enum": MODES.map(|(name, _)| name) });
+    [
+        ("dependencies", json!({ "type": "object" })),
+        ("type", one_or_many(json!({ "enum": types }))),
+        ("min", described(number(), "The least that is allowed.")),
+        ("max", described(number(), "The most that is allowed.")),
+        (
+            "required",
+            described(flag_or_list, "`true` if this argument must be there."),
+        ),
+        (
+            "under",
+            described(
+                form("names"),
+                "Folders in which this absolute path must lie.",
+            ),
+        ),
+        (
+            "hosts",
+            described(form("names"), "Hosts on which this URL must be."),
+        ),
+        (
+            "on_violation",
+            described(modes, "Which fixes may be offered."),
+        ),
+    ]
+}
+
+/// An object with these keys, of which the first `required` must be there.
+fn object<'k>(keys: impl IntoIterator<Item = &'k Key, IntoIter: Clone>, required: usize) -> Value {
+    let keys = keys.into_iter();
+    let mut properties = Map::new();
+    for key in keys.clone() {
+        properties.insert(key.name.to_owned(), described(form(key.form), key.about));
+    }
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": keys.take(required).map(|key| key.name).collect::<Vec<_>>(),
+        "additionalProperties": false,
+    })
+}
+
+fn described(mut schema: Value, description: &str) -> Value {
+    if let Value::Object(keywords) = &mut schema {
+        keywords.insert("description".to_owned(), description.into());
+    }
+    schema
+}
+
+/// A reference to the form `name`.
 fn form(name: &str) -> Value {
     json!({ "$ref": format!("#/$defs/{name}") })
 }
@@ -18,117 +170,4 @@ fn map_of(value: Value) -> Value {
 
 fn one_or_many(item: Value) -> Value {
     json!({ "anyOf": [item, { "type": ["array", "null"], "items": item }] })
-}
-
-/// An object with these keys, of which the first `required` must be there.
-fn object<'k>(keys: impl IntoIterator<Item = &'k Key, IntoIter: Clone>, required: usize) -> Value {
-    let keys = keys.into_iter();
-    let described = |key: &Key| {
-        (
-            key.name.to_owned(),
-            json!({ "$ref": format!("#/$defs/{}", key.form), "description": key.about }),
-        )
-    };
-    json!({
-        "type": "object",
-        "properties": keys.clone().map(described).collect::<Map<_, _>>(),
-        "required": keys.take(required).map(|key| key.name).collect::<Vec<_>>(),
-        "additionalProperties": false,
-    })
-}
-
-/// JSON Schema's keywords with our additions. `name` is the form of its subschemas.
-fn field_schema(name: &str, open: bool) -> Value {
-    let [one, list, map] = SUBSCHEMA_KEYWORDS;
-    let mut keywords = Map::new();
-    for (names, value) in [
-        (VALUE_KEYWORDS, json!(true)),
-        (one, one_or_many(form(name))),
-        (list, one_or_many(form(name))),
-        (map, map_of(one_or_many(form(name)))),
-    ] {
-        keywords.extend(
-            names
-                .split(' ')
-                .map(|keyword| (keyword.to_owned(), value.clone())),
-        );
-    }
-    let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
-    types.push(Value::Null);
-    let ours = [
-        ("dependencies", json!({ "type": "object" })),
-        ("type", one_or_many(json!({ "enum": types }))),
-        (
-            "min",
-            json!({ "type": "number", "description": "The least that is allowed." }),
-        ),
-        (
-            "max",
-            json!({ "type": "number", "description": "The most that is allowed." }),
-        ),
-        (
-            "required",
-            json!({ "type": ["boolean", "array"], "description": "`true` if this argument must be there." }),
-        ),
-        (
-            "under",
-            json!({ "$ref": "#/$defs/names", "description": "Folders in which this absolute path must lie." }),
-        ),
-        (
-            "hosts",
-            json!({ "$ref": "#/$defs/names", "description": "Hosts on which this URL must be." }),
-        ),
-        (
-            "on_violation",
-            json!({ "enum": MODES.map(|(name, _)| name), "description": "Which fixes may be offered." }),
-        ),
-    ];
-    keywords.extend(ours.map(|(keyword, value)| (keyword.to_owned(), value)));
-    json!({ "type": ["object", "boolean", "null"], "properties": keywords, "additionalProperties": open })
-}
-
-pub fn editor_schema() -> String {
-    let rule = |(name, kind): (&str, keys::RuleType)| {
-        let (own, required) = kind.keys();
-        json!({ "if": { "properties": { "type": { "const": name } } }, "then": object(own.iter().chain(keys::ANY_RULE), required) })
-    };
-    let any_rule = json!({
-        "type": "object",
-        "required": ["type"],
-        "properties": { "type": { "enum": keys::RULE_TYPES.map(|(name, _)| name) } },
-        "allOf": keys::RULE_TYPES.map(rule),
-    });
-    let schema = json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "Assay policy",
-        "allOf": [object(keys::POLICY, 0)],
-        "$defs": {
-            "allow_or_deny": { "enum": ["allow", "deny"] },
-            "amount": { "type": "number", "minimum": 0 },
-            "approval": { "anyOf": [form("expression"), object(keys::APPROVAL, 0)] },
-            "arguments": map_of(form("closed_schema")),
-            "checks": one_or_many(object(keys::CHECK, 1)),
-            "clamp_or_block": { "enum": ["suggest_clamp", "block"] },
-            "closed_schema": field_schema("closed_schema", false),
-            "duration": { "type": "string" },
-            "expression": { "type": ["string", "boolean", "number"] },
-            "expressions": map_of(json!(true)),
-            "facts": map_of(object(keys::FACT, 1)),
-            "flag": { "type": "boolean" },
-            "groups": map_of(form("names")),
-            "names": one_or_many(form("text")),
-            "on_missing": { "enum": ["suggest_call", "block"] },
-            "open_schema": field_schema("open_schema", true),
-            "prerequisites": one_or_many(json!({ "anyOf": [form("selector"), object(keys::PREREQUISITE, 1)] })),
-            "rules": one_or_many(any_rule),
-            "same": { "anyOf": [form("names"), map_of(form("text"))] },
-            "scope": { "enum": ["conversation", "global"] },
-            "selector": one_or_many(json!({ "anyOf": [form("text"), object(keys::CHOICE, 1)] })),
-            "text": { "type": ["string", "number"] },
-            "tools": map_of(json!({ "anyOf": [{ "type": "null" }, object(keys::ENTRY, 0)] })),
-            "version": { "enum": [1, "1"] },
-            "warn": { "enum": ["warn", "block"] },
-        },
-    });
-    format!("{schema:#}\n")
 }

@@ -1,4 +1,4 @@
-//! Reading expressions and messages, and the `let` names that they may use.
+//! Reading expressions and messages, and holding each to what it may look at where it stands.
 
 use std::ops::Range;
 
@@ -12,31 +12,45 @@ use crate::{
 /// What an expression may look at besides the call itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Sees {
+    /// Nothing else.
     Call,
+    /// The call's `result`.
     Result,
+    /// Facts and `calls`.
     History,
-    /// A `let`, which is held to the rules of each place that uses it.
+    /// For a `let`, which is held to the rules of each place that uses it.
     Anything,
 }
 
 impl Loader {
-    /// Text is an expression. Any other YAML value stands for itself.
+    /// Compiles `node`. Text is an expression, and any other YAML value stands for itself.
     pub(super) fn expression(&mut self, node: &Node, sees: Sees) -> Option<Expr> {
-        if node.is_null()
-            && node
-                .span
-                .source
-                .text
-                .get(node.span.range.clone())
-                .is_none_or(|it| it != "null")
-        {
+        // A key that was left empty is a mistake, but `null` written out is a value.
+        if node.is_null() && node.span.written() != Some("null") {
             return self.problems.fail(&node.span, "expected an expression");
         }
         let source = node.to_json().to_plain();
-        self.part_of(node, &source, 0..source.len(), sees)
+        self.expression_within(node, &source, 0..source.len(), sees)
     }
 
-    fn part_of(&mut self, node: &Node, text: &str, part: Range<usize>, sees: Sees) -> Option<Expr> {
+    /// Compiles the expression under `key`, if the key is there.
+    pub(super) fn expression_under(
+        &mut self,
+        parent: &Node,
+        key: &str,
+        sees: Sees,
+    ) -> Option<Expr> {
+        self.expression(parent.get(key)?, sees)
+    }
+
+    /// Compiles `part` of the `text` that `node` holds.
+    fn expression_within(
+        &mut self,
+        node: &Node,
+        text: &str,
+        part: Range<usize>,
+        sees: Sees,
+    ) -> Option<Expr> {
         let expr = lower::compile(self, &node.span, text, part)?;
         if expr.uses.history && !matches!(sees, Sees::History | Sees::Anything) {
             return self.problems.fail(
@@ -53,25 +67,26 @@ impl Loader {
         Some(expr)
     }
 
+    /// Compiles a message with `{{ expression }}` parts.
     pub(super) fn template(&mut self, node: &Node, sees: Sees) -> Option<Template> {
-        let text = node
-            .scalar()
-            .and_then(Json::as_text)
-            .cloned()
-            .or_else(|| self.problems.text(node))?;
-        let (mut parts, mut rest) = (Vec::new(), text.trim_end());
+        // Unlike other texts, a message may be blank.
+        let written = match node.scalar() {
+            Some(Json::String(text)) => text.clone(),
+            _ => self.problems.text(node)?,
+        };
+        let text = written.trim_end();
+        let mut parts = Vec::new();
+        let mut rest = text;
         while let Some((literal, opened)) = rest.split_once("{{") {
-            let start = text.trim_end().len() - opened.len();
-            let Some((inner, after)) = opened.split_once("}}") else {
-                return self.problems.fail(
-                    &node.span.narrow(&text, start - 2..start),
-                    "this `{{` is never closed",
-                );
+            let start = text.len() - opened.len();
+            let Some((source, after)) = opened.split_once("}}") else {
+                let braces = node.span.narrow(text, start - 2..start);
+                return self.problems.fail(&braces, "this `{{` is never closed");
             };
-            parts.extend(
-                self.part_of(node, &text, start..start + inner.len(), sees)
-                    .map(|expr| (literal.into(), expr)),
-            );
+            let part = start..start + source.len();
+            if let Some(expr) = self.expression_within(node, text, part, sees) {
+                parts.push((literal.into(), expr));
+            }
             rest = after;
         }
         Some(Template {

@@ -1,10 +1,15 @@
-//! Every key of the policy language, for the loader and for editors.
+//! Every key of the policy language.
+//!
+//! The loader and the schema for editors both read these tables, so the two cannot disagree. In
+//! each table, the required keys come first.
 
 use crate::yaml::Key;
 
 const fn key(name: &'static str, form: &'static str, about: &'static str) -> Key {
     Key { name, form, about }
 }
+
+// The keys that stand in more than one table.
 
 const ID: Key = key(
     "id",
@@ -66,6 +71,7 @@ const RELEASE: Key = key(
 );
 const TRIGGER: Key = key("trigger", "selector", "The calls that set the rule off.");
 
+/// The keys at the top of a file.
 pub(super) const POLICY: &[Key] = &[
     key(
         "$schema",
@@ -99,6 +105,7 @@ pub(super) const POLICY: &[Key] = &[
     FAILED_WHEN,
 ];
 
+/// The keys of an entry under `tools`.
 pub(super) const ENTRY: &[Key] = &[
     key("arguments", "arguments", "A schema for each argument."),
     key(
@@ -131,6 +138,7 @@ pub(super) const ENTRY: &[Key] = &[
     FAILED_WHEN,
 ];
 
+/// The keys of an item of `requires_before`.
 pub(super) const PREREQUISITE: &[Key] = &[
     key("tool", "selector", "The call to make first."),
     WHEN,
@@ -142,8 +150,10 @@ pub(super) const PREREQUISITE: &[Key] = &[
     RESET_BY,
 ];
 
+/// The keys of an item of a selector.
 pub(super) const CHOICE: &[Key] = &[key("tool", "names", "A tool, pattern or group."), WHEN];
 
+/// The keys of an item of `checks`.
 pub(super) const CHECK: &[Key] = &[
     key("assert", "expression", "What must be true."),
     ID,
@@ -161,8 +171,10 @@ pub(super) const CHECK: &[Key] = &[
     ),
 ];
 
+/// The keys of `approval`, where it is a map.
 pub(super) const APPROVAL: &[Key] = &[WHEN, MESSAGE];
 
+/// The keys of a member of `facts`.
 pub(super) const FACT: &[Key] = &[
     key("from", "names", "The tool that looks the fact up."),
     key("key", "names", "The arguments that say which record it is."),
@@ -175,8 +187,10 @@ pub(super) const FACT: &[Key] = &[
     WINDOW,
 ];
 
+/// The keys that an item of `rules` may have, whatever its type.
 pub(super) const ANY_RULE: &[Key] = &[key("type", "text", "The kind of rule."), ID, MESSAGE];
 
+/// The `type` of an item of `rules`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum RuleType {
     Before,
@@ -187,6 +201,7 @@ pub(super) enum RuleType {
     After,
 }
 
+/// Each type of rule, by the name that a policy gives it.
 pub(super) const RULE_TYPES: [(&str, RuleType); 6] = [
     ("before", RuleType::Before),
     ("never_after", RuleType::NeverAfter),

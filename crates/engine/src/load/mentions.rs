@@ -1,4 +1,7 @@
-//! The tools and arguments that a policy names, and holding them against a server's real ones.
+//! Noting the arguments that a policy's rules read.
+//!
+//! The notes are held against a server's real tools, and they make those arguments count as
+//! declared.
 
 use std::sync::Arc;
 
@@ -11,36 +14,33 @@ use crate::{
     yaml::{Node, Span},
 };
 
-/// From a name that is dotted for nested arguments.
+/// The path of an argument whose name has dots for nesting, as in `address.city`.
 pub(super) fn argument_path(name: &str) -> Path {
     name.split('.')
         .map(|key| Segment::Key(key.into()))
         .collect()
 }
 
-fn declaring(schema: &Json, path: &[Segment]) -> Json {
-    let inner = |parent: Option<&Json>, key: &str, rest| {
-        declaring(
-            parent.and_then(|it| it.get(key)).unwrap_or(&Json::Null),
-            rest,
-        )
-    };
+/// `schema` with the argument at `path` declared in it, and no constraint added. Null stands for
+/// a schema that declares nothing yet.
+fn with_declared(schema: &Json, path: &[Segment]) -> Json {
     match path {
         [] => schema.members().iter().cloned().collect(),
-        [Segment::Index(_), rest @ ..] => schema.with("items", inner(Some(schema), "items", rest)),
+        [Segment::Index(_), rest @ ..] => {
+            let items = schema.get("items").unwrap_or(&Json::Null);
+            schema.with("items", with_declared(items, rest))
+        }
         [Segment::Key(key), rest @ ..] => {
-            let properties = schema.get("properties");
-            schema.with(
-                "properties",
-                properties
-                    .unwrap_or(&Json::Null)
-                    .with(key, inner(properties, key, rest)),
-            )
+            let properties = schema.get("properties").unwrap_or(&Json::Null);
+            let property = properties.get(key).unwrap_or(&Json::Null);
+            let properties = properties.with(key, with_declared(property, rest));
+            schema.with("properties", properties)
         }
     }
 }
 
 impl Loader {
+    /// Notes that the policy expects `tools` to have the argument at `path`.
     pub(super) fn mention_argument(&mut self, tools: &ToolSet, path: Path, span: &Span) {
         self.policy.mentions.push(Mention {
             tools: tools.clone(),
@@ -50,7 +50,8 @@ impl Loader {
         });
     }
 
-    /// Makes the arguments that a rule reads count as declared, so that no second spelling escapes it.
+    /// Makes the arguments that a rule reads count as declared. A call then cannot escape the rule
+    /// by spelling one of them another way.
     pub(super) fn declare(
         &mut self,
         tools: &ToolSet,
@@ -58,17 +59,18 @@ impl Loader {
         rule: &Text,
         span: &Span,
     ) {
-        let mut schema = None;
+        let mut declared = Json::Null;
         for path in paths {
-            schema = Some(declaring(schema.as_ref().unwrap_or(&Json::Null), &path));
+            declared = with_declared(&declared, &path);
             self.mention_argument(tools, path, span);
         }
-        let Some(root) = schema.map(|schema| Node::from_json(span, &schema)) else {
+        if declared == Json::Null {
             return;
-        };
-        if let Some(document) =
-            schema::compile(&root, Dialect::Names, rule.clone(), 0, &mut self.problems)
-        {
+        }
+        let root = Node::from_json(span, &declared);
+        // Entries are counted from 1, so 0 says that the schema belongs to none.
+        let compiled = schema::compile(&root, Dialect::Names, rule.clone(), 0, &mut self.problems);
+        if let Some(document) = compiled {
             self.parts
                 .push((tools.clone(), Part::Schema(Arc::new(document), None)));
         }

@@ -1,4 +1,10 @@
-//! From files as written to a compiled policy. It loads whole or not at all.
+//! From files as written to a compiled policy.
+//!
+//! A policy loads whole or not at all, since a rule that was skipped would let calls through.
+//! Loading still goes on after a mistake, so that one run reports them all.
+//!
+//! Names are collected from every file before anything is compiled, so a group, `let` or fact may
+//! be used before the place that defines it, or in another file.
 
 mod arguments;
 mod editor;
@@ -16,7 +22,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use editor::editor_schema;
 use foldhash::{HashMap, HashSet};
-use lets::Lets;
+use groups::Groups;
+use lets::{LetLevel, Lets};
 
 use crate::{
     Policy, Scope,
@@ -28,186 +35,212 @@ use crate::{
     yaml::{Diagnostics, Node, Pair, Source, Span},
 };
 
-/// A positive duration, as in `90s`, `15m`, `24h` or `7d`.
+/// Parses a positive duration, as in `90s`, `15m`, `24h` or `7d`.
 pub fn parse_duration(text: &str) -> Option<std::time::Duration> {
-    crate::expr::duration(text)
-        .filter(|it| it.is_positive())
-        .map(|it| it.unsigned_abs())
+    let duration = crate::expr::duration(text)?;
+    if !duration.is_positive() {
+        return None;
+    }
+    Some(duration.unsigned_abs())
 }
 
+/// A policy under construction. Each module here adds the methods that read one part of a file.
 #[derive(Default)]
 struct Loader {
     policy: Policy,
     problems: Diagnostics,
+    /// What was read so far, each with the tools that it concerns. It is indexed at the end.
     parts: Vec<(ToolSet, Part)>,
-    groups: BTreeMap<Text, Node>,
-    /// `None` while a group is being expanded.
-    expanded: HashMap<Text, Option<ToolSet>>,
+    groups: Groups,
     /// Each fact's position among the rules, and the length of its key.
     facts: BTreeMap<Text, (usize, usize)>,
     lets: Lets,
-    positions: HashMap<Text, u32>,
+    /// The position of each rule id in `policy.ids`.
+    id_positions: HashMap<Text, u32>,
+    /// The ids that were given with `id`, and not by default.
     written_ids: HashSet<Text>,
+    /// The fingerprints of the history rules that already have calls recorded for them.
     watched_fingerprints: HashSet<u64>,
-    entries: usize,
+    /// The number of the `tools` entry that is being read, counted from 1.
+    entry_number: usize,
 }
 
 impl Policy {
+    /// Compiles the one policy that these files make together, or gives all of their mistakes.
     pub fn load(sources: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
-        let mut problems = Diagnostics::default();
-        let files: Vec<_> = sources
-            .iter()
-            .filter_map(|source| Node::parse(source, &mut problems))
-            .collect();
+        let mut loader = Loader::default();
+        let files = loader.parse(sources);
         // What a broken file defines would be reported as unknown in the others.
         if files.len() < sources.len() {
-            return Err(problems);
+            return Err(loader.problems);
         }
-        Loader {
-            problems,
-            ..Loader::default()
-        }
-        .load(&files, &[])
+        loader.load(&files, &[])
     }
 
-    /// A policy of one `file`, which may use the groups, `let`s and `failed_when` of the files in `setting`.
+    /// Compiles a policy of one `file`, which may use the groups, `let`s and `failed_when` of the
+    /// files in `setting`, but has none of their rules.
     pub fn load_within(file: &Node, setting: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
-        let mut problems = Diagnostics::default();
-        let setting: Vec<_> = setting
-            .iter()
-            .filter_map(|source| Node::parse(source, &mut problems))
-            .collect();
-        Loader {
-            problems,
-            ..Loader::default()
-        }
-        .load(std::slice::from_ref(file), &setting)
+        let mut loader = Loader::default();
+        let setting = loader.parse(setting);
+        loader.load(std::slice::from_ref(file), &setting)
     }
 }
 
 impl Loader {
+    /// The trees of those sources that can be read as YAML.
+    fn parse(&mut self, sources: &[Arc<Source>]) -> Vec<Node> {
+        sources
+            .iter()
+            .filter_map(|source| Node::parse(source, &mut self.problems))
+            .collect()
+    }
+
     fn load(mut self, files: &[Node], setting: &[Node]) -> Result<Policy, Diagnostics> {
+        self.collect_names(files, setting);
+        for file in files {
+            self.read_facts(file);
+        }
+        // A setting's definitions are compiled only if they are used: they may need its facts.
+        if setting.is_empty() {
+            self.compile_lets(LetLevel::Policy);
+            self.expand_groups();
+        }
+        for file in files {
+            self.read_file(file);
+        }
+        for file in files.iter().chain(setting) {
+            self.read_failed_when(file, ToolSet(vec!["*".into()]));
+        }
+        for file in setting {
+            self.borrow_failed_when(file);
+        }
+        self.finish(files)
+    }
+
+    fn collect_names(&mut self, files: &[Node], setting: &[Node]) {
         for file in files {
             self.problems.fields(file, keys::POLICY);
             self.name_facts(file);
         }
         for file in files.iter().chain(setting) {
             self.name_groups(file);
-            self.name_lets(file, false);
+            self.name_lets(file, LetLevel::Policy);
         }
-        files.iter().for_each(|file| self.read_facts(file));
-        if setting.is_empty() {
-            self.compile_lets(false);
-            for (name, node) in self.groups.clone() {
-                self.group(&name, &node.span);
-            }
-        }
-        files.iter().for_each(|file| self.read_file(file));
-        files
-            .iter()
-            .chain(setting)
-            .for_each(|file| self.read_failed_when(file, ToolSet(vec!["*".into()])));
-        setting
-            .iter()
-            .for_each(|file| self.borrow_failed_when(file));
-        if self.policy.ids.is_empty() && self.problems.errors() == 0 {
-            let span = files.first().map_or_else(
-                || Span::start_of(&Source::new("policy", "", "")),
-                |file| file.span.clone(),
-            );
-            self.problems
-                .error(&span, "the policy restricts nothing")
-                .help("add a `blocklist`, `rules`, or a rule under `tools`");
-        }
+    }
+
+    fn finish(mut self, files: &[Node]) -> Result<Policy, Diagnostics> {
         if self.problems.errors() > 0 {
             return Err(self.problems);
         }
-        let texts = files
-            .iter()
-            .map(|file| &file.span.source)
-            .flat_map(|source| [&source.name, &source.text]);
-        self.policy.hash = sha256(&Json::list(texts).to_text())
-            .chars()
-            .take(16)
-            .collect();
+        if self.policy.ids.is_empty() {
+            let span = match files.first() {
+                Some(file) => file.span.clone(),
+                None => Span::start_of(&Source::new("policy", "", "")),
+            };
+            self.problems
+                .error(&span, "the policy restricts nothing")
+                .help("add a `blocklist`, `rules`, or a rule under `tools`");
+            return Err(self.problems);
+        }
+        self.policy.hash = policy_hash(files);
         self.policy.warnings = self.problems;
         self.policy.index(self.parts);
         Ok(self.policy)
     }
 
     fn read_file(&mut self, file: &Node) {
-        if let Some(version) = file.get("version") {
-            self.problems.choice(version, &[("1", ())]);
+        self.choice_under(file, "version", &[("1", ())]);
+        for item in file.items("blocklist") {
+            self.block(item);
         }
-        for item in file
-            .get("blocklist")
-            .map(Node::one_or_many)
-            .unwrap_or_default()
-        {
-            let mentioned = self.policy.mentions.len();
-            let tools = self.tools(item);
-            self.policy
-                .mentions
-                .iter_mut()
-                .skip(mentioned)
-                .for_each(|mention| mention.is_blocked = true);
-            if tools.0.is_empty() {
-                continue;
-            }
-            let id = self.rule_id(None, "blocklist".into(), Scope::NameAlone);
-            let (_, blocked) = self
-                .policy
-                .blocklist
-                .get_or_insert((id, ToolSet::default()));
-            blocked
-                .0
-                .extend(tools.0.iter().map(|tool| Text::from(tool.to_lowercase())));
-        }
-        if file.get("unlisted_tools").and_then(|it| {
-            self.problems
-                .choice(it, &[("allow", false), ("deny", true)])
-        }) == Some(true)
-        {
-            self.policy.deny_unlisted =
-                Some(self.rule_id(None, "unlisted_tools".into(), Scope::Everything));
+        if self.denies(file, "unlisted_tools") {
+            self.deny_unlisted_tools();
         }
         for entry in self.section(file, "tools") {
             self.read_entry(entry);
         }
-        for (index, rule) in file
-            .get("rules")
-            .map(Node::one_or_many)
-            .unwrap_or_default()
-            .iter()
-            .enumerate()
-        {
+        for (index, rule) in file.items("rules").iter().enumerate() {
             self.read_rule(rule, format!("{}:rules[{index}]", file.span.source.name));
         }
     }
 
-    fn section<'n>(&mut self, parent: &'n Node, key: &str) -> &'n [Pair] {
-        parent
-            .get(key)
-            .map(|node| self.problems.pairs(node))
-            .unwrap_or_default()
+    /// Adds one item of `blocklist`.
+    fn block(&mut self, item: &Node) {
+        let earlier_mentions = self.policy.mentions.len();
+        let tools = self.tools(item);
+        for mention in self.policy.mentions.iter_mut().skip(earlier_mentions) {
+            mention.is_blocked = true;
+        }
+        if tools.0.is_empty() {
+            return;
+        }
+        let id = self.rule_id(None, "blocklist".into(), Scope::NameAlone);
+        let (_, blocked) = self
+            .policy
+            .blocklist
+            .get_or_insert((id, ToolSet::default()));
+        for tool in &tools.0 {
+            blocked.0.push(tool.to_lowercase().into());
+        }
     }
 
-    /// The id that `owner` gives itself, else `default`. Only defaults may be shared.
-    fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Scope) -> RuleId {
-        let written = owner
-            .and_then(|it| it.get("id"))
-            .and_then(|node| Some((self.problems.text(node)?, &node.span)));
-        if let Some((id, span)) = &written
-            && (!self.written_ids.insert(id.clone()) || self.positions.contains_key(id))
-        {
-            self.problems
-                .error(span, format!("the id `{id}` is repeated"));
+    fn deny_unlisted_tools(&mut self) {
+        let id = self.rule_id(None, "unlisted_tools".into(), Scope::Everything);
+        self.policy.deny_unlisted = Some(id);
+    }
+
+    /// The members of the map under `key`; none if the key is absent.
+    fn section<'n>(&mut self, parent: &'n Node, key: &str) -> &'n [Pair] {
+        match parent.get(key) {
+            Some(node) => self.problems.pairs(node),
+            None => &[],
         }
-        let name = written.map_or(default.into(), |(id, _)| id);
-        let position = *self.positions.entry(name.clone()).or_insert_with(|| {
-            self.policy.ids.push((name.clone(), narrowest));
-            self.policy.ids.len() as u32 - 1
-        });
+    }
+
+    /// Which of `choices` stands under `key`, if the key is there.
+    fn choice_under<T: Copy>(
+        &mut self,
+        parent: &Node,
+        key: &str,
+        choices: &[(&'static str, T)],
+    ) -> Option<T> {
+        self.problems.choice(parent.get(key)?, choices)
+    }
+
+    /// Whether `key`, which takes `allow` or `deny`, says `deny`.
+    fn denies(&mut self, parent: &Node, key: &str) -> bool {
+        self.choice_under(parent, key, &[("allow", false), ("deny", true)]) == Some(true)
+    }
+
+    /// Registers the id that `owner` gives itself, or else `default`. Several rules may share a
+    /// default id. `narrowest` is the narrowest scope that covers the rule.
+    fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Scope) -> RuleId {
+        let written = owner.and_then(|owner| self.written_id(owner));
+        let name = written.unwrap_or_else(|| default.into());
+        if let Some(&position) = self.id_positions.get(&name) {
+            return RuleId { name, position };
+        }
+        let position = self.policy.ids.len() as u32;
+        self.policy.ids.push((name.clone(), narrowest));
+        self.id_positions.insert(name.clone(), position);
         RuleId { name, position }
     }
+
+    /// The text under `id`, which no earlier rule may have.
+    fn written_id(&mut self, owner: &Node) -> Option<Text> {
+        let node = owner.get("id")?;
+        let id = self.problems.text(node)?;
+        if !self.written_ids.insert(id.clone()) || self.id_positions.contains_key(&id) {
+            self.problems
+                .error(&node.span, format!("the id `{id}` is repeated"));
+        }
+        Some(id)
+    }
+}
+
+/// A short hash of the files' names and texts, which tells one policy from another.
+fn policy_hash(files: &[Node]) -> String {
+    let sources = files.iter().map(|file| &file.span.source);
+    let texts = Json::list(sources.flat_map(|source| [&source.name, &source.text]));
+    sha256(&texts.to_text()).chars().take(16).collect()
 }

@@ -1,97 +1,123 @@
-//! Policies and a server's `tools/list`.
+//! Where a policy meets a server's `tools/list`.
+//!
+//! A rule about a misspelt tool or argument never applies, and only the server's list can show the
+//! mistake. The list also amounts to a policy of its own.
 
 use std::sync::Arc;
 
 use super::Loader;
 use crate::{
     Policy, Scope, ToolSchema,
-    json::{Json, Text},
+    json::{Json, Segment, Text},
     policy::{Mention, Part},
     tools::{ToolSet, is_pattern},
     yaml::Diagnostics,
 };
 
+/// One tool of a `tools/list`.
+struct ServerTool<'a> {
+    name: &'a Text,
+    /// `None` if it has no schema, or one that does not compile.
+    schema: Option<ToolSchema>,
+}
+
+impl<'a> ServerTool<'a> {
+    fn read(tool: &'a Json) -> Option<Self> {
+        Some(ServerTool {
+            name: tool.text("name")?,
+            schema: tool.get("inputSchema").and_then(ToolSchema::new),
+        })
+    }
+
+    fn is_named_by(&self, mention: &Mention) -> bool {
+        if mention.tools.contains(self.name) {
+            return true;
+        }
+        // The blocklist ignores letter case.
+        let names = &mention.tools.0;
+        mention.is_blocked
+            && names
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(self.name))
+    }
+}
+
 impl Policy {
-    /// The policy that a server's `tools/list` amounts to: these tools only, each with its own schema.
-    /// Also gives the tools whose schemas do not compile.
+    /// The policy that a server's `tools/list` amounts to: these tools only, each with its own
+    /// schema. Also gives the tools whose schemas do not compile.
     pub fn of_server(tools: &[Json]) -> (Policy, Vec<Text>) {
-        let (mut loader, mut uncompiled) = (Loader::default(), Vec::new());
-        loader.policy.deny_unlisted =
-            Some(loader.rule_id(None, "unlisted_tools".into(), Scope::Everything));
-        for (name, schema) in tools
-            .iter()
-            .filter_map(|tool| Some((tool.text("name")?, tool.get("inputSchema"))))
-        {
-            let (tools, id) = (
-                ToolSet(vec![name.clone()]),
-                loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone),
-            );
-            loader.parts.push((tools.clone(), Part::Listing));
-            match schema.and_then(ToolSchema::new) {
-                Some(ToolSchema(mut document)) => {
-                    document.rule = id.name;
-                    loader
-                        .parts
-                        .push((tools, Part::Schema(Arc::new(document), Some(id.position))));
-                }
-                None => uncompiled.push(name.clone()),
-            }
+        let mut loader = Loader::default();
+        let mut uncompiled = Vec::new();
+        loader.deny_unlisted_tools();
+        for ServerTool { name, schema } in tools.iter().filter_map(ServerTool::read) {
+            let this_tool = ToolSet(vec![name.clone()]);
+            let id = loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
+            loader.parts.push((this_tool.clone(), Part::Listing));
+            let Some(ToolSchema(mut document)) = schema else {
+                uncompiled.push(name.clone());
+                continue;
+            };
+            document.rule = id.name;
+            let part = Part::Schema(Arc::new(document), Some(id.position));
+            loader.parts.push((this_tool, part));
         }
         loader.policy.index(loader.parts);
         (loader.policy, uncompiled)
     }
 
-    /// Reports each tool or argument that the policy names and `tools`, from a `tools/list`, lacks.
+    /// Reports each tool or argument that the policy names and a server's `tools/list` lacks.
     pub fn check_against(&self, tools: &[Json]) -> Diagnostics {
+        let tools: Vec<_> = tools.iter().filter_map(ServerTool::read).collect();
         let mut problems = Diagnostics::default();
-        let schema = |tool: &Json| tool.get("inputSchema").and_then(ToolSchema::new);
-        let tools: Vec<_> = tools
-            .iter()
-            .filter_map(|tool| Some((tool.str("name")?, schema(tool))))
-            .collect();
-        for Mention {
-            tools: named,
-            argument,
-            span,
-            is_blocked,
-        } in &self.mentions
-        {
-            let is_named = |name: &str| {
-                named.contains(name)
-                    || *is_blocked && named.0.iter().any(|it| it.eq_ignore_ascii_case(name))
-            };
-            let matching: Vec<_> = tools.iter().filter(|(name, _)| is_named(name)).collect();
-            match (argument, named.0.as_slice()) {
-                (None, [name]) if matching.is_empty() && *is_blocked && is_pattern(name) => {
-                    problems.warning(span, format!("`{name}` matches none of the server's tools"));
-                }
-                (None, [name]) if matching.is_empty() => {
-                    problems
-                        .error(span, format!("the server has no tool `{name}`"))
-                        .suggest(name, tools.iter().map(|(name, _)| *name));
-                }
-                // Under a pattern or group, it is enough that one of the tools has the argument.
-                (Some(path), _) => {
-                    let lacking: Option<Vec<_>> = matching
-                        .iter()
-                        .map(|(_, schema)| schema.as_ref()?.lacks(path))
-                        .collect();
-                    if let Some([(key, _), ..]) = lacking.as_deref() {
-                        let known = lacking
-                            .iter()
-                            .flatten()
-                            .flat_map(|(_, known)| known.iter().copied());
-                        problems
-                            .error(
-                                span,
-                                format!("`{}` has no argument `{key}`", named.0.join("`, `")),
-                            )
-                            .suggest(key, known);
-                    }
-                }
-                (None, _) => {}
+        for mention in &self.mentions {
+            match &mention.argument {
+                None => check_tool(mention, &tools, &mut problems),
+                Some(path) => check_argument(mention, path, &tools, &mut problems),
             }
         }
         problems
+    }
+}
+
+fn check_tool(mention: &Mention, tools: &[ServerTool], problems: &mut Diagnostics) {
+    let [name] = mention.tools.0.as_slice() else {
+        return;
+    };
+    if tools.iter().any(|tool| tool.is_named_by(mention)) {
+        return;
+    }
+    let span = &mention.span;
+    if mention.is_blocked && is_pattern(name) {
+        // Such a pattern may be there for tools that the server has yet to gain.
+        problems.warning(span, format!("`{name}` matches none of the server's tools"));
+    } else {
+        problems
+            .error(span, format!("the server has no tool `{name}`"))
+            .suggest(name, tools.iter().map(|tool| tool.name.as_str()));
+    }
+}
+
+/// Under a pattern or group, it is enough that one of the tools has the argument, or may have it.
+fn check_argument(
+    mention: &Mention,
+    path: &[Segment],
+    tools: &[ServerTool],
+    problems: &mut Diagnostics,
+) {
+    let mut first_missing = None;
+    let mut known_keys = Vec::new();
+    for tool in tools.iter().filter(|tool| tool.is_named_by(mention)) {
+        let Some(schema) = &tool.schema else { return };
+        let Some((missing, declared)) = schema.lacks(path) else {
+            return;
+        };
+        first_missing.get_or_insert(missing);
+        known_keys.extend(declared);
+    }
+    if let Some(key) = first_missing {
+        let names = mention.tools.0.join("`, `");
+        problems
+            .error(&mention.span, format!("`{names}` has no argument `{key}`"))
+            .suggest(key, known_keys);
     }
 }
