@@ -10,12 +10,16 @@ mod arguments;
 mod editor;
 mod entries;
 mod expressions;
+mod facts;
 mod groups;
+mod history;
 mod keys;
 mod lets;
+mod limits;
 mod lower;
 mod mentions;
 mod rules;
+mod selectors;
 mod server;
 
 use std::{collections::BTreeMap, sync::Arc};
