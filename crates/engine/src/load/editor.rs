@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys;
+use super::keys::{self, RuleKeys};
 use crate::{
     schema::{MODES, SUBSCHEMA_KEYWORDS, Types, VALUE_KEYWORDS},
     yaml::Key,
@@ -58,10 +58,10 @@ fn forms() -> Value {
 /// An item of `rules`, whose keys depend on its `type`.
 fn rule() -> Value {
     let by_type = keys::RULE_TYPES.map(|(name, rule_type)| {
-        let (own_keys, required) = rule_type.keys();
+        let RuleKeys { own, required } = rule_type.keys();
         json!({
             "if": { "properties": { "type": { "const": name } } },
-            "then": object(own_keys.iter().chain(keys::ANY_RULE), required),
+            "then": object(own.iter().chain(keys::ANY_RULE), required),
         })
     });
     json!({

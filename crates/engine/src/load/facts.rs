@@ -1,92 +1,98 @@
-//! Facts and `calls(…)`.
+//! The history that expressions read: the members of `facts`, and the lists behind `calls(…)`.
+//!
+//! Each is kept by a history rule that has no id and refuses nothing. Facts take the first places
+//! among the rules, so an expression can refer to one by position before it is read.
 
-use super::{Loader, history::Body, keys};
+use super::{
+    Loader,
+    history::{RuleBody, canonical_validity},
+    keys,
+};
 use crate::{
-    rules::{Calls, Fact, RuleId, RuleKind},
+    expr::Function,
+    json::Text,
+    rules::{Calls, Fact, KeyNames, RuleId, RuleKind},
     tools::ToolSet,
-    yaml::{Node, Pair},
+    yaml::Node,
 };
 
+/// What an expression must know of a fact to look it up.
+#[derive(Clone, Copy)]
+pub(super) struct FactSignature {
+    /// Its position among the rules.
+    pub(super) position: usize,
+    /// How many parts its key has.
+    pub(super) key_length: usize,
+}
+
 impl Loader {
-    /// Facts take the first places among the rules, so expressions can refer to one before it is read.
+    /// Notes the facts of a file, without reading them.
     pub(super) fn name_facts(&mut self, file: &Node) {
-        for Pair {
-            key,
-            key_span,
-            value,
-        } in self.section(file, "facts")
-        {
-            let key_length = value.get("key").map_or(0, |it| it.one_or_many().len());
-            self.check_new_name(key, key_span);
-            if crate::expr::FUNCTIONS.iter().any(|(name, ..)| key == name) {
+        for pair in self.section(file, "facts") {
+            let name = &pair.key;
+            self.check_new_name(name, &pair.key_span);
+            if Function::named(name).is_some() {
                 self.problems.error(
-                    key_span,
-                    format!("`{key}` is the name of a built-in function"),
+                    &pair.key_span,
+                    format!("`{name}` is the name of a built-in function"),
                 );
             }
-            self.facts
-                .insert(key.clone(), (self.facts.len(), key_length));
+            let signature = FactSignature {
+                position: self.facts.len(),
+                key_length: pair.value.items("key").len(),
+            };
+            self.facts.insert(name.clone(), signature);
         }
     }
 
+    /// Adds the facts of a file, in the order in which [`Loader::name_facts`] gave them positions.
     pub(super) fn read_facts(&mut self, file: &Node) {
-        for Pair {
-            key: name,
-            value: node,
-            ..
-        } in file.get("facts").map(Node::pairs).unwrap_or_default()
-        {
-            let fields = self.problems.fields(node, keys::FACT);
-            let from = fields
-                .require("from", &mut self.problems)
-                .map(|it| self.some_tools(it))
-                .unwrap_or_default();
-            let updated_by = fields
-                .get("updated_by")
-                .map(|it| self.tools(it))
-                .unwrap_or_default();
-            let key = self.key_names(fields.get("key"));
-            self.declare(
-                &from,
-                key.0.iter().cloned(),
-                name,
-                &fields.get("key").unwrap_or(node).span,
-            );
-            let (validity, lasting) = self.validity(node, name, [key.clone(), key.clone()]);
-            let definition = format!(
-                "fact {} {} {lasting}",
-                from.canonical(),
-                updated_by.canonical()
-            );
-            let watched = vec![from.clone(), updated_by.clone(), validity.reset_by.tools()];
-            self.add_rule(
-                RuleId::default(),
-                None,
-                Body {
-                    kind: RuleKind::Fact(Fact {
-                        from,
-                        key,
-                        updated_by,
-                        validity,
-                    }),
-                    definition,
-                    watched,
-                },
-            );
+        for pair in file.get("facts").map(Node::pairs).unwrap_or_default() {
+            let body = self.fact(&pair.key, &pair.value);
+            self.add_rule(RuleId::default(), None, body);
         }
     }
 
-    /// Starts keeping the calls of `tools` for `calls(…)`.
+    fn fact(&mut self, name: &Text, fact: &Node) -> RuleBody {
+        let fields = self.problems.fields(fact, keys::FACT);
+        let from = match fields.require("from", &mut self.problems) {
+            Some(tools) => self.required_tools(tools),
+            None => ToolSet::default(),
+        };
+        let updated_by = match fields.get("updated_by") {
+            Some(tools) => self.tools(tools),
+            None => ToolSet::default(),
+        };
+        let mut key = KeyNames::default();
+        if let Some(names) = fields.get("key") {
+            key = self.key_names(names);
+            self.declare(&from, key.0.iter().cloned(), name, &names.span);
+        }
+        let validity = self.validity(fact, name, [key.clone(), key.clone()]);
+        RuleBody {
+            definition: format!(
+                "fact {} {} {}",
+                from.canonical(),
+                updated_by.canonical(),
+                canonical_validity(&validity)
+            ),
+            watched: vec![from.clone(), updated_by.clone(), validity.reset_by.tools()],
+            kind: RuleKind::Fact(Fact {
+                from,
+                key,
+                updated_by,
+                validity,
+            }),
+        }
+    }
+
+    /// Adds a rule that keeps the calls of `tools` for `calls(…)`, and gives its position.
     pub(super) fn keep_calls(&mut self, tools: ToolSet) -> usize {
-        let definition = format!("calls {}", tools.canonical());
-        self.add_rule(
-            RuleId::default(),
-            None,
-            Body {
-                kind: RuleKind::Calls(Calls),
-                definition,
-                watched: vec![tools],
-            },
-        )
+        let body = RuleBody {
+            kind: RuleKind::Calls(Calls),
+            definition: format!("calls {}", tools.canonical()),
+            watched: vec![tools],
+        };
+        self.add_rule(RuleId::default(), None, body)
     }
 }

@@ -1,29 +1,59 @@
-//! What history rules of every kind share.
+//! What history rules of every kind share: a definition, a place in the policy, and a lifetime.
+//!
+//! A rule's cells are named by its fingerprint, which is a hash of its definition. Definitions are
+//! therefore a stored format: changing one by a single character makes every conversation in a
+//! user's store lose what the rule remembered.
 
 use jiff::SignedDuration;
 
 use super::{Loader, expressions::Sees};
 use crate::{
+    expr::{Expr, duration},
     json::{Json, Text},
     names::digest,
     policy::Part,
-    rules::{KeyNames, Rule, RuleId, RuleKind, Validity},
+    rules::{KeyNames, Rule, RuleId, RuleKind, Selector, Validity},
     tools::ToolSet,
     yaml::Node,
 };
 
-/// A rule apart from its id and message.
-pub(super) struct Body {
+/// A history rule apart from its id and message.
+pub(super) struct RuleBody {
     pub(super) kind: RuleKind,
-    /// What its cells are named by. These texts are a stored format.
+    /// The text that its fingerprint is made from.
     pub(super) definition: String,
+    /// The tools whose calls it must hear of.
     pub(super) watched: Vec<ToolSet>,
 }
 
+/// An optional expression as a part of a definition.
+pub(super) fn canonical_expression(expr: Option<&Expr>) -> u64 {
+    expr.map_or(0, |expr| expr.fingerprint)
+}
+
+/// An optional `window` as a part of a definition.
+pub(super) fn canonical_window(window: Option<SignedDuration>) -> i128 {
+    window.map_or(0, |window| window.as_micros())
+}
+
+/// A rule's key, `window` and `reset_by` as a part of its definition.
+pub(super) fn canonical_validity(validity: &Validity) -> String {
+    let [later, earlier] = &validity.names;
+    format!(
+        "{} {} {} {}",
+        later.canonical(),
+        earlier.canonical(),
+        canonical_window(validity.window),
+        validity.reset_by.canonical()
+    )
+}
+
 impl Loader {
-    pub(super) fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: Body) -> usize {
-        let message = message.and_then(|it| self.template(it, Sees::Call));
-        let (position, fingerprint) = (self.policy.rules.len(), digest(&body.definition));
+    /// Adds a history rule to the policy, and gives its position among the rules.
+    pub(super) fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: RuleBody) -> usize {
+        let message = message.and_then(|message| self.template(message, Sees::Call));
+        let position = self.policy.rules.len();
+        let fingerprint = digest(&body.definition);
         let watched = ToolSet(body.watched.into_iter().flat_map(|tools| tools.0).collect());
         let rule = self.policy.rules.push_mut(Rule {
             id,
@@ -32,10 +62,10 @@ impl Loader {
             watched: watched.clone(),
             kind: body.kind,
         });
-        self.parts.extend(
-            rule.restricted()
-                .map(|restricted| (restricted.tools(), Part::Restriction(position))),
-        );
+        if let Some(restricted) = rule.restricted() {
+            self.parts
+                .push((restricted.tools(), Part::Restriction(position)));
+        }
         // Rules that differ only in their maximum share their cells, and must charge them once.
         if self.watched_fingerprints.insert(fingerprint) {
             self.parts.push((watched, Part::Watcher(position)));
@@ -43,56 +73,32 @@ impl Loader {
         position
     }
 
-    /// With its part of the rule's definition.
-    pub(super) fn validity(
-        &mut self,
-        node: &Node,
-        rule: &Text,
-        names: [KeyNames; 2],
-    ) -> (Validity, String) {
-        let reset_by = self.selector(
-            node.get("reset_by")
-                .filter(|it| !it.one_or_many().is_empty()),
-        );
-        self.declare_selected(
-            &reset_by,
-            &KeyNames::default(),
-            &RuleId {
-                name: rule.clone(),
-                position: 0,
-            },
-            node,
-        );
-        let (window, [later, earlier]) = (self.window(node), &names);
-        let definition = format!(
-            "{} {} {} {}",
-            later.canonical(),
-            earlier.canonical(),
-            window.map_or(0, |it| it.as_micros()),
-            reset_by.canonical()
-        );
-        (
-            Validity {
-                window,
-                reset_by,
-                names,
-            },
-            definition,
-        )
+    /// Reads the `window` and `reset_by` of a prerequisite or a fact. A reset may give the key
+    /// under either of `names`.
+    pub(super) fn validity(&mut self, rule: &Node, name: &Text, names: [KeyNames; 2]) -> Validity {
+        // Unlike other selectors, `reset_by` may be empty.
+        let reset_by = if rule.items("reset_by").is_empty() {
+            Selector::default()
+        } else {
+            self.selector_under(rule, "reset_by")
+        };
+        self.declare_selected(&reset_by, &KeyNames::default(), name, rule);
+        Validity {
+            window: self.window(rule),
+            reset_by,
+            names,
+        }
     }
 
+    /// Reads a rule's `window`, if it has one.
     pub(super) fn window(&mut self, rule: &Node) -> Option<SignedDuration> {
         let node = rule.get("window")?;
-        let window = node
-            .scalar()
-            .and_then(Json::as_str)
-            .and_then(crate::expr::duration)
-            .filter(SignedDuration::is_positive);
-        window.or_else(|| {
-            self.problems.fail(
+        match node.scalar().and_then(Json::as_str).and_then(duration) {
+            Some(window) if window.is_positive() => Some(window),
+            _ => self.problems.fail(
                 &node.span,
                 "expected a duration, such as `90s`, `15m` or `24h`",
-            )
-        })
+            ),
+        }
     }
 }

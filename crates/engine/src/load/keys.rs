@@ -211,9 +211,16 @@ pub(super) const RULE_TYPES: [(&str, RuleType); 6] = [
     ("after", RuleType::After),
 ];
 
+/// The keys that one type of rule has besides those of [`ANY_RULE`].
+pub(super) struct RuleKeys {
+    pub(super) own: &'static [Key],
+    /// How many of the first must be there.
+    pub(super) required: usize,
+}
+
 impl RuleType {
-    /// The keys of such a rule, and how many of the first are required.
-    pub(super) fn keys(self) -> (&'static [Key], usize) {
+    /// The keys of such a rule.
+    pub(super) fn keys(self) -> RuleKeys {
         const FIRST: Key = key("first", "selector", "The call to make first.");
         const THEN: Key = key("then", "selector", "The later call.");
         const FORBIDDEN: Key = key("forbidden", "selector", "The calls that may not follow.");
@@ -223,13 +230,14 @@ impl RuleType {
             "clamp_or_block",
             "Whether to offer what is left.",
         );
-        match self {
+        let (own, required): (&[Key], usize) = match self {
             RuleType::Before => (&[FIRST, THEN, SAME, RETURNED, WINDOW, RESET_BY], 2),
             RuleType::NeverAfter => (&[TRIGGER, FORBIDDEN, SAME], 2),
             RuleType::MaxCalls => (&[COUNTED, MAX, PER, WINDOW, SCOPE, RELEASE], 2),
             RuleType::Budget => (&[COUNTED, MAX, SUM, PER, WINDOW, SCOPE, RELEASE, CLAMP], 3),
             RuleType::Require => (&[COUNTED], 1),
             RuleType::After => (&[TRIGGER, THEN, SAME], 2),
-        }
+        };
+        RuleKeys { own, required }
     }
 }

@@ -1,97 +1,122 @@
-//! `max_calls` and `budget`.
+//! The rules of type `max_calls` and `budget`, which differ only in whether they have a `sum`.
+//!
+//! The maximum is no part of the definition, so raising or lowering it keeps what was spent.
 
 use rust_decimal::Decimal;
 
-use super::{Loader, expressions::Sees, history::Body, mentions::argument_path};
+use super::{
+    Loader,
+    expressions::Sees,
+    history::{RuleBody, canonical_expression, canonical_window},
+    mentions::argument_path,
+};
 use crate::{
-    json::Json,
+    expr::Expr,
+    json::{Json, Number},
     rules::{KeyNames, Limit, RuleId, RuleKind},
     yaml::Node,
 };
 
 impl Loader {
-    pub(super) fn limit(&mut self, node: &Node, id: &RuleId) -> Option<Body> {
-        let counted = self.selector(node.get("tool"));
-        let sum = node
-            .get("sum")
-            .and_then(|it| self.expression(it, Sees::Call));
-        let per = Some(self.key_names(node.get("per"))).filter(|it| it.0 != [argument_path("*")]);
-        if per
-            .as_ref()
-            .is_some_and(|it| it.0.contains(&argument_path("*")))
-        {
-            self.problems.error(
-                &node.get("per")?.span,
-                "`\"*\"` stands for all arguments, so it stands alone",
-            );
-        }
-        self.declare_selected(&counted, &per.clone().unwrap_or_default(), id, node);
-        self.declare(
-            &counted.tools(),
-            sum.iter().flat_map(|it| it.uses.args.clone()),
-            &id.name,
-            &node.span,
-        );
-        let window = self.window(node);
-        let global = node.get("scope").and_then(|it| {
-            self.problems
-                .choice(it, &[("conversation", false), ("global", true)])
-        }) == Some(true);
-        let release_on_failure = node
-            .get("release_on_failure")
-            .and_then(|it| self.problems.flag(it))
-            == Some(true);
-        let clamping = node.get("on_violation").filter(|it| {
-            self.problems
-                .choice(it, &[("suggest_clamp", true), ("block", false)])
-                == Some(true)
-        });
-        if let Some(clamping) =
-            clamping.filter(|_| sum.as_ref().is_some_and(|it| it.path.is_none()))
-        {
-            self.problems.warning(
-                &clamping.span,
-                "what is left can be offered only where `sum` is a plain `args.…` path",
-            );
-        }
-        let (written, is_count) = (node.get("max")?, node.get("sum").is_none());
-        let max = written
-            .scalar()
-            .and_then(Json::as_number)
-            .and_then(|it| it.to_decimal());
-        let Some(max) = max.filter(|max| *max >= Decimal::ZERO && (max.is_integer() || !is_count))
-        else {
-            return self.problems.fail(
-                &written.span,
-                if is_count {
-                    "expected a whole number of 0 or more"
-                } else {
-                    "expected a number of 0 or more"
-                },
-            );
+    /// Reads a limit. Gives `None` if it has no valid `max`, once its other keys are checked.
+    pub(super) fn limit(&mut self, rule: &Node, id: &RuleId) -> Option<RuleBody> {
+        let counted = self.selector_under(rule, "tool");
+        let sum = self.expression_under(rule, "sum", Sees::Call);
+        let per = self.per(rule);
+        self.declare_selected(&counted, &per.clone().unwrap_or_default(), &id.name, rule);
+        let arguments = sum.iter().flat_map(|expr| expr.uses.args.clone());
+        self.declare(&counted.tools(), arguments, &id.name, &rule.span);
+
+        let window = self.window(rule);
+        let scopes = [("conversation", false), ("global", true)];
+        let global = self.choice_under(rule, "scope", &scopes) == Some(true);
+        let release_on_failure = match rule.get("release_on_failure") {
+            Some(flag) => self.problems.flag(flag) == Some(true),
+            None => false,
         };
-        let definition = format!(
-            "limit {} {} {} {} {global} {release_on_failure}",
-            counted.canonical(),
-            sum.as_ref().map_or(0, |it| it.fingerprint),
-            per.as_ref().map_or("*".into(), KeyNames::canonical),
-            window.map_or(0, |it| it.as_micros()),
-        );
-        let watched = vec![counted.tools()];
+        let clamps = self.clamps(rule, sum.as_ref());
         let limit = Limit {
             counted,
-            max,
+            max: self.maximum(rule)?,
             sum,
             per,
             window,
             global,
             release_on_failure,
-            clamps: clamping.is_some(),
+            clamps,
         };
-        Some(Body {
+        Some(RuleBody {
+            definition: definition(&limit),
+            watched: vec![limit.counted.tools()],
             kind: RuleKind::Limit(limit),
-            definition,
-            watched,
         })
     }
+
+    /// The arguments under `per`, or `None` for `"*"`, which counts identical calls.
+    fn per(&mut self, rule: &Node) -> Option<KeyNames> {
+        let Some(node) = rule.get("per") else {
+            return Some(KeyNames::default());
+        };
+        let names = self.key_names(node);
+        if names.0.contains(&argument_path("*")) {
+            if names.0.len() == 1 {
+                return None;
+            }
+            self.problems.error(
+                &node.span,
+                "`\"*\"` stands for all arguments, so it stands alone",
+            );
+        }
+        Some(names)
+    }
+
+    /// Whether `on_violation` asks for what is left to be offered as a fix.
+    fn clamps(&mut self, rule: &Node, sum: Option<&Expr>) -> bool {
+        let Some(node) = rule.get("on_violation") else {
+            return false;
+        };
+        let choices = [("suggest_clamp", true), ("block", false)];
+        let clamps = self.problems.choice(node, &choices) == Some(true);
+        if clamps && sum.is_some_and(|sum| sum.path.is_none()) {
+            self.problems.warning(
+                &node.span,
+                "what is left can be offered only where `sum` is a plain `args.…` path",
+            );
+        }
+        clamps
+    }
+
+    /// The number under `max`, which must be whole where it counts calls.
+    fn maximum(&mut self, rule: &Node) -> Option<Decimal> {
+        let node = rule.get("max")?;
+        let counts_calls = rule.get("sum").is_none();
+        let number = node.scalar().and_then(Json::as_number);
+        if let Some(max) = number.and_then(Number::to_decimal)
+            && max >= Decimal::ZERO
+            && (max.is_integer() || !counts_calls)
+        {
+            return Some(max);
+        }
+        let message = if counts_calls {
+            "expected a whole number of 0 or more"
+        } else {
+            "expected a number of 0 or more"
+        };
+        self.problems.fail(&node.span, message)
+    }
+}
+
+fn definition(limit: &Limit) -> String {
+    let per = match &limit.per {
+        Some(names) => names.canonical(),
+        None => "*".to_owned(),
+    };
+    format!(
+        "limit {} {} {per} {} {} {}",
+        limit.counted.canonical(),
+        canonical_expression(limit.sum.as_ref()),
+        canonical_window(limit.window),
+        limit.global,
+        limit.release_on_failure
+    )
 }

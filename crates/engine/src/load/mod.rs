@@ -25,6 +25,7 @@ mod server;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use editor::editor_schema;
+use facts::FactSignature;
 use foldhash::{HashMap, HashSet};
 use groups::Groups;
 use lets::{LetLevel, Lets};
@@ -56,8 +57,7 @@ struct Loader {
     /// What was read so far, each with the tools that it concerns. It is indexed at the end.
     parts: Vec<(ToolSet, Part)>,
     groups: Groups,
-    /// Each fact's position among the rules, and the length of its key.
-    facts: BTreeMap<Text, (usize, usize)>,
+    facts: BTreeMap<Text, FactSignature>,
     lets: Lets,
     /// The position of each rule id in `policy.ids`.
     id_positions: HashMap<Text, u32>,

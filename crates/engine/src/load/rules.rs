@@ -1,161 +1,125 @@
-//! History rules.
+//! The items of `rules` and of `requires_before`.
+//!
+//! An item of `requires_before` is a `before` rule whose later call is the entry's tool, so the two
+//! ways of writing it have one fingerprint.
 
 use std::sync::Arc;
 
 use super::{
     Loader,
     expressions::Sees,
-    history::Body,
-    keys::{self, RuleType},
+    history::{RuleBody, canonical_expression, canonical_validity},
+    keys::{self, RuleKeys, RuleType},
 };
 use crate::{
     Scope,
-    rules::{After, Before, KeyNames, NeverAfter, Require, RuleId, RuleKind, Selector},
+    rules::{After, Before, KeyNames, NeverAfter, Require, RuleId, RuleKind, Same, Selector},
     yaml::Node,
 };
 
 impl Loader {
-    pub(super) fn read_rule(&mut self, node: &Node, default_id: String) -> Option<()> {
-        let Some(rule_type) = node
-            .get("type")
-            .and_then(|it| self.problems.choice(it, &keys::RULE_TYPES))
-        else {
-            let any_keys = keys::RULE_TYPES
-                .iter()
-                .flat_map(|(_, kind)| kind.keys().0)
-                .chain(keys::ANY_RULE);
-            self.problems
-                .fields(node, any_keys)
-                .require("type", &mut self.problems);
-            self.rule_id(Some(node), default_id, Scope::SequenceAlone);
-            return None;
-        };
-        let (own_keys, required) = rule_type.keys();
-        let fields = self
-            .problems
-            .fields(node, own_keys.iter().chain(keys::ANY_RULE));
-        for key in own_keys.iter().take(required) {
-            fields.require(key.name, &mut self.problems);
+    /// Reads one item of `rules`.
+    pub(super) fn read_rule(&mut self, rule: &Node, default_id: String) {
+        let rule_type = self.choice_under(rule, "type", &keys::RULE_TYPES);
+        match rule_type {
+            Some(rule_type) => self.check_keys(rule, rule_type),
+            None => self.check_keys_without_type(rule),
         }
-        let id = self.rule_id(Some(node), default_id, Scope::SequenceAlone);
+        // A rule without a type still takes its id, so that a repeat of the id is reported.
+        let id = self.rule_id(Some(rule), default_id, Scope::SequenceAlone);
+        let Some(rule_type) = rule_type else { return };
         let body = match rule_type {
             RuleType::Before => {
-                let (first, then) = (
-                    self.selector(node.get("first")),
-                    self.selector(node.get("then")),
-                );
-                self.before(node, &id, first, then, true)
+                let first = self.selector_under(rule, "first");
+                let then = self.selector_under(rule, "then");
+                self.before(rule, &id, first, then, true)
             }
-            RuleType::NeverAfter | RuleType::After => {
-                let is_ban = rule_type == RuleType::NeverAfter;
-                let trigger = self.selector(node.get("trigger"));
-                let later = self.selector(node.get(if is_ban { "forbidden" } else { "then" }));
-                let same = self.same(node, &id, &trigger, &later);
-                let definition = format!(
-                    "{} {} {} {}",
-                    trigger.canonical(),
-                    later.canonical(),
-                    same.later.canonical(),
-                    same.earlier.canonical()
-                );
-                if is_ban {
-                    let watched = vec![trigger.tools()];
-                    Body {
-                        kind: RuleKind::NeverAfter(NeverAfter {
-                            trigger,
-                            forbidden: later,
-                            same,
-                        }),
-                        definition: format!("never_after {definition}"),
-                        watched,
-                    }
-                } else {
-                    let watched = vec![trigger.tools(), later.tools()];
-                    Body {
-                        kind: RuleKind::After(After {
-                            trigger,
-                            then: later,
-                            same,
-                        }),
-                        definition: format!("after {definition}"),
-                        watched,
-                    }
-                }
-            }
-            RuleType::MaxCalls | RuleType::Budget => self.limit(node, &id)?,
-            RuleType::Require => {
-                let wanted = self.selector(node.get("tool"));
-                self.declare_selected(&wanted, &KeyNames::default(), &id, node);
-                Body {
-                    definition: format!("require {}", wanted.canonical()),
-                    watched: vec![wanted.tools()],
-                    kind: RuleKind::Require(Require { wanted }),
-                }
-            }
+            RuleType::NeverAfter => self.never_after(rule, &id),
+            RuleType::After => self.after(rule, &id),
+            RuleType::Require => self.require(rule, &id),
+            RuleType::MaxCalls | RuleType::Budget => match self.limit(rule, &id) {
+                Some(body) => body,
+                None => return,
+            },
         };
-        self.add_rule(id, node.get("message"), body);
-        Some(())
+        self.add_rule(id, rule.get("message"), body);
     }
 
+    fn check_keys(&mut self, rule: &Node, rule_type: RuleType) {
+        let RuleKeys { own, required } = rule_type.keys();
+        let fields = self.problems.fields(rule, own.iter().chain(keys::ANY_RULE));
+        for key in own.iter().take(required) {
+            fields.require(key.name, &mut self.problems);
+        }
+    }
+
+    /// Where `type` is absent or unknown, only a key that no type has is known to be a mistake.
+    fn check_keys_without_type(&mut self, rule: &Node) {
+        let of_any_type = keys::RULE_TYPES
+            .iter()
+            .flat_map(|(_, rule_type)| rule_type.keys().own)
+            .chain(keys::ANY_RULE);
+        let fields = self.problems.fields(rule, of_any_type);
+        fields.require("type", &mut self.problems);
+    }
+
+    /// Reads one item of `requires_before`, which must come before the calls that `then` picks.
     pub(super) fn read_prerequisite(
         &mut self,
-        node: &Node,
+        item: &Node,
         then: Selector,
         default_id: String,
         suggests: bool,
     ) {
-        let id = self.rule_id(Some(node), default_id, Scope::SequenceAlone);
-        let tool = match node.is_map() {
-            true => self
-                .problems
-                .fields(node, keys::PREREQUISITE)
-                .require("tool", &mut self.problems),
-            false => Some(node),
-        };
-        let mut first = self.selector(tool);
-        if let Some(node) = node.get("when") {
-            if first.0.iter().any(|choice| choice.when.is_some()) {
-                self.problems
-                    .error(&node.span, "`when` stands both here and under `tool`");
-            }
-            let when = self.expression(node, Sees::Call).map(Arc::new);
-            first
-                .0
-                .iter_mut()
-                .for_each(|choice| choice.when.clone_from(&when));
+        let id = self.rule_id(Some(item), default_id, Scope::SequenceAlone);
+        let first = self.prerequisite_selector(item);
+        let body = self.before(item, &id, first, then, suggests);
+        self.add_rule(id, item.get("message"), body);
+    }
+
+    /// The item is a selector alone, or a map with one under `tool` and perhaps a `when` for it.
+    fn prerequisite_selector(&mut self, item: &Node) -> Selector {
+        if !item.is_map() {
+            return self.selector(item);
         }
-        let body = self.before(node, &id, first, then, suggests);
-        self.add_rule(id, node.get("message"), body);
+        let fields = self.problems.fields(item, keys::PREREQUISITE);
+        fields.require("tool", &mut self.problems);
+        let mut selector = self.selector_under(item, "tool");
+        if let Some(when) = fields.get("when") {
+            if selector.0.iter().any(|choice| choice.when.is_some()) {
+                self.problems
+                    .error(&when.span, "`when` stands both here and under `tool`");
+            }
+            let when = self.expression(when, Sees::Call).map(Arc::new);
+            for choice in &mut selector.0 {
+                choice.when.clone_from(&when);
+            }
+        }
+        selector
     }
 
     fn before(
         &mut self,
-        node: &Node,
+        rule: &Node,
         id: &RuleId,
         first: Selector,
         then: Selector,
         suggests: bool,
-    ) -> Body {
-        let same = self.same(node, id, &first, &then);
-        let returned = node
-            .get("returned")
-            .and_then(|it| self.expression(it, Sees::Result));
-        self.declare(
-            &first.tools(),
-            returned.iter().flat_map(|it| it.uses.args.clone()),
-            &id.name,
-            &node.span,
-        );
-        let (validity, lasting) =
-            self.validity(node, &id.name, [same.later.clone(), same.earlier.clone()]);
-        let definition = format!(
-            "before {} {} {} {lasting}",
-            first.canonical(),
-            then.canonical(),
-            returned.as_ref().map_or(0, |it| it.fingerprint)
-        );
-        let watched = vec![first.tools(), validity.reset_by.tools()];
-        Body {
+    ) -> RuleBody {
+        let same = self.same(rule, &id.name, &first, &then);
+        let returned = self.expression_under(rule, "returned", Sees::Result);
+        let arguments = returned.iter().flat_map(|expr| expr.uses.args.clone());
+        self.declare(&first.tools(), arguments, &id.name, &rule.span);
+        let validity = self.validity(rule, &id.name, [same.later.clone(), same.earlier.clone()]);
+        RuleBody {
+            definition: format!(
+                "before {} {} {} {}",
+                first.canonical(),
+                then.canonical(),
+                canonical_expression(returned.as_ref()),
+                canonical_validity(&validity)
+            ),
+            watched: vec![first.tools(), validity.reset_by.tools()],
             kind: RuleKind::Before(Before {
                 first,
                 then,
@@ -164,8 +128,62 @@ impl Loader {
                 validity,
                 suggests,
             }),
-            definition,
-            watched,
         }
     }
+
+    fn never_after(&mut self, rule: &Node, id: &RuleId) -> RuleBody {
+        let trigger = self.selector_under(rule, "trigger");
+        let forbidden = self.selector_under(rule, "forbidden");
+        let same = self.same(rule, &id.name, &trigger, &forbidden);
+        RuleBody {
+            definition: triggered_definition("never_after", &trigger, &forbidden, &same),
+            watched: vec![trigger.tools()],
+            kind: RuleKind::NeverAfter(NeverAfter {
+                trigger,
+                forbidden,
+                same,
+            }),
+        }
+    }
+
+    fn after(&mut self, rule: &Node, id: &RuleId) -> RuleBody {
+        let trigger = self.selector_under(rule, "trigger");
+        let then = self.selector_under(rule, "then");
+        let same = self.same(rule, &id.name, &trigger, &then);
+        RuleBody {
+            definition: triggered_definition("after", &trigger, &then, &same),
+            watched: vec![trigger.tools(), then.tools()],
+            kind: RuleKind::After(After {
+                trigger,
+                then,
+                same,
+            }),
+        }
+    }
+
+    fn require(&mut self, rule: &Node, id: &RuleId) -> RuleBody {
+        let wanted = self.selector_under(rule, "tool");
+        self.declare_selected(&wanted, &KeyNames::default(), &id.name, rule);
+        RuleBody {
+            definition: format!("require {}", wanted.canonical()),
+            watched: vec![wanted.tools()],
+            kind: RuleKind::Require(Require { wanted }),
+        }
+    }
+}
+
+/// The definition of a rule about the calls that come after a `trigger`.
+fn triggered_definition(
+    type_name: &str,
+    trigger: &Selector,
+    later: &Selector,
+    same: &Same,
+) -> String {
+    format!(
+        "{type_name} {} {} {} {}",
+        trigger.canonical(),
+        later.canonical(),
+        same.later.canonical(),
+        same.earlier.canonical()
+    )
 }

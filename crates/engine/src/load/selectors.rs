@@ -1,112 +1,122 @@
-//! Selectors and keys.
+//! Which calls a history rule is about, and which of their arguments make up its key.
+//!
+//! The arguments that a selector or key reads are declared as well, so that a call cannot escape
+//! the rule by spelling one of them another way.
 
 use std::sync::Arc;
 
 use super::{Loader, expressions::Sees, keys, mentions::argument_path};
 use crate::{
     json::Text,
-    rules::{Choice, KeyNames, RuleId, Same, Selector},
+    rules::{Choice, KeyNames, Same, Selector},
     tools::ToolSet,
     yaml::Node,
 };
 
 impl Loader {
-    pub(super) fn some_tools(&mut self, node: &Node) -> ToolSet {
+    /// Like [`Loader::tools`], but naming none is a mistake.
+    pub(super) fn required_tools(&mut self, node: &Node) -> ToolSet {
         if node.one_or_many().is_empty() {
             self.problems.error(&node.span, "expected a tool");
         }
         self.tools(node)
     }
 
-    pub(super) fn selector(&mut self, node: Option<&Node>) -> Selector {
-        let Some(node) = node else {
-            return Selector::default();
-        };
-        let items = Some(node.one_or_many())
-            .filter(|items| !items.is_empty())
-            .unwrap_or(std::slice::from_ref(node));
-        let choice = |item: &Node| {
-            if !item.is_map() {
-                return Some(Choice {
-                    tools: self.some_tools(item),
-                    when: None,
-                });
-            }
-            let fields = self.problems.fields(item, keys::CHOICE);
-            let when = fields
-                .get("when")
-                .and_then(|it| self.expression(it, Sees::Call))
-                .map(Arc::new);
-            let tool = fields.require("tool", &mut self.problems)?;
-            Some(Choice {
-                tools: self.some_tools(tool),
-                when,
-            })
-        };
-        Selector(items.iter().filter_map(choice).collect())
+    /// Reads the selector under `key`. If the key is absent, the selector picks nothing.
+    pub(super) fn selector_under(&mut self, parent: &Node, key: &str) -> Selector {
+        match parent.get(key) {
+            Some(node) => self.selector(node),
+            None => Selector::default(),
+        }
     }
 
+    /// Reads one choice, or a list of one or more.
+    pub(super) fn selector(&mut self, node: &Node) -> Selector {
+        let items = match node.one_or_many() {
+            // Read as a choice, an empty list is reported for naming no tool.
+            [] => std::slice::from_ref(node),
+            items => items,
+        };
+        Selector(items.iter().filter_map(|item| self.choice(item)).collect())
+    }
+
+    /// The item names tools, or is a map with `tool` and `when`.
+    fn choice(&mut self, item: &Node) -> Option<Choice> {
+        if !item.is_map() {
+            return Some(Choice {
+                tools: self.required_tools(item),
+                when: None,
+            });
+        }
+        let fields = self.problems.fields(item, keys::CHOICE);
+        let when = self.expression_under(item, "when", Sees::Call);
+        let tool = fields.require("tool", &mut self.problems)?;
+        Some(Choice {
+            tools: self.required_tools(tool),
+            when: when.map(Arc::new),
+        })
+    }
+
+    /// Declares the arguments that the rule `name` reads from the calls that `selector` picks:
+    /// those of `key`, and those in each `when`.
     pub(super) fn declare_selected(
         &mut self,
         selector: &Selector,
         key: &KeyNames,
-        id: &RuleId,
+        name: &Text,
         rule: &Node,
     ) {
-        let span = &rule.get("same").or(rule.get("per")).unwrap_or(rule).span;
-        self.declare(&selector.tools(), key.0.iter().cloned(), &id.name, span);
+        let key_span = &rule.get("same").or(rule.get("per")).unwrap_or(rule).span;
+        self.declare(&selector.tools(), key.0.iter().cloned(), name, key_span);
         for Choice { tools, when } in &selector.0 {
-            self.declare(
-                tools,
-                when.iter().flat_map(|it| it.uses.args.clone()),
-                &id.name,
-                &rule.span,
-            );
+            if let Some(when) = when {
+                self.declare(tools, when.uses.args.iter().cloned(), name, &rule.span);
+            }
         }
     }
 
-    pub(super) fn key_names(&mut self, node: Option<&Node>) -> KeyNames {
-        KeyNames(
-            node.map(|it| self.problems.texts(it))
-                .unwrap_or_default()
-                .iter()
-                .map(|name| argument_path(name))
-                .collect(),
-        )
+    /// Reads an argument's name, or a list of them.
+    pub(super) fn key_names(&mut self, node: &Node) -> KeyNames {
+        let names = self.problems.texts(node);
+        KeyNames(names.iter().map(|name| argument_path(name)).collect())
     }
 
+    /// Reads the `same` of the rule `name`, and declares what it reads from both calls.
     pub(super) fn same(
         &mut self,
         rule: &Node,
-        id: &RuleId,
+        name: &Text,
         earlier: &Selector,
         later: &Selector,
     ) -> Same {
-        let mut names: Vec<(Text, Text)> = match rule.get("same") {
-            Some(map) if map.is_map() => map
-                .pairs()
-                .iter()
-                .filter_map(|it| Some((it.key.clone(), self.problems.text(&it.value)?)))
-                .collect(),
-            Some(list) => self
-                .problems
-                .texts(list)
-                .into_iter()
-                .map(|name| (name.clone(), name))
-                .collect(),
+        let mut names = match rule.get("same") {
+            Some(node) => self.same_names(node),
             None => Vec::new(),
         };
+        // The order in which they were written may not change the rule's fingerprint or its keys.
         names.sort();
-        let (later_names, earlier_names) = names
-            .iter()
-            .map(|(a, b)| (argument_path(a), argument_path(b)))
-            .unzip();
-        let same = Same {
-            later: KeyNames(later_names),
-            earlier: KeyNames(earlier_names),
-        };
-        self.declare_selected(earlier, &same.earlier, id, rule);
-        self.declare_selected(later, &same.later, id, rule);
+        let mut same = Same::default();
+        for (later_name, earlier_name) in &names {
+            same.later.0.push(argument_path(later_name));
+            same.earlier.0.push(argument_path(earlier_name));
+        }
+        self.declare_selected(earlier, &same.earlier, name, rule);
+        self.declare_selected(later, &same.later, name, rule);
         same
+    }
+
+    /// Each argument's name in the later call, with its name in the earlier one.
+    fn same_names(&mut self, same: &Node) -> Vec<(Text, Text)> {
+        if !same.is_map() {
+            let names = self.problems.texts(same).into_iter();
+            return names.map(|name| (name.clone(), name)).collect();
+        }
+        let mut names = Vec::new();
+        for pair in same.pairs() {
+            if let Some(earlier_name) = self.problems.text(&pair.value) {
+                names.push((pair.key.clone(), earlier_name));
+            }
+        }
+        names
     }
 }

@@ -6,6 +6,7 @@ use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
     expr::{Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
     json::{Path, Segment},
+    load::facts::FactSignature,
     tools::ToolSet,
 };
 
@@ -41,9 +42,7 @@ impl<'a> Lowering<'a> {
             (vocabulary::KNOWN, [inner]) => Tree::Known(Box::new(self.tree(inner))).into(),
             (vocabulary::CALLS, [tools]) => self.earlier_calls(tools),
             _ => match self.loader.facts.get(name) {
-                Some(&(position, key_length)) if call.target.is_none() => {
-                    self.fact(name, position, key_length, &given)
-                }
+                Some(&fact) if call.target.is_none() => self.fact(name, fact, &given),
                 _ => self.function(name, &given),
             },
         }
@@ -92,21 +91,16 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A look-up of the fact at `position` among the rules.
-    fn fact(
-        &mut self,
-        name: &str,
-        position: usize,
-        key_length: usize,
-        key: &[&'a IdedExpr],
-    ) -> Lowered {
+    /// A look-up of a fact, as in `order(args.id)`.
+    fn fact(&mut self, name: &str, signature: FactSignature, key: &[&'a IdedExpr]) -> Lowered {
+        let key_length = signature.key_length;
         let given = key.len();
         if given != key_length {
             let message = format!("the key of `{name}` has {key_length} part(s), not {given}");
             return self.fail(name, message);
         }
         self.uses.history = true;
-        Tree::Fact(position, self.trees(key.iter().copied())).into()
+        Tree::Fact(signature.position, self.trees(key.iter().copied())).into()
     }
 
     /// `calls(…)`. Its tools must be written out, so that the policy knows whose calls to keep.
