@@ -1,12 +1,15 @@
-//! The deadline, polled from inside the work, since a time-out around CPU-bound code stops nothing.
+//! The deadline of a decision.
+//!
+//! It is polled from inside the work, since a time-out around CPU-bound code stops nothing.
 
 use std::cell::Cell;
 
 /// Why a call could not be decided. A host turns each of these into a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Halt {
+    /// The time for the decision ran out.
     Deadline,
-    /// History bears on the call, and the host has none to offer.
+    /// A rule must read earlier calls, and the host has none to offer.
     NoHistory,
     /// The host's store failed, or holds something that this version cannot read.
     Store,
@@ -15,12 +18,14 @@ pub enum Halt {
 /// Reading a clock costs about as much as a dozen steps, so it is read rarely.
 const STEPS_PER_POLL: usize = 1024;
 
+/// Counts the steps of some work, and asks the host at intervals whether its time is up.
 pub struct Meter<'a> {
     expired: &'a dyn Fn() -> bool,
     until_poll: Cell<usize>,
 }
 
 impl<'a> Meter<'a> {
+    /// A meter that stops the work once `expired` gives `true`.
     pub fn new(expired: &'a dyn Fn() -> bool) -> Self {
         Self {
             expired,
@@ -28,10 +33,12 @@ impl<'a> Meter<'a> {
         }
     }
 
+    /// A meter without a deadline.
     pub fn unlimited() -> Self {
         Self::new(&|| false)
     }
 
+    /// Counts `steps` of work, and fails if the deadline is found to have passed.
     #[inline]
     pub fn spend(&self, steps: usize) -> Result<(), Halt> {
         match self.until_poll.get().checked_sub(steps) {

@@ -1,4 +1,7 @@
-//! Walking an expression's tree.
+//! Evaluating an expression by walking its tree.
+//!
+//! All work is counted in steps, so that no argument can make an expression run for long. The
+//! count is the same on every machine, which a deadline alone would not be.
 
 use std::sync::Arc;
 
@@ -25,7 +28,9 @@ const MAX_STEPS: usize = 5_000_000;
 pub(crate) struct Evaluator<'a> {
     call: &'a Call,
     meter: &'a Meter<'a>,
+    /// What the call returned, for `result`.
     pub(crate) result: Option<&'a Json>,
+    /// History, for facts and `calls(…)`.
     pub(crate) recall: Option<&'a dyn Recall>,
     /// The facts that `known(…)` took for unknown only because a running call holds them.
     pub(crate) held_facts: Vec<Hold>,
@@ -78,6 +83,7 @@ impl<'a> Evaluator<'a> {
         self.json_of(&expr.tree)
     }
 
+    /// Counts work against the step limit and the deadline.
     #[inline]
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.steps = self.steps.saturating_add(steps);
@@ -158,14 +164,12 @@ impl<'a> Evaluator<'a> {
                 let (left, right) = &**sides;
                 Value::Bool(self.truth(left)? || self.truth(right)?)
             }
-            Tree::If(parts) => {
-                let (condition, then, otherwise) = &**parts;
-                let chosen = if self.truth(condition)? {
-                    then
+            Tree::If(conditional) => {
+                if self.truth(&conditional.test)? {
+                    self.eval(&conditional.then)?
                 } else {
-                    otherwise
-                };
-                self.eval(chosen)?
+                    self.eval(&conditional.otherwise)?
+                }
             }
             Tree::Binary(operator, sides) => {
                 let (left, right) = &**sides;
@@ -312,6 +316,7 @@ impl<'a> Evaluator<'a> {
         Ok(true)
     }
 
+    /// The item at `index`, which must be within the list.
     pub(super) fn item(&mut self, list: &List, index: usize) -> Result<Value, Stop> {
         self.spend(1)?;
         let beyond = || Stop::error(format!("index {index} is beyond a list of {}", list.len()));
@@ -325,6 +330,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Every item of a value that must be a list.
     pub(super) fn items(&mut self, list: &Value) -> Result<Vec<Value>, Stop> {
         let Value::List(list) = list else {
             return Err(list.unexpected("list"));
@@ -345,6 +351,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The value under `key`, if the map has one.
     pub(super) fn member(&mut self, map: &Map, key: &Value) -> Result<Option<Value>, Stop> {
         match map {
             Map::Json(object) => {
@@ -362,6 +369,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// A value as JSON. `depth` counts the lists and maps that it lies in.
     fn export(&mut self, value: &Value, depth: usize) -> Result<Json, Stop> {
         if depth > MAX_DEPTH {
             return Err(Stop::error("a value is nested too deeply"));

@@ -19,10 +19,10 @@ pub(crate) use operators::Operator;
 pub(crate) use recall::{Listing, Recall};
 pub(crate) use stop::Stop;
 pub(crate) use value::Value;
-pub(crate) use vocabulary::{FUNCTIONS, Function};
+pub(crate) use vocabulary::Function;
 
 use crate::{
-    Call,
+    call::Call,
     json::{Path, Text},
     names::brief,
 };
@@ -84,8 +84,7 @@ pub(crate) enum Tree {
     Not(Box<Tree>),
     And(Box<(Tree, Tree)>),
     Or(Box<(Tree, Tree)>),
-    /// The condition, the value if it holds, and the value if it does not.
-    If(Box<(Tree, Tree, Tree)>),
+    If(Box<Conditional>),
     Binary(Operator, Box<(Tree, Tree)>),
     Call(Function, Vec<Tree>),
     /// `matches` with a pattern that was compiled when the policy was loaded.
@@ -97,6 +96,13 @@ pub(crate) enum Tree {
     Known(Box<Tree>),
     /// `calls(…)`, by the position of the rule that keeps those calls.
     Calls(usize),
+}
+
+/// `test ? then : otherwise`.
+pub(crate) struct Conditional {
+    pub(crate) test: Tree,
+    pub(crate) then: Tree,
+    pub(crate) otherwise: Tree,
 }
 
 /// One of the macros that go over the items of a list or the keys of a map.

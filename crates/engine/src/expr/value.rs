@@ -1,4 +1,7 @@
-//! The values of expressions. Lists and maps from JSON are looked at in place, never converted.
+//! The values of expressions.
+//!
+//! Lists and maps from JSON are looked at in place, never converted, so an expression pays only for
+//! the parts of an argument that it reads.
 
 use std::sync::Arc;
 
@@ -8,6 +11,7 @@ use rust_decimal::Decimal;
 use super::Stop;
 use crate::json::{Json, Object, Text};
 
+/// What an expression, or a part of one, evaluates to.
 #[derive(Clone)]
 pub(crate) enum Value {
     Null,
@@ -18,27 +22,35 @@ pub(crate) enum Value {
     Map(Map),
     Time(Timestamp),
     Duration(SignedDuration),
+    /// What `type()` gives: the name of a type.
     Type(&'static str),
 }
 
+/// A list, by where its items are kept.
 #[derive(Clone)]
 pub(crate) enum List {
     Json(Arc<[Json]>),
+    /// One that the expression made.
     Built(Arc<[Value]>),
-    /// What `calls` gives. Its items are read from the store one by one, so counting them reads none.
+    /// What `calls` gives. Its items are read from the store one by one, so counting them reads
+    /// none.
     Calls {
+        /// The position of the rule that keeps the calls.
         rule: usize,
         len: usize,
     },
 }
 
+/// A map, by where its members are kept.
 #[derive(Clone)]
 pub(crate) enum Map {
     Json(Object),
+    /// One that the expression made. Its keys need not be strings.
     Built(Arc<[(Value, Value)]>),
 }
 
 impl List {
+    /// The number of items.
     pub(super) fn len(&self) -> usize {
         match self {
             List::Json(items) => items.len(),
@@ -49,6 +61,7 @@ impl List {
 }
 
 impl Map {
+    /// The number of members.
     pub(super) fn len(&self) -> usize {
         match self {
             Map::Json(object) => object.members().len(),
@@ -56,6 +69,7 @@ impl Map {
         }
     }
 
+    /// The keys, in order.
     pub(super) fn keys(&self) -> List {
         List::Built(match self {
             Map::Json(object) => object
@@ -69,25 +83,27 @@ impl Map {
 }
 
 impl Value {
+    /// The value of `json`. A number that would have to be rounded is an error.
     pub(super) fn from_json(json: &Json) -> Result<Value, Stop> {
         Ok(match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => Value::Bool(*flag),
-            Json::Number(number) => Value::Number(
-                number
-                    .to_decimal()
-                    .ok_or_else(|| Stop::error("a number does not fit in 28 digits"))?,
-            ),
+            Json::Number(number) => match number.to_decimal() {
+                Some(number) => Value::Number(number),
+                None => return Err(Stop::error("a number does not fit in 28 digits")),
+            },
             Json::String(text) => Value::String(text.clone()),
             Json::Array(items) => Value::List(List::Json(items.clone())),
             Json::Object(object) => Value::Map(Map::Json(object.clone())),
         })
     }
 
+    /// A list of these items.
     pub(super) fn list(items: Vec<Value>) -> Value {
         Value::List(List::Built(items.into()))
     }
 
+    /// The name of its type, as `type()` and messages give it.
     pub(super) fn type_name(&self) -> &'static str {
         match self {
             Value::Null => "null",
@@ -102,32 +118,38 @@ impl Value {
         }
     }
 
+    /// The error for finding this value where one of the type `wanted` must stand.
     pub(super) fn unexpected(&self, wanted: &str) -> Stop {
         Stop::error(format!("expected a {wanted}, got a {}", self.type_name()))
     }
 
+    /// The number that this must be.
     pub(super) fn as_number(&self) -> Result<Decimal, Stop> {
-        if let Value::Number(number) = self {
-            Ok(*number)
-        } else {
-            Err(self.unexpected("number"))
+        match self {
+            Value::Number(number) => Ok(*number),
+            other => Err(other.unexpected("number")),
         }
     }
 
+    /// The string that this must be.
     pub(super) fn as_str(&self) -> Result<&str, Stop> {
-        if let Value::String(text) = self {
-            Ok(text)
-        } else {
-            Err(self.unexpected("string"))
+        match self {
+            Value::String(text) => Ok(text),
+            other => Err(other.unexpected("string")),
         }
     }
 
+    /// The whole number of 0 or more that this must be.
     pub(super) fn as_index(&self) -> Result<usize, Stop> {
         let number = self.as_number()?;
-        let whole = Some(number)
-            .filter(Decimal::is_integer)
-            .and_then(|it| it.try_into().ok());
-        whole.ok_or_else(|| Stop::error(format!("{number} is not a whole number of 0 or more")))
+        if number.is_integer()
+            && let Ok(index) = usize::try_from(number)
+        {
+            return Ok(index);
+        }
+        Err(Stop::error(format!(
+            "{number} is not a whole number of 0 or more"
+        )))
     }
 
     /// A scalar as `string()` writes it.

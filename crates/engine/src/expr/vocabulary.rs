@@ -82,32 +82,51 @@ pub(crate) enum Function {
     UpperAscii,
 }
 
-/// Each function's name, and how many values it takes, the one before the dot included.
-/// `-_` is the parser's name for a minus sign before a value.
-pub(crate) const FUNCTIONS: [(&str, Function, RangeInclusive<usize>); 23] = [
-    ("-_", Function::Negate, 1..=1),
-    ("contains", Function::Contains, 2..=2),
-    ("double", Function::Double, 1..=1),
-    ("duration", Function::Duration, 1..=1),
-    ("endsWith", Function::EndsWith, 2..=2),
-    ("flatten", Function::Flatten, 1..=2),
-    ("int", Function::Int, 1..=1),
-    ("join", Function::Join, 1..=2),
-    ("lists.range", Function::Range, 1..=1),
-    ("lowerAscii", Function::LowerAscii, 1..=1),
-    ("matches", Function::Matches, 2..=2),
-    ("max", Function::Max, 1..=usize::MAX),
-    ("min", Function::Min, 1..=usize::MAX),
-    ("size", Function::Size, 1..=1),
-    ("split", Function::Split, 2..=2),
-    ("startsWith", Function::StartsWith, 2..=2),
-    ("string", Function::String, 1..=1),
-    ("substring", Function::Substring, 2..=3),
-    ("sum", Function::Sum, 1..=1),
-    ("timestamp", Function::Timestamp, 1..=1),
-    ("trim", Function::Trim, 1..=1),
-    ("type", Function::Type, 1..=1),
-    ("upperAscii", Function::UpperAscii, 1..=1),
+/// How a built-in function is called.
+struct Signature {
+    name: &'static str,
+    function: Function,
+    /// How many values it takes, the one before the dot included.
+    counts: RangeInclusive<usize>,
+}
+
+const fn signature(
+    name: &'static str,
+    function: Function,
+    counts: RangeInclusive<usize>,
+) -> Signature {
+    Signature {
+        name,
+        function,
+        counts,
+    }
+}
+
+static FUNCTIONS: [Signature; 23] = [
+    // This is the parser's name for a minus sign before a value.
+    signature("-_", Function::Negate, 1..=1),
+    signature("contains", Function::Contains, 2..=2),
+    signature("double", Function::Double, 1..=1),
+    signature("duration", Function::Duration, 1..=1),
+    signature("endsWith", Function::EndsWith, 2..=2),
+    signature("flatten", Function::Flatten, 1..=2),
+    signature("int", Function::Int, 1..=1),
+    signature("join", Function::Join, 1..=2),
+    signature("lists.range", Function::Range, 1..=1),
+    signature("lowerAscii", Function::LowerAscii, 1..=1),
+    signature("matches", Function::Matches, 2..=2),
+    signature("max", Function::Max, 1..=usize::MAX),
+    signature("min", Function::Min, 1..=usize::MAX),
+    signature("size", Function::Size, 1..=1),
+    signature("split", Function::Split, 2..=2),
+    signature("startsWith", Function::StartsWith, 2..=2),
+    signature("string", Function::String, 1..=1),
+    signature("substring", Function::Substring, 2..=3),
+    signature("sum", Function::Sum, 1..=1),
+    signature("timestamp", Function::Timestamp, 1..=1),
+    signature("trim", Function::Trim, 1..=1),
+    signature("type", Function::Type, 1..=1),
+    signature("upperAscii", Function::UpperAscii, 1..=1),
 ];
 
 impl Variable {
@@ -121,14 +140,14 @@ impl Variable {
 impl Function {
     /// The function that has this name, and how many values it takes.
     pub(crate) fn named(name: &str) -> Option<(Function, RangeInclusive<usize>)> {
-        let (_, function, counts) = FUNCTIONS.iter().find(|(known, ..)| *known == name)?;
-        Some((*function, counts.clone()))
+        let found = FUNCTIONS.iter().find(|known| known.name == name)?;
+        Some((found.function, found.counts.clone()))
     }
 
     /// Its name as messages show it.
     pub(super) fn name(self) -> &'static str {
-        match FUNCTIONS.iter().find(|(_, function, _)| *function == self) {
-            Some((name, ..)) => name.trim_end_matches('_'),
+        match FUNCTIONS.iter().find(|known| known.function == self) {
+            Some(found) => found.name.trim_end_matches('_'),
             None => "",
         }
     }
@@ -162,6 +181,6 @@ pub(crate) fn value_names() -> impl Iterator<Item = &'static str> {
 
 /// The built-in names that are followed by brackets.
 pub(crate) fn callable_names() -> impl Iterator<Item = &'static str> {
-    let functions = FUNCTIONS.iter().map(|(name, ..)| *name);
+    let functions = FUNCTIONS.iter().map(|known| known.name);
     functions.chain(PLAIN_MACROS).chain(LOOP_MACROS)
 }

@@ -4,7 +4,7 @@ use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr, LiteralValue, operators 
 
 use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
-    expr::{Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
+    expr::{Conditional, Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
     json::{Path, Segment},
     load::facts::FactSignature,
     tools::ToolSet,
@@ -62,7 +62,11 @@ impl<'a> Lowering<'a> {
         let then = self.lower(then);
         let otherwise = self.lower(otherwise);
         Lowered {
-            tree: Tree::If(Box::new((test, then.tree, otherwise.tree))),
+            tree: Tree::If(Box::new(Conditional {
+                test,
+                then: then.tree,
+                otherwise: otherwise.tree,
+            })),
             origin: then.origin.or(otherwise.origin),
         }
     }
