@@ -47,7 +47,9 @@ impl Node {
                     )
                     .help("put the whole value in quotes");
             }
-            builder.read(event, span, problems)?;
+            if let Err(ParseAbandoned) = builder.read(event, span, problems) {
+                return None;
+            }
         }
         Some(builder.root.unwrap_or(Node {
             span: Span::start_of(source),
@@ -96,7 +98,15 @@ struct OpenContainer {
     children: Vec<MeasuredNode>,
 }
 
-/// A tree under construction. Its methods give `None` after an error that ends the parse.
+/// Says that the parse cannot go on. The reason has been reported.
+struct ParseAbandoned;
+
+fn give_up(span: &Span, reason: impl Into<String>, problems: &mut Diagnostics) -> ParseAbandoned {
+    problems.error(span, reason);
+    ParseAbandoned
+}
+
+/// A tree under construction.
 #[derive(Default)]
 struct TreeBuilder {
     /// The innermost container is last.
@@ -108,7 +118,12 @@ struct TreeBuilder {
 }
 
 impl TreeBuilder {
-    fn read(&mut self, event: Event, span: Span, problems: &mut Diagnostics) -> Option<()> {
+    fn read(
+        &mut self,
+        event: Event,
+        span: Span,
+        problems: &mut Diagnostics,
+    ) -> Result<(), ParseAbandoned> {
         match event {
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.open.push(OpenContainer {
@@ -117,10 +132,10 @@ impl TreeBuilder {
                     span,
                     children: Vec::new(),
                 });
-                Some(())
+                Ok(())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let container = self.open.pop()?;
+                let container = self.open.pop().ok_or(ParseAbandoned)?;
                 let anchor = container.anchor;
                 // Its children were counted as they came.
                 self.values += 1;
@@ -138,12 +153,13 @@ impl TreeBuilder {
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(target) = self.anchors.get(&anchor_id).cloned() else {
-                    return problems.fail(&span, "this alias refers to a value that contains it");
+                    let reason = "this alias refers to a value that contains it";
+                    return Err(give_up(&span, reason, problems));
                 };
                 self.values += target.values;
                 self.add(target, NO_ANCHOR, problems)
             }
-            _ => Some(()),
+            _ => Ok(()),
         }
     }
 
@@ -153,16 +169,15 @@ impl TreeBuilder {
         finished: MeasuredNode,
         anchor: usize,
         problems: &mut Diagnostics,
-    ) -> Option<()> {
+    ) -> Result<(), ParseAbandoned> {
         let span = &finished.node.span;
         if self.values > MAX_VALUES {
-            return problems.fail(
-                span,
-                "the file holds more than 1,000,000 values, aliases expanded",
-            );
+            let reason = "the file holds more than 1,000,000 values, aliases expanded";
+            return Err(give_up(span, reason, problems));
         }
         if self.open.len() + finished.height > MAX_DEPTH {
-            return problems.fail(span, format!("nested deeper than {MAX_DEPTH} levels"));
+            let reason = format!("nested deeper than {MAX_DEPTH} levels");
+            return Err(give_up(span, reason, problems));
         }
         if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, finished.clone());
@@ -172,11 +187,12 @@ impl TreeBuilder {
         } else if !finished.node.is_null() {
             // An empty document, such as a stray `---` makes, does not count as one.
             if self.root.is_some() {
-                return problems.fail(span, "a file holds one YAML document, not several");
+                let reason = "a file holds one YAML document, not several";
+                return Err(give_up(span, reason, problems));
             }
             self.root = Some(finished.node);
         }
-        Some(())
+        Ok(())
     }
 }
 
