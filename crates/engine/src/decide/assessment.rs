@@ -27,6 +27,7 @@ impl Need {
 /// New values for some arguments.
 pub(super) type Remedy = Vec<(Path, Json)>;
 
+/// All that the rules hold against one call, and what could be done about it.
 #[derive(Default)]
 pub(super) struct Assessment<'a> {
     /// All but the schema faults, which are put into words only if someone will read them.
@@ -48,6 +49,7 @@ pub(super) struct Assessment<'a> {
 }
 
 impl<'a> Assessment<'a> {
+    /// Whether a schema has found a fault that refuses the call.
     pub(super) fn schemas_refuse(&self) -> bool {
         self.faults.iter().any(Fault::refuses)
     }
@@ -61,6 +63,7 @@ impl<'a> Assessment<'a> {
         }
     }
 
+    /// Refuses the call, whatever the running calls come to.
     pub(super) fn refuse(&mut self, violation: Violation, outlook: Outlook) {
         self.has_lasting_violation = true;
         self.list(violation, outlook);

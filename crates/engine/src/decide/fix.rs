@@ -19,7 +19,7 @@ const MAX_REMEDIES_IN_ANY_ORDER: usize = 4;
 
 /// What the search found.
 #[derive(Default)]
-pub(super) struct Search {
+pub(super) struct SearchResult {
     pub(super) fix: Option<Fix>,
     /// Without a fix: the call as far as it could be repaired, with what it still lacks.
     pub(super) repaired: Option<(Call, Vec<Need>)>,
@@ -33,8 +33,8 @@ pub(super) fn search<'a>(
     call: &Call,
     args: &Json,
     assessment: Assessment<'a>,
-) -> Result<Search, Halt> {
-    let mut search = Search::default();
+) -> Result<SearchResult, Halt> {
+    let mut search = SearchResult::default();
     if assessment.remedies.is_empty() && !assessment.schemas_refuse() {
         return Ok(search);
     }

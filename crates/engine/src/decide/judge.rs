@@ -41,6 +41,7 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
+    /// A judge that applies those of `tool_rules` that `scope` covers, to the history in `cells`.
     pub(super) fn new(
         policy: &'a Policy,
         tool_rules: &'a ToolRules,

@@ -77,7 +77,7 @@ impl Policy {
             Some(args) if scope.covers_args() && !is_barred_by_name => {
                 fix::search(&judge, call, args, assessment)?
             }
-            _ => fix::Search::default(),
+            _ => fix::SearchResult::default(),
         };
         if search.fix.is_some() {
             decision.fix = search.fix;

@@ -57,6 +57,7 @@ impl Search {
 }
 
 impl<'a> Planner<'a> {
+    /// A planner that starts from the history in `cells`.
     pub(super) fn new(
         policy: &'a Policy,
         goal: &'a Call,
@@ -74,7 +75,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Empty where no further calls can help, or none can yet.
+    /// The calls to make first. Empty where no further calls can help, or none can yet.
     pub(super) fn plan(&mut self) -> Result<Vec<NextCall>, Halt> {
         // One prerequisite can void or bar another, and then the other order may work.
         for last_need_first in [false, true] {

@@ -1,5 +1,7 @@
 //! An entry of `previous_calls`, which is also a line of a native trace.
 
+use jiff::Timestamp;
+
 use crate::{
     call::{Call, Outcome},
     json::Json,
@@ -33,17 +35,12 @@ impl Entry {
 
     /// Reads the keys that describe the call, and ignores all others.
     pub fn parse_call(entry: &Json) -> Result<Call, &'static str> {
-        const BAD_TIME: &str = "`time` must be RFC 3339, as in 2026-01-31T09:30:00Z";
         let tool = match entry.as_text().or_else(|| entry.text("tool")) {
             Some(tool) if !tool.is_empty() => tool.clone(),
             _ => return Err("an entry is a tool's name, or an object with the name under `tool`"),
         };
         let time = match entry.given("time") {
-            Some(time) => Some(
-                time.as_str()
-                    .and_then(|text| text.parse().ok())
-                    .ok_or(BAD_TIME)?,
-            ),
+            Some(time) => Some(parse_time(time)?),
             None => None,
         };
         Ok(Call {
@@ -63,4 +60,10 @@ impl Entry {
             Some(_) => Err("`error` must be a boolean or a message"),
         }
     }
+}
+
+fn parse_time(time: &Json) -> Result<Timestamp, &'static str> {
+    time.as_str()
+        .and_then(|text| text.parse().ok())
+        .ok_or("`time` must be RFC 3339, as in 2026-01-31T09:30:00Z")
 }
