@@ -1,3 +1,4 @@
+//! Helpers that the tests share. Each panics where the engine gives an error.
 #![allow(
     dead_code,
     unreachable_pub,
@@ -9,15 +10,18 @@ use assay_engine::{
 };
 use fastrand::Rng;
 
+/// The policy that `text` is.
 pub fn load(text: &str) -> Policy {
     Policy::load(&[Source::new("policy.yaml", "policy.yaml", text)])
         .unwrap_or_else(|errors| panic!("{errors}\n{text}"))
 }
 
+/// The value that `text` is.
 pub fn json(text: &str) -> Json {
     Json::parse(text.as_bytes()).unwrap()
 }
 
+/// A call that has no time.
 pub fn call(tool: &str, args: &Json) -> Call {
     Call {
         tool: tool.into(),
@@ -26,16 +30,19 @@ pub fn call(tool: &str, args: &Json) -> Call {
     }
 }
 
+/// The decision on `call` by every rule, without a deadline.
 pub fn decide(policy: &Policy, call: &Call, cells: &dyn Cells) -> Decision {
     policy
         .decide(call, Scope::Everything, cells, &Meter::unlimited())
         .unwrap()
 }
 
+/// One of `options`, at random.
 pub fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
 }
 
+/// Runs `work` in a session over `state`.
 pub fn in_session<T>(
     policy: &Policy,
     state: &mut State,
