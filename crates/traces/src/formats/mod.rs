@@ -4,10 +4,8 @@ mod anthropic;
 mod json_rpc;
 mod langchain;
 pub(crate) mod native;
-mod open_inference;
 mod openai_chat;
 mod openai_responses;
-mod otel_genai;
 pub(crate) mod spans;
 
 use assay_engine::{

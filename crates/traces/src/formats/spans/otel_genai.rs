@@ -2,10 +2,8 @@
 
 use assay_engine::json::Json;
 
-use super::{
-    arguments,
-    spans::{ToolSpan, attribute},
-};
+use super::{ToolSpan, attribute};
+use crate::formats::arguments;
 
 pub(super) fn tool_span(span: &Json) -> Option<ToolSpan> {
     let first = |names: &[&str]| names.iter().find_map(|name| attribute(span, name));

@@ -1,5 +1,8 @@
 //! OpenTelemetry spans, in OTLP/JSON or a flat list, put in order of time and grouped into traces.
 
+mod open_inference;
+mod otel_genai;
+
 use assay_engine::{
     Outcome,
     json::{Json, Number, Text},
@@ -7,7 +10,7 @@ use assay_engine::{
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::{Piece, Sink, open_inference, otel_genai};
+use super::{Piece, Sink};
 use crate::{Event, Recorded};
 
 pub(crate) struct Span {
