@@ -1,4 +1,7 @@
-//! Appending to a native trace.
+//! Writing a native trace.
+//!
+//! A call gets one line when it begins and another when it ends, so that the file shows which calls
+//! overlapped, and loses no call if the writer is killed.
 
 use std::{
     fs::{File, OpenOptions},
@@ -15,6 +18,8 @@ use assay_engine::{
 
 use crate::Recorded;
 
+/// Appends calls to a trace file.
+///
 /// Each line is one unbuffered write, so a kill cuts at most the last.
 pub struct Recorder {
     file: File,
@@ -24,21 +29,17 @@ pub struct Recorder {
 }
 
 impl Recorder {
+    /// Opens the file at `path`, and creates it if there is none.
     pub fn open(path: &Path) -> io::Result<Recorder> {
         let mut options = OpenOptions::new();
-        // It holds arguments and results.
+        // The file holds arguments and results, so only its owner may read it.
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let mut file = options.create(true).read(true).append(true).open(path)?;
-        let mut last = [b'\n'];
-        if file.metadata()?.len() > 0 {
-            file.seek(SeekFrom::End(-1))?;
-            file.read_exact(&mut last)?;
-        }
         Ok(Recorder {
+            is_cut: ends_in_half_a_line(&mut file)?,
             identity: identity(path, &file)?,
             file,
-            is_cut: last != [b'\n'],
         })
     }
 
@@ -48,6 +49,7 @@ impl Recorder {
         self.identity
     }
 
+    /// Records that a call began. A refused call never ends, so its `id` is left out.
     pub fn began(
         &mut self,
         conversation: Option<&str>,
@@ -66,6 +68,7 @@ impl Recorder {
         })
     }
 
+    /// Records how the call that began under `id` ended.
     pub fn ended(
         &mut self,
         conversation: Option<&str>,
@@ -91,13 +94,21 @@ impl Recorder {
     }
 }
 
+fn ends_in_half_a_line(file: &mut File) -> io::Result<bool> {
+    if file.metadata()?.len() == 0 {
+        return Ok(false);
+    }
+    let mut last = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last != *b"\n")
+}
+
+/// How deeply a value nests. One with nothing inside has a depth of one.
 fn depth(value: &Json) -> usize {
-    let inside = value
-        .as_array()
-        .unwrap_or_default()
-        .iter()
-        .chain(value.members().iter().map(|(_, member)| member));
-    inside.map(depth).max().map_or(1, |deepest| deepest + 1)
+    let items = value.as_array().unwrap_or_default().iter();
+    let members = value.members().iter().map(|(_, member)| member);
+    1 + items.chain(members).map(depth).max().unwrap_or(0)
 }
 
 /// The form of a call's value that reads back as that value.
