@@ -1,118 +1,169 @@
-//! From bytes to JSON values: JSON Lines in batches on all cores, or one document whole.
+//! Cutting bytes into JSON values.
+//!
+//! JSON Lines are read in batches, so that a file of any size fits in memory and keeps all cores
+//! busy. Any other file is one document, and is read whole.
 
-use std::io::{self, BufRead, Read};
+use std::{
+    io::{self, BufRead, Read},
+    mem,
+};
 
-use assay_engine::json::Json;
+use assay_engine::json::{Json, ParseError};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::{
     Checker, Problem,
-    assemble::{Assembler, Item, digest},
-    formats::Lines,
+    assemble::{Assembler, Item},
+    digest::digest,
+    formats::{KNOWN_FORMATS, LineNumbers},
 };
 
-/// For one line of JSON Lines, and for a file that is one document.
+/// The limit for one line of JSON Lines, and for a file that is one document.
 const MAX_VALUE_BYTES: usize = 256 << 20;
-const BATCH_BYTES: usize = 1 << 20;
+const BATCH_BYTES_PER_THREAD: usize = 1 << 20;
+/// Lines differ widely in cost, so a thread takes only a few at a time.
+const MAX_LINES_PER_JOB: usize = 64;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Checks every trace in `input`. The reports come in the order in which the traces start.
-pub fn read<C: Checker>(mut input: impl BufRead, checker: &C) -> (Vec<C::Report>, Vec<Problem>) {
-    let (mut assembler, mut line) = (Assembler::new(checker), 1);
-    if let Err(error) = read_into(&mut input, &mut assembler, &mut line) {
-        assembler.add([Item::Problem(Problem {
-            line,
+pub fn read<C: Checker>(input: impl BufRead, checker: &C) -> (Vec<C::Report>, Vec<Problem>) {
+    let mut file = TraceFile {
+        input,
+        batch: Vec::new(),
+        line: 1,
+        checker,
+        assembler: Assembler::new(checker),
+    };
+    if let Err(error) = file.read_all() {
+        file.assembler.add([Item::Problem(Problem {
+            line: file.line,
             cause: format!("cannot be read: {error}"),
         })]);
     }
-    assembler.finish()
+    // The batch may be a whole document, and closing the traces needs memory too.
+    drop(file.batch);
+    file.assembler.finish()
 }
 
-fn read_into<C: Checker>(
-    input: &mut impl BufRead,
-    assembler: &mut Assembler<C>,
-    line: &mut usize,
-) -> io::Result<()> {
-    let mut batch = Vec::new();
-    fill(input, &mut batch)?;
-    let first = lines(&batch).find(|it| !it.is_empty()).unwrap_or_default();
-    if !first.is_empty() && !is_value(first) && !looks_like_json_lines(&batch) {
-        input.take(MAX_VALUE_BYTES as u64).read_to_end(&mut batch)?;
-        if batch.len() > MAX_VALUE_BYTES {
+/// A file, as far as it has been read.
+struct TraceFile<'c, R, C: Checker> {
+    input: R,
+    /// Whole lines that have been read and not yet digested.
+    batch: Vec<u8>,
+    /// The number of the batch's first line.
+    line: usize,
+    checker: &'c C,
+    assembler: Assembler<'c, C>,
+}
+
+impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
+    fn read_all(&mut self) -> io::Result<()> {
+        self.next_batch()?;
+        if !is_json_lines(&self.batch) {
+            return self.read_document();
+        }
+        while !self.batch.is_empty() {
+            self.digest_batch();
+            self.next_batch()?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the batch with the next whole lines.
+    fn next_batch(&mut self) -> io::Result<()> {
+        self.batch.clear();
+        let size = BATCH_BYTES_PER_THREAD * rayon::current_num_threads();
+        let mut most_lines = self.input.by_ref().take(size as u64);
+        most_lines.read_to_end(&mut self.batch)?;
+        let mut last_line = self.input.by_ref().take(MAX_VALUE_BYTES as u64);
+        if last_line.read_until(b'\n', &mut self.batch)? == MAX_VALUE_BYTES {
+            return Err(io::Error::other("a line may be at most 256 MiB"));
+        }
+        Ok(())
+    }
+
+    fn digest_batch(&mut self) {
+        let checker = self.checker;
+        let numbered: Vec<_> = (self.line..).zip(trimmed_lines(&self.batch)).collect();
+        // What follows the last line break is the start of the next batch's first line.
+        self.line += numbered.len() - 1;
+        let items: Vec<_> = numbered
+            .into_par_iter()
+            .with_max_len(MAX_LINES_PER_JOB)
+            .filter(|(_, text)| !text.is_empty())
+            .flat_map_iter(|(line, text)| digest_line(text, line, checker))
+            .collect();
+        self.assembler.add(items);
+        checker.advance(self.batch.len());
+    }
+
+    /// Reads the rest of a file that is one document, whose start is in the batch.
+    fn read_document(&mut self) -> io::Result<()> {
+        let mut rest = self.input.by_ref().take(MAX_VALUE_BYTES as u64);
+        rest.read_to_end(&mut self.batch)?;
+        if self.batch.len() > MAX_VALUE_BYTES {
             return Err(io::Error::other(
                 "a file that is not JSON Lines may be at most 256 MiB",
             ));
         }
-        assembler.add(document(
-            batch.strip_prefix(BOM).unwrap_or(&batch),
-            assembler.checker,
-        ));
-        assembler.checker.advance(batch.len());
-        return Ok(());
+        let items = digest_document(without_bom(&self.batch), self.checker);
+        self.assembler.add(items);
+        self.checker.advance(self.batch.len());
+        Ok(())
     }
-    let checker = assembler.checker;
-    while !batch.is_empty() {
-        let numbered: Vec<_> = (*line..).zip(lines(&batch)).collect();
-        *line += numbered.len() - 1;
-        let items: Vec<_> = numbered
-            .into_par_iter()
-            .with_max_len(64)
-            .filter(|(_, text)| !text.is_empty())
-            .flat_map_iter(|(line, text)| match Json::parse(text) {
-                Ok(value) => digest(&value, &Lines::One(line), checker),
-                Err(error) => vec![Item::Problem(Problem {
-                    line,
-                    cause: explain(text, error),
-                })],
-            })
-            .collect();
-        assembler.add(items);
-        checker.advance(batch.len());
-        fill(input, &mut batch)?;
+}
+
+fn digest_line<C: Checker>(text: &[u8], line: usize, checker: &C) -> Vec<Item<C::Report>> {
+    match Json::parse(text) {
+        Ok(value) => digest(&value, &LineNumbers::Same(line), checker),
+        Err(error) => vec![Item::Problem(Problem {
+            line,
+            cause: explain(text, error),
+        })],
     }
-    Ok(())
 }
 
-/// Replaces `batch` with the next whole lines.
-fn fill(input: &mut impl BufRead, batch: &mut Vec<u8>) -> io::Result<()> {
-    batch.clear();
-    input
-        .take((BATCH_BYTES * rayon::current_num_threads()) as u64)
-        .read_to_end(batch)?;
-    if input
-        .take(MAX_VALUE_BYTES as u64)
-        .read_until(b'\n', batch)?
-        == MAX_VALUE_BYTES
-    {
-        return Err(io::Error::other("a line may be at most 256 MiB"));
+fn digest_document<C: Checker>(text: &[u8], checker: &C) -> Vec<Item<C::Report>> {
+    let breaks: Vec<_> = memchr::memchr_iter(b'\n', text).collect();
+    let line_at = |offset| 1 + breaks.partition_point(|end| *end < offset);
+    let mut lines = HashMap::default();
+    let parsed = Json::parse_located(text, |object, offset| {
+        lines.insert(object.address(), line_at(offset));
+    });
+    match parsed {
+        Ok(value) => digest(&value, &LineNumbers::ByAddress(lines), checker),
+        Err(error) => vec![Item::Problem(Problem {
+            line: line_at(error.offset),
+            cause: explain(text, error),
+        })],
     }
-    Ok(())
 }
 
-fn raw_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
-    memchr::memchr_iter(b'\n', text)
-        .chain([text.len()])
-        .filter_map(move |end| text.get(std::mem::replace(&mut start, end + 1)..end))
+/// Why `text` is not JSON, with advice where it seems to be something else altogether.
+fn explain(text: &[u8], error: ParseError) -> String {
+    let Ok(text) = std::str::from_utf8(text) else {
+        return "not UTF-8 text; save the file as UTF-8".into();
+    };
+    if text.trim_start().starts_with(['{', '[']) {
+        error.to_string()
+    } else {
+        format!("{error}. {KNOWN_FORMATS}")
+    }
 }
 
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    raw_lines(text).map(|line| line.strip_prefix(BOM).unwrap_or(line).trim_ascii())
-}
-
-fn is_value(line: &[u8]) -> bool {
-    Json::parse(line).is_ok()
-}
-
-/// For a file whose first line is damaged. In one document, a whole value on a line of its own is
-/// followed by a comma or by the end of its container.
-fn looks_like_json_lines(text: &[u8]) -> bool {
-    let mut rest = lines(text)
+/// Whether a file that starts with `text` has one value a line.
+fn is_json_lines(text: &[u8]) -> bool {
+    let mut lines = trimmed_lines(text)
         .filter(|line| !line.is_empty())
-        .skip(1)
         .peekable();
-    while let Some(line) = rest.next() {
-        let is_enclosed = rest
+    if lines.next().is_none_or(is_value) {
+        return true;
+    }
+    // The first line may only be damaged. In one document, a whole value on a line of its own is
+    // followed by a comma or by the end of its container.
+    while let Some(line) = lines.next() {
+        let is_enclosed = lines
             .peek()
             .is_some_and(|next| matches!(next.first(), Some(b',' | b']' | b'}')));
         if matches!(line.first(), Some(b'{' | b'[')) && !is_enclosed && is_value(line) {
@@ -122,27 +173,20 @@ fn looks_like_json_lines(text: &[u8]) -> bool {
     false
 }
 
-fn document<C: Checker>(text: &[u8], checker: &C) -> Vec<Item<C::Report>> {
-    let breaks: Vec<_> = memchr::memchr_iter(b'\n', text).collect();
-    let line_at = |offset| 1 + breaks.partition_point(|end| *end < offset);
-    let mut objects = foldhash::HashMap::default();
-    match Json::parse_located(text, |object, offset| {
-        objects.extend([(object.address(), line_at(offset))])
-    }) {
-        Ok(value) => digest(&value, &Lines::Many(objects), checker),
-        Err(error) => vec![Item::Problem(Problem {
-            line: line_at(error.offset),
-            cause: explain(text, error),
-        })],
-    }
+fn is_value(line: &[u8]) -> bool {
+    Json::parse(line).is_ok()
 }
 
-fn explain(text: &[u8], error: assay_engine::json::ParseError) -> String {
-    match std::str::from_utf8(text) {
-        Err(_) => "not UTF-8 text; save the file as UTF-8".into(),
-        Ok(text) if !text.trim_start().starts_with(['{', '[']) => {
-            format!("{error}. {}", crate::formats::KNOWN)
-        }
-        Ok(_) => error.to_string(),
-    }
+/// Every line, blank ones too. Any may have a byte order mark, since files get joined.
+fn trimmed_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut next_start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    ends.filter_map(move |end| {
+        let start = mem::replace(&mut next_start, end + 1);
+        Some(without_bom(text.get(start..end)?).trim_ascii())
+    })
+}
+
+fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BOM).unwrap_or(text)
 }

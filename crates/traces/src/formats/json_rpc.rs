@@ -1,4 +1,8 @@
 //! MCP JSON-RPC logs: bare messages, or requests paired with their responses.
+//!
+//! One tool call may take several requests: the server may ask for input and await a retry, or
+//! start a task whose result is fetched later. Between requests, the call waits under an id that is
+//! made from its request state or its task's id.
 
 use assay_engine::{
     Outcome,
@@ -6,79 +10,106 @@ use assay_engine::{
     object,
 };
 
-use super::{Piece, Sink};
+use super::sink::{Piece, Sink};
 use crate::pairing::Fragment;
 
-const AWAITING_RETRY: &str = "retry";
-
-fn messages(entry: &Json) -> impl Iterator<Item = &Json> {
-    [Some(entry), entry.get("request"), entry.get("response")]
-        .into_iter()
-        .flatten()
-        .filter(|it| it.get("jsonrpc").is_some())
-}
-
+/// Whether this entry of a log holds a message, or is a note on the connection.
 pub(super) fn recognises(entry: &Json) -> bool {
     messages(entry).next().is_some() || entry.str("type") == Some("lifecycle")
 }
 
+/// Reads the messages in one entry of a log.
 pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
     for message in messages(entry) {
         let id = Text::from(message.get("id").unwrap_or(&Json::Null).to_text());
-        let params = message.get("params").unwrap_or(&Json::Null);
-        match (message.str("method"), message.get("result")) {
-            (Some("initialize"), _) => (sink.emit)(Piece::NewSession),
-            (Some("tools/call"), _) => {
-                let args = params.given("arguments").cloned().unwrap_or(object! {});
-                let recorded = sink.recorded(message, params.get("name"), Some(args))?;
-                sink.step(
-                    match params.get("requestState").or(params.get("inputResponses")) {
-                        Some(_) => Fragment::Retry(
-                            under(AWAITING_RETRY, params.get("requestState")),
-                            id,
-                            recorded,
-                        ),
-                        None => Fragment::Call(id, recorded),
-                    },
-                );
-                sink.step(Fragment::TurnEnd);
-            }
-            (Some("tasks/result"), _) => {
-                sink.step(Fragment::Rename(under("task", params.get("taskId")), id))
-            }
-            (Some(_), _) => sink.step(Fragment::Aside(id, true)),
-            (None, None) => sink.step(Fragment::Error(id)),
-            (None, Some(result)) => sink.step(answer(id, result)),
+        match message.str("method") {
+            Some("initialize") => sink.piece(Piece::NewSession),
+            Some("tools/call") => read_call(message, id, sink)?,
+            Some("tasks/result") => sink.fragment(Fragment::Rename {
+                from: awaiting_task(params(message)),
+                to: id,
+            }),
+            Some(_) => sink.fragment(Fragment::OtherRequest(id)),
+            None => match message.get("result") {
+                Some(result) => sink.fragment(read_result(id, result)),
+                None => sink.fragment(Fragment::Error(id)),
+            },
         }
     }
     Ok(())
 }
 
-fn under(kind: &str, name: Option<&Json>) -> Text {
-    format!("{kind} {}", name.unwrap_or(&Json::Null)).into()
+fn messages(entry: &Json) -> impl Iterator<Item = &Json> {
+    [Some(entry), entry.get("request"), entry.get("response")]
+        .into_iter()
+        .flatten()
+        .filter(|message| message.get("jsonrpc").is_some())
 }
 
-fn answer(id: Text, result: &Json) -> Fragment {
-    let task = under("task", result.get("task").unwrap_or(result).get("taskId"));
-    // The server's own requests have ids too, and a sampling result even has `content`.
-    let is_tool_result = ["content", "structuredContent", "isError"]
-        .iter()
-        .any(|key| result.get(key).is_some())
-        && result.get("role").is_none()
-        && result.get("action").is_none();
-    match (
-        result.str("resultType"),
-        result.str("status"),
-        result.get("result"),
-    ) {
-        (Some("input_required"), ..) => {
-            Fragment::Rename(id, under(AWAITING_RETRY, result.get("requestState")))
-        }
-        _ if is_tool_result => Fragment::Result(id, Outcome::from_mcp(result)),
-        (Some("task"), ..) => Fragment::Rename(id, task),
-        _ if result.get("task").is_some() => Fragment::Rename(id, task),
-        (_, Some("completed"), Some(inner)) => Fragment::Result(task, Outcome::from_mcp(inner)),
-        (_, Some("failed"), _) => Fragment::Result(task, Outcome::Failed),
-        _ => Fragment::Aside(id, false),
+fn params(message: &Json) -> &Json {
+    message.get("params").unwrap_or(&Json::Null)
+}
+
+fn read_call(message: &Json, id: Text, sink: &mut Sink) -> Result<(), String> {
+    let params = params(message);
+    let args = params.given("arguments").cloned().unwrap_or(object! {});
+    let recorded = sink.recorded(message, params.get("name"), Some(args))?;
+    let is_retry = params.get("requestState").is_some() || params.get("inputResponses").is_some();
+    if is_retry {
+        sink.fragment(Fragment::Retry {
+            from: awaiting_retry(params),
+            to: id,
+            recorded,
+        });
+    } else {
+        sink.fragment(Fragment::Call(id, recorded));
     }
+    sink.fragment(Fragment::TurnEnd);
+    Ok(())
+}
+
+fn read_result(id: Text, result: &Json) -> Fragment {
+    let result_type = result.str("resultType");
+    if result_type == Some("input_required") {
+        return Fragment::Rename {
+            from: id,
+            to: awaiting_retry(result),
+        };
+    }
+    if is_tool_result(result) {
+        return Fragment::Result(id, Outcome::from_mcp(result));
+    }
+    let task = result.get("task");
+    if result_type == Some("task") || task.is_some() {
+        return Fragment::Rename {
+            from: id,
+            to: awaiting_task(task.unwrap_or(result)),
+        };
+    }
+    // What is left may be the state of a task that was polled.
+    let outcome = match (result.str("status"), result.get("result")) {
+        (Some("completed"), Some(tool_result)) => Outcome::from_mcp(tool_result),
+        (Some("failed"), _) => Outcome::Failed,
+        _ => return Fragment::OtherResult(id),
+    };
+    Fragment::Result(awaiting_task(result), outcome)
+}
+
+/// The server's own requests have ids too, and the results of sampling (with a `role`) and of
+/// elicitation (with an `action`) even have `content`.
+fn is_tool_result(result: &Json) -> bool {
+    let has = |key| result.get(key).is_some();
+    (has("content") || has("structuredContent") || has("isError")) && !has("role") && !has("action")
+}
+
+/// The id under which a call waits for the retry that has the `requestState` of `holder`.
+fn awaiting_retry(holder: &Json) -> Text {
+    let state = holder.get("requestState").unwrap_or(&Json::Null);
+    format!("retry {state}").into()
+}
+
+/// The id under which a call waits for the task that has the `taskId` of `holder`.
+fn awaiting_task(holder: &Json) -> Text {
+    let task_id = holder.get("taskId").unwrap_or(&Json::Null);
+    format!("task {task_id}").into()
 }

@@ -1,21 +1,17 @@
 //! Assay's own JSON Lines: one `previous_calls` entry a line, with a few more keys.
+//!
+//! People write these by hand, so a key that looks like a slip for one of ours is reported.
 
 use assay_engine::{
     ENTRY_KEYS, Entry, Outcome, closest,
     json::{Json, Text},
 };
 
-use super::{Piece, Sink};
+use super::sink::{NativeLine, Piece, Sink};
 use crate::Recorded;
 
-pub(crate) enum Line {
-    Finished(Recorded, Outcome),
-    /// Without an id it never ends: it was refused.
-    Began(Option<Text>, Recorded),
-    Ended(Text, Outcome),
-}
-
-const OWN_KEYS: [&str; 6] = [
+/// The keys that a line may have beyond those of an entry.
+const TRACE_KEYS: [&str; 6] = [
     "conversation",
     "id",
     "refused",
@@ -23,6 +19,8 @@ const OWN_KEYS: [&str; 6] = [
     "sent_args",
     "unknown",
 ];
+
+/// Words that people write, each with the key that they mean by it.
 const ALIASES: [(&str, &str); 8] = [
     ("arguments", "args"),
     ("input", "args"),
@@ -34,80 +32,99 @@ const ALIASES: [(&str, &str); 8] = [
     ("success", "error"),
 ];
 
+/// Whether the line is a call, or the outcome of an earlier one.
 pub(super) fn recognises(line: &Json) -> bool {
-    let is_outcome = line.get("id").is_some()
-        && line.get("jsonrpc").is_none()
-        && line
-            .members()
-            .iter()
-            .all(|(key, _)| keys().any(|it| it == key));
-    line.as_str().is_some() || line.get("tool").is_some() || is_outcome
+    is_call(line) || is_outcome(line)
 }
 
-fn keys() -> impl Iterator<Item = &'static str> {
-    ENTRY_KEYS.into_iter().chain(OWN_KEYS)
-}
-
+/// Reads one line. A slip in its keys is an error, but the line still counts.
 pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
-    let conversation = line.given("conversation").map(Json::to_plain);
+    let content = parse(line, sink.line_of(line))?;
+    sink.piece(Piece::Native {
+        conversation: line.given("conversation").map(Json::to_plain),
+        content,
+    });
+    check_keys(line)
+}
+
+fn is_call(line: &Json) -> bool {
+    line.as_str().is_some() || line.get("tool").is_some()
+}
+
+fn is_outcome(line: &Json) -> bool {
+    line.get("id").is_some()
+        && line.get("jsonrpc").is_none()
+        && line.members().iter().all(|(key, _)| is_known(key))
+}
+
+fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
     let id = line.given("id").map(|id| Text::from(id.to_text()));
-    let flag = |key: &str| {
-        line.given(key)
-            .map(|it| {
-                it.as_bool()
-                    .ok_or_else(|| format!("`{key}` must be true or false"))
-            })
-            .transpose()
-    };
-    let outcome = if flag("unknown")? == Some(true) {
+    let outcome = if flag(line, "unknown")? == Some(true) {
         Outcome::Unknown
     } else {
         Entry::parse_outcome(line)?
     };
-    let parsed = match (line.as_str().is_some() || line.get("tool").is_some(), id) {
-        (false, id) => Line::Ended(id.unwrap_or_default(), outcome),
-        (true, id) => {
-            let (call, refused) = (Entry::parse_call(line)?, flag("refused")? == Some(true));
-            let recorded = Recorded {
-                call,
-                line: sink.lines.of(line),
-                refused,
-                approved: flag("approved")?,
-                sent_args: line.given("sent_args").cloned(),
-                turn: None,
-            };
-            match id {
-                _ if refused => Line::Began(None, recorded),
-                Some(id) if outcome == Outcome::Returned(None) && line.given("error").is_none() => {
-                    Line::Began(Some(id), recorded)
-                }
-                _ => Line::Finished(recorded, outcome),
-            }
-        }
+    if !is_call(line) {
+        return Ok(NativeLine::Ended(id.unwrap_or_default(), outcome));
+    }
+
+    let recorded = Recorded {
+        call: Entry::parse_call(line)?,
+        line: line_number,
+        refused: flag(line, "refused")? == Some(true),
+        approved: flag(line, "approved")?,
+        sent_args: line.given("sent_args").cloned(),
+        turn: None,
     };
-    (sink.emit)(Piece::Native(conversation, parsed));
+    if recorded.refused {
+        return Ok(NativeLine::Refused(recorded));
+    }
+    let states_outcome = outcome != Outcome::Returned(None) || line.given("error").is_some();
+    match id {
+        Some(id) if !states_outcome => Ok(NativeLine::Began(id, recorded)),
+        _ => Ok(NativeLine::Finished(recorded, outcome)),
+    }
+}
+
+fn flag(line: &Json, key: &str) -> Result<Option<bool>, String> {
+    match line.given(key) {
+        None => Ok(None),
+        Some(Json::Bool(value)) => Ok(Some(*value)),
+        Some(_) => Err(format!("`{key}` must be true or false")),
+    }
+}
+
+/// Other keys are the user's own, unless they look like one of ours that would then go unread.
+fn check_keys(line: &Json) -> Result<(), String> {
     if matches!(line.str("status"), Some("error" | "failed")) && line.get("error").is_none() {
         return Err("`status` is not read; mark a failed call with `error`".into());
     }
-    // Other keys are the user's own, unless they look like one of ours that would then go unread.
-    for (key, _) in line
-        .members()
-        .iter()
-        .filter(|(key, _)| keys().all(|it| it != key))
-    {
-        let alias = ALIASES
-            .iter()
-            .find(|(alias, _)| alias == key)
-            .map(|(_, meant)| *meant);
-        let is_near = |meant: &&str| {
-            key.len() <= meant.len() + 3 || key == "timestamp" || key == "conversation_id"
-        };
-        if let Some(meant) = alias
-            .or_else(|| closest(key, keys()).filter(is_near))
-            .filter(|meant| line.get(meant).is_none())
+    for (key, _) in line.members() {
+        if !is_known(key)
+            && let Some(meant) = meant_by(key)
+            && line.get(meant).is_none()
         {
             return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
         }
     }
     Ok(())
+}
+
+/// The known key that an unknown one seems to stand for.
+fn meant_by(key: &str) -> Option<&'static str> {
+    if let Some((_, meant)) = ALIASES.iter().find(|(alias, _)| *alias == key) {
+        return Some(meant);
+    }
+    let meant = closest(key, known_keys())?;
+    // A much longer key is seldom a slip.
+    let is_near = key.len() <= meant.len() + 3 || matches!(key, "timestamp" | "conversation_id");
+    is_near.then_some(meant)
+}
+
+fn known_keys() -> impl Iterator<Item = &'static str> {
+    ENTRY_KEYS.into_iter().chain(TRACE_KEYS)
+}
+
+fn is_known(key: &str) -> bool {
+    known_keys().any(|known| known == key)
 }
