@@ -1,4 +1,6 @@
-//! The headers that mirror a request's body. A gateway may act on them, so they must say the same.
+//! The headers that mirror parts of a request's body.
+//!
+//! A gateway may act on the headers while the policy judges the body, so the two must say the same.
 
 use assay_engine::json::{Json, Number, Text};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -9,174 +11,218 @@ use hyper::{
 
 use crate::frame::{self, HEADER_MISMATCH, Reply, VERSION_KEY};
 
+/// The header that names the version of the protocol.
 pub(crate) const VERSION: &str = "mcp-protocol-version";
+/// The header that names a session of the legacy era.
 pub(crate) const SESSION: &str = "mcp-session-id";
+/// The header that mirrors a request's method.
 pub(crate) const METHOD: &str = "mcp-method";
+/// The header that mirrors the name of a tool or a prompt, or the URI of a resource.
 const NAME: &str = "mcp-name";
-const PARAMETER: &str = "mcp-param-";
+/// How the names of the headers that mirror arguments start.
+const ARGUMENT_PREFIX: &str = "mcp-param-";
 
+// Text that a header cannot hold stands in Base64 between these.
+const BASE64_START: &str = "=?base64?";
+const BASE64_END: &str = "?=";
+
+/// The version that the headers name. It is empty if the header is not text.
 pub(crate) fn version(headers: &HeaderMap) -> Option<&str> {
-    headers
-        .get(VERSION)
-        .map(|value| value.to_str().unwrap_or_default())
+    let value = headers.get(VERSION)?;
+    Some(value.to_str().unwrap_or_default())
+}
+
+/// Checks the headers for version, method and name. A modern request must have them; any other may.
+pub(crate) fn check(headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
+    let Some(method) = message.get("method") else {
+        return Ok(());
+    };
+    let comparison = HeaderCheck {
+        headers,
+        message,
+        is_required: frame::is_modern(message) && message.get("id").is_some(),
+    };
+    if let Some(version) = frame::meta(message, VERSION_KEY) {
+        comparison.compare(VERSION, Some(version))?;
+    }
+    comparison.compare(METHOD, Some(method))?;
+    let params = frame::params(message);
+    match method.as_str() {
+        Some("tools/call" | "prompts/get") => comparison.compare(NAME, params.given("name")),
+        Some("resources/read") => comparison.compare(NAME, params.given("uri")),
+        _ => Ok(()),
+    }
+}
+
+/// The headers and the body of one request.
+struct HeaderCheck<'a> {
+    headers: &'a HeaderMap,
+    message: &'a Json,
+    /// Whether a value in the body must have its header.
+    is_required: bool,
+}
+
+impl HeaderCheck<'_> {
+    /// Checks the header `name` against the `value` that the body has for it.
+    fn compare(&self, name: &str, value: Option<&Json>) -> Result<(), Reply> {
+        let mut given = self.headers.get_all(name).iter();
+        let agrees = match given.next() {
+            Some(header) => {
+                given.next().is_none() && value.is_some_and(|value| mirrors(header, value))
+            }
+            None => value.is_none() || !self.is_required,
+        };
+        if agrees {
+            return Ok(());
+        }
+        let text = format!("Header mismatch: `{name}` must be given once and match the body");
+        Err(Reply::error(self.message.get("id"), HEADER_MISMATCH, &text))
+    }
+}
+
+/// The arguments of a tool that headers mirror.
+pub(crate) struct Mirrored(Vec<MirroredArgument>);
+
+struct MirroredArgument {
+    header: HeaderName,
+    /// The keys that lead to the argument. It is empty if the header mirrors none.
+    path: Vec<Text>,
+}
+
+impl Mirrored {
+    /// The arguments that a tool's schema marks with `x-mcp-header`, at any depth.
+    pub(crate) fn of(schema: &Json) -> Mirrored {
+        let properties = schema.get("properties").unwrap_or(&Json::Null);
+        let mut arguments = Vec::new();
+        for (key, property) in properties.members() {
+            if let Some(name) = property.str("x-mcp-header")
+                && let Ok(header) = HeaderName::try_from(format!("{ARGUMENT_PREFIX}{name}"))
+            {
+                let path = vec![key.clone()];
+                arguments.push(MirroredArgument { header, path });
+            }
+            for mut nested in Mirrored::of(property).0 {
+                nested.path.insert(0, key.clone());
+                arguments.push(nested);
+            }
+        }
+        Mirrored(arguments)
+    }
+
+    /// Guesses from a call, for a tool whose schema has not been seen. A header for which no
+    /// argument is found fails the check.
+    pub(crate) fn guess(headers: &HeaderMap, message: &Json) -> Mirrored {
+        let args = arguments(message).unwrap_or(&Json::Null);
+        let mut guessed = Vec::new();
+        for (header, value) in headers {
+            if let Some(name) = header.as_str().strip_prefix(ARGUMENT_PREFIX) {
+                guessed.push(MirroredArgument {
+                    header: header.clone(),
+                    path: guess_path(args, name, value).unwrap_or_default(),
+                });
+            }
+        }
+        Mirrored(guessed)
+    }
+
+    /// Checks that the headers of a call say the same as its arguments.
+    pub(crate) fn check(&self, headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
+        for argument in &self.0 {
+            let comparison = HeaderCheck {
+                headers,
+                message,
+                is_required: frame::is_modern(message),
+            };
+            comparison.compare(argument.header.as_str(), argument.value_in(message))?;
+        }
+        Ok(())
+    }
+
+    /// Brings the headers in line with a call whose arguments were repaired.
+    pub(crate) fn rewrite(&self, headers: &mut HeaderMap, message: &Json) {
+        for argument in &self.0 {
+            let was_sent = headers.remove(&argument.header).is_some();
+            if (was_sent || frame::is_modern(message))
+                && let Some(value) = argument.value_in(message)
+                && let Some(encoded) = encode(&value.to_plain())
+            {
+                headers.insert(argument.header.clone(), encoded);
+            }
+        }
+    }
+}
+
+impl MirroredArgument {
+    fn value_in<'a>(&self, message: &'a Json) -> Option<&'a Json> {
+        if self.path.is_empty() {
+            return None;
+        }
+        let mut value = arguments(message)?;
+        for key in &self.path {
+            value = value.given(key)?;
+        }
+        Some(value)
+    }
+}
+
+fn arguments(message: &Json) -> Option<&Json> {
+    frame::params(message).get("arguments")
+}
+
+/// The path of the first argument that is called `name`, or else of the first with the header's
+/// value.
+fn guess_path(object: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>> {
+    let mut first_with_value = None;
+    for (key, member) in object.members() {
+        let mut path = if member.as_object().is_some() {
+            let Some(nested) = guess_path(member, name, header) else {
+                continue;
+            };
+            nested
+        } else if key.eq_ignore_ascii_case(name) || mirrors(header, member) {
+            Vec::new()
+        } else {
+            continue;
+        };
+        path.insert(0, key.clone());
+        if path
+            .last()
+            .is_some_and(|last| last.eq_ignore_ascii_case(name))
+        {
+            return Some(path);
+        }
+        first_with_value.get_or_insert(path);
+    }
+    first_with_value
+}
+
+/// Whether a header stands for `value`. A number may be spelled in any way.
+fn mirrors(header: &HeaderValue, value: &Json) -> bool {
+    let Some(text) = decode(header) else {
+        return false;
+    };
+    text == value.to_plain()
+        || Number::parse(&text).is_some_and(|number| value.as_number() == Some(&number))
 }
 
 fn decode(value: &HeaderValue) -> Option<String> {
     let text = value.to_str().ok()?.trim();
-    match text
-        .strip_prefix("=?base64?")
-        .and_then(|it| it.strip_suffix("?="))
+    if let Some(rest) = text.strip_prefix(BASE64_START)
+        && let Some(encoded) = rest.strip_suffix(BASE64_END)
     {
-        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(text.to_owned()),
+        return String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok();
     }
+    Some(text.to_owned())
 }
 
 fn encode(text: &str) -> Option<HeaderValue> {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text
-        && !text.starts_with("=?base64?");
-    HeaderValue::try_from(if is_plain {
+        && !text.starts_with(BASE64_START);
+    let encoded = if is_plain {
         text.to_owned()
     } else {
-        format!("=?base64?{}?=", BASE64_STANDARD.encode(text))
-    })
-    .ok()
-}
-
-fn says(header: &HeaderValue, value: &Json) -> bool {
-    decode(header).is_some_and(|text| {
-        text == value.to_plain()
-            || Number::parse(&text).is_some_and(|it| Some(&it) == value.as_number())
-    })
-}
-
-fn mirror(
-    headers: &HeaderMap,
-    name: &str,
-    value: Option<&Json>,
-    required: bool,
-    message: &Json,
-) -> Result<(), Reply> {
-    let mut given = headers.get_all(name).iter();
-    match (given.next(), given.next(), value) {
-        (None, _, value) if value.is_none() || !required => Ok(()),
-        (Some(header), None, Some(value)) if says(header, value) => Ok(()),
-        _ => Err(Reply::error(
-            message.get("id"),
-            HEADER_MISMATCH,
-            &format!("Header mismatch: `{name}` must be given once and match the body"),
-        )),
-    }
-}
-
-/// A request of the modern era must have the headers. Any other may.
-pub(crate) fn check(headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
-    let (Some(method), params) = (message.get("method"), frame::params(message)) else {
-        return Ok(());
+        format!("{BASE64_START}{}{BASE64_END}", BASE64_STANDARD.encode(text))
     };
-    let required = frame::is_modern(message) && message.get("id").is_some();
-    if let Some(version) = frame::meta(message, VERSION_KEY) {
-        mirror(headers, VERSION, Some(version), required, message)?;
-    }
-    mirror(headers, METHOD, Some(method), required, message)?;
-    match method.as_str() {
-        Some("tools/call" | "prompts/get") => {
-            mirror(headers, NAME, params.given("name"), required, message)
-        }
-        Some("resources/read") => mirror(headers, NAME, params.given("uri"), required, message),
-        _ => Ok(()),
-    }
-}
-
-/// The arguments that a tool's schema marks with `x-mcp-header`: each header's name, and the way to its value.
-pub(crate) struct Mirrored(Vec<(HeaderName, Vec<Text>)>);
-
-impl Mirrored {
-    pub(crate) fn of(schema: &Json) -> Mirrored {
-        let mut found = Vec::new();
-        for (key, property) in schema
-            .get("properties")
-            .map(Json::members)
-            .unwrap_or_default()
-        {
-            let own = property
-                .str("x-mcp-header")
-                .and_then(|name| HeaderName::try_from(format!("{PARAMETER}{name}")).ok());
-            let all = own
-                .map(|name| (name, Vec::new()))
-                .into_iter()
-                .chain(Mirrored::of(property).0);
-            found.extend(all.map(|(name, path)| (name, [vec![key.clone()], path].concat())));
-        }
-        Mirrored(found)
-    }
-
-    /// For a tool whose schema has not been seen: each header mirrors the argument that has its value,
-    /// by preference one of a like name. One that mirrors none fails the check.
-    pub(crate) fn guess(headers: &HeaderMap, message: &Json) -> Mirrored {
-        fn find(value: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>> {
-            let inside = |(key, member): &(Text, Json)| match member {
-                Json::Object(_) => Some([vec![key.clone()], find(member, name, header)?].concat()),
-                _ => (says(header, member) || key.eq_ignore_ascii_case(name))
-                    .then(|| vec![key.clone()]),
-            };
-            value
-                .members()
-                .iter()
-                .filter_map(inside)
-                .min_by_key(|path| {
-                    !path
-                        .last()
-                        .is_some_and(|key| key.eq_ignore_ascii_case(name))
-                })
-        }
-        let args = frame::params(message)
-            .get("arguments")
-            .unwrap_or(&Json::Null);
-        let path = |(name, header): (&HeaderName, _)| {
-            Some((
-                name.clone(),
-                find(args, name.as_str().strip_prefix(PARAMETER)?, header).unwrap_or_default(),
-            ))
-        };
-        Mirrored(headers.iter().filter_map(path).collect())
-    }
-
-    fn values<'a>(
-        &'a self,
-        message: &'a Json,
-    ) -> impl Iterator<Item = (&'a HeaderName, Option<&'a Json>)> {
-        let args = frame::params(message).get("arguments");
-        self.0.iter().map(move |(name, path)| {
-            (
-                name,
-                args.filter(|_| !path.is_empty())
-                    .and_then(|args| path.iter().try_fold(args, |it, key| it.given(key))),
-            )
-        })
-    }
-
-    pub(crate) fn check(&self, headers: &HeaderMap, message: &Json) -> Result<(), Reply> {
-        self.values(message).try_for_each(|(name, value)| {
-            mirror(
-                headers,
-                name.as_str(),
-                value,
-                frame::is_modern(message),
-                message,
-            )
-        })
-    }
-
-    pub(crate) fn rewrite(&self, headers: &mut HeaderMap, message: &Json) {
-        for (name, value) in self.values(message) {
-            let was_there = headers.remove(name).is_some();
-            headers.extend(
-                value
-                    .filter(|_| was_there || frame::is_modern(message))
-                    .and_then(|it| Some((name.clone(), encode(&it.to_plain())?))),
-            );
-        }
-    }
+    HeaderValue::try_from(encoded).ok()
 }
