@@ -1,4 +1,7 @@
-//! The server over HTTP: MCP at `/mcp`, and bare payloads at `/tools/call`.
+//! The server over HTTP: MCP at `/mcp`, and bare payloads at `/tools/call` for callers without an
+//! MCP client.
+//!
+//! Calls are evaluated on blocking threads, so that a request can time out while one is stuck.
 
 use std::{
     io,
@@ -12,77 +15,107 @@ use std::{
 
 use assay_engine::json::Json;
 use assay_runtime::Failure;
-use hyper::{Method, Request, body::Incoming};
+use hyper::{HeaderMap, Method, Request, body::Incoming};
 
-use super::{Server, Task, ToolCall, interpret};
+use super::{
+    Server,
+    call::{ToolCall, ToolResult},
+    dispatch::{Action, dispatch},
+};
 use crate::{
-    frame::{self, Reply},
+    frame::{self, Reply, Unreadable},
     http::{self, Response, headers},
+    lifecycle,
 };
 
+/// A bare call has no id, so it gets a number for the audit log.
+static NEXT_BARE_ID: AtomicUsize = AtomicUsize::new(1);
+
+const NOT_JSON: Failure =
+    Failure::InvalidRequest("the body must be JSON, with `name` and `arguments`");
+
+/// Serves until a signal says to stop.
 pub(super) fn serve(server: Arc<Server>, address: SocketAddr) -> io::Result<()> {
-    crate::lifecycle::on_all_cores(http::serve(address, server.timeout, move |request| {
-        server.clone().route(request)
-    }))
+    let grace = server.timeout;
+    let route = move |request| server.clone().route(request);
+    lifecycle::on_all_cores(http::serve(address, grace, route))
 }
 
 impl Server {
     async fn route(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
-        let is_mcp = match (head.uri.path().trim_end_matches('/'), &head.method) {
-            ("/mcp", &Method::POST) => true,
-            ("/tools/call", &Method::POST) => false,
-            ("/mcp" | "/tools/call", _) => return http::post_only(),
+        let is_mcp = match head.uri.path().trim_end_matches('/') {
+            "/mcp" => true,
+            "/tools/call" => false,
             _ => return http::plain(404, "not found"),
         };
+        if head.method != Method::POST {
+            return http::post_only();
+        }
         let Some(text) = http::read_message(body).await else {
             return http::plain(408, "the request did not arrive");
         };
         let started = Instant::now();
         let message = text.and_then(|text| http::unless_large(text.len(), || frame::parse(&text)));
-        if !is_mcp {
-            static REQUESTS: AtomicUsize = AtomicUsize::new(1);
-            let params = message.map_err(|it| {
-                it.failure.unwrap_or(Failure::InvalidRequest(
-                    "the body must be JSON, with `name` and `arguments`",
-                ))
-            });
-            let call = Arc::new(ToolCall {
-                started,
-                id: REQUESTS.fetch_add(1, Relaxed).into(),
-                is_modern: false,
-                params,
-            });
-            let (payload, failure) = self.call(&call).await;
-            return http::json(Reply {
-                status: failure.map_or(200, Failure::status),
-                line: frame::line(&payload),
-            });
-        }
-        if let Ok(message) = &message
-            && let Err(reply) = headers::check(&head.headers, message)
-        {
-            return http::json(reply);
-        }
-        match interpret(
-            message.as_ref().map_err(|it| &**it),
-            headers::version(&head.headers),
-            started,
-        ) {
-            Task::Nothing => http::plain(202, ""),
-            Task::Reply(reply) => http::json(reply),
-            Task::Call(call) => http::json(call.reply(self.call(&call).await)),
+        if is_mcp {
+            self.answer_mcp(&head.headers, message, started).await
+        } else {
+            self.answer_bare_call(message, started).await
         }
     }
 
-    async fn call(self: &Arc<Self>, call: &Arc<ToolCall>) -> (Json, Option<Failure>) {
-        let (server, work) = (self.clone(), call.clone());
-        let deciding = tokio::task::spawn_blocking(move || server.evaluate(&work));
-        let answer =
-            match tokio::time::timeout_at((call.started + self.timeout).into(), deciding).await {
-                Ok(answer) => answer.unwrap_or(Err(Failure::Internal)),
-                Err(_) => Err(Failure::Timeout),
-            };
+    async fn answer_mcp(
+        self: &Arc<Self>,
+        headers: &HeaderMap,
+        message: Result<Json, Box<Unreadable>>,
+        started: Instant,
+    ) -> Response {
+        if let Ok(message) = &message
+            && let Err(reply) = headers::check(headers, message)
+        {
+            return http::json(reply);
+        }
+        match dispatch(&message, headers::version(headers), started) {
+            Action::Ignore => http::plain(202, ""),
+            Action::Reply(reply) => http::json(reply),
+            Action::Evaluate(call) => {
+                let result = self.result_by_deadline(&call).await;
+                http::json(call.reply(&result))
+            }
+        }
+    }
+
+    /// The body is the `params` of a `tools/call`, and the response is the payload alone.
+    async fn answer_bare_call(
+        self: &Arc<Self>,
+        body: Result<Json, Box<Unreadable>>,
+        started: Instant,
+    ) -> Response {
+        let call = Arc::new(ToolCall {
+            started,
+            id: NEXT_BARE_ID.fetch_add(1, Relaxed).into(),
+            is_modern: false,
+            params: body.map_err(|unreadable| unreadable.failure.unwrap_or(NOT_JSON)),
+        });
+        let result = self.result_by_deadline(&call).await;
+        http::json(Reply {
+            status: result.failure.map_or(200, Failure::status),
+            line: frame::line(&result.payload),
+        })
+    }
+
+    async fn result_by_deadline(self: &Arc<Self>, call: &Arc<ToolCall>) -> ToolResult {
+        let evaluation = tokio::task::spawn_blocking({
+            let server = self.clone();
+            let call = call.clone();
+            move || server.evaluate(&call)
+        });
+        let deadline = call.started + self.timeout;
+        let answer = match tokio::time::timeout_at(deadline.into(), evaluation).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(_panicked)) => Err(Failure::Internal),
+            Err(_elapsed) => Err(Failure::Timeout),
+        };
         self.conclude(call, answer)
     }
 }
