@@ -1,31 +1,44 @@
-//! One line for each tool call. It names rules and tools, and never holds an argument.
+//! The audit log: one line for each tool call.
+//!
+//! A line names rules and tools, and never holds an argument, since arguments may be secret. Every
+//! call is counted in the metrics, whether or not its line is written.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use assay_engine::{
-    Decision, Policy, Verdict,
+    Decision, Policy, Verdict, Violation,
     json::{Json, Text},
     object,
 };
 
 use crate::{
-    Failure,
+    failure::Failure,
     log::{self, Level},
     metrics,
 };
 
+/// How much of a caller's text a line may hold.
+const MAX_TEXT_BYTES: usize = 256;
+
+/// The call that an audit line is about.
 pub struct Audit<'a> {
+    /// When the request arrived.
     pub started: Instant,
+    /// The id that the caller gave the request.
     pub request_id: Option<&'a Json>,
-    /// One of ours, never a caller's text: it labels metrics.
+    /// Which part of Assay answered. It labels metrics, so it is never a caller's text.
     pub tool: &'static str,
+    /// The agent's tool that was judged.
     pub target_tool: Option<&'a str>,
+    /// The policy that was in force.
     pub policy: &'a Policy,
 }
 
 /// How a call came out.
 pub struct Conclusion<'a> {
+    /// The verdict on the request as a whole.
     pub verdict: Verdict,
+    /// The decision on each call that the request had judged.
     pub decisions: &'a [Decision],
     /// Rules that are broken apart from any one call.
     pub unmet: &'a [Text],
@@ -33,75 +46,136 @@ pub struct Conclusion<'a> {
     pub fix_applied: bool,
 }
 
-fn short(text: &str) -> &str {
-    text.split_at(text.floor_char_boundary(256)).0
+impl Audit<'_> {
+    /// Counts the call in the metrics and, unless the log level is above `info`, writes its line.
+    pub fn write(&self, conclusion: Result<Conclusion, Failure>) {
+        let duration = self.started.elapsed();
+        let summary = match conclusion {
+            Ok(conclusion) => AuditSummary::of_conclusion(&conclusion),
+            Err(failure) => AuditSummary::of_failure(failure),
+        };
+        metrics::count(
+            self.tool,
+            summary.outcome,
+            summary.reason_code,
+            &summary.rules,
+            summary.fix_offered,
+            duration,
+        );
+        if log::enabled(Level::Info) {
+            log::json(&self.line(summary, duration));
+        }
+    }
+
+    fn line(&self, summary: AuditSummary, duration: Duration) -> Json {
+        let is_debugging = log::enabled(Level::Debug);
+        object! {
+            "time" => jiff::Timestamp::now().to_string(),
+            "request_id" => self.request_id.map_or(Json::Null, truncate_id),
+            "tool" => self.tool,
+            "target_tool" => self.target_tool.map_or(Json::Null, |tool| truncate(tool).into()),
+            "duration_us" => duration.as_micros() as usize,
+            "outcome" => summary.outcome,
+            "reason_code" => summary.reason_code,
+            "rules" => Json::list(summary.rules),
+            "fix_offered" => summary.fix_offered,
+            "fix_applied" => summary.fix_applied.then_some(true),
+            "policy_hash" => self.policy.hash(),
+            "rule_results" => is_debugging.then(|| self.rule_results(summary.decisions)),
+        }
+    }
+
+    /// What each rule that had a call to judge made of it, by the rule's id.
+    fn rule_results(&self, decisions: &[Decision]) -> Json {
+        let mut results = Vec::new();
+        for (position, id) in (0..).zip(self.policy.rule_ids()) {
+            if let Some(result) = rule_result(position, id, decisions) {
+                results.push((id.clone(), Json::from(result)));
+            }
+        }
+        Json::from_iter(results)
+    }
 }
 
-impl Audit<'_> {
-    pub fn write(&self, found: Result<Conclusion, Failure>) {
-        let duration = self.started.elapsed();
-        let (outcome, reason_code) = match found.as_ref().map(|it| it.verdict) {
-            Ok(Verdict::Allow) => ("allow", "OK"),
-            Ok(Verdict::Deny) => ("deny", "VIOLATION"),
-            Ok(Verdict::Ask) => ("ask", "APPROVAL"),
-            Err(failure) => ("error", failure.code()),
+/// What the line and the metrics say of a conclusion or a failure.
+struct AuditSummary<'a> {
+    outcome: &'static str,
+    reason_code: &'static str,
+    decisions: &'a [Decision],
+    /// The rules that refused or asked, sorted and each named once.
+    rules: Vec<&'a Text>,
+    fix_offered: bool,
+    fix_applied: bool,
+}
+
+impl<'a> AuditSummary<'a> {
+    fn of_conclusion(conclusion: &Conclusion<'a>) -> Self {
+        let (outcome, reason_code) = match conclusion.verdict {
+            Verdict::Allow => ("allow", "OK"),
+            Verdict::Deny => ("deny", "VIOLATION"),
+            Verdict::Ask => ("ask", "APPROVAL"),
         };
-        let (decisions, unmet, fix_applied) = found.map_or((&[][..], &[][..], false), |it| {
-            (it.decisions, it.unmet, it.fix_applied)
-        });
+        let decisions = conclusion.decisions;
         let mut rules: Vec<&Text> = decisions
             .iter()
-            .flat_map(|it| it.violations.iter().chain(&it.approvals))
-            .map(|it| &it.rule)
-            .chain(unmet)
+            .flat_map(|decision| decision.violations.iter().chain(&decision.approvals))
+            .map(|violation| &violation.rule)
+            .chain(conclusion.unmet)
             .collect();
         rules.sort_unstable();
         rules.dedup();
-        let fix_offered = fix_applied || decisions.iter().any(|it| it.fix.is_some());
-        metrics::count(
-            self.tool,
+        let has_fix = decisions.iter().any(|decision| decision.fix.is_some());
+        AuditSummary {
             outcome,
             reason_code,
-            &rules,
-            fix_offered,
-            duration,
-        );
-        if !log::enabled(Level::Info) {
-            return;
+            decisions,
+            rules,
+            fix_offered: has_fix || conclusion.fix_applied,
+            fix_applied: conclusion.fix_applied,
         }
-        log::json(&object! {
-            "time" => jiff::Timestamp::now().to_string(),
-            "request_id" => self.request_id.map_or(Json::Null, |id| if id.size(256) > 256 { short(&id.to_plain()).into() } else { id.clone() }),
-            "tool" => self.tool,
-            "target_tool" => self.target_tool.map_or(Json::Null, |tool| short(tool).into()),
-            "duration_us" => duration.as_micros() as usize,
-            "outcome" => outcome,
-            "reason_code" => reason_code,
-            "rules" => Json::list(rules),
-            "fix_offered" => fix_offered,
-            "fix_applied" => fix_applied.then_some(true),
-            "policy_hash" => self.policy.hash(),
-            "rule_results" => log::enabled(Level::Debug).then(|| self.rule_results(decisions)),
-        });
     }
 
-    fn rule_results(&self, decisions: &[Decision]) -> Json {
-        let result = |(position, id): (u32, &Text)| {
-            let names = |list: fn(&Decision) -> &[assay_engine::Violation]| {
-                decisions.iter().flat_map(list).any(|it| it.rule == *id)
-            };
-            let result = match () {
-                () if names(|it| &it.violations) => "fail",
-                () if names(|it| &it.approvals) => "ask",
-                () if names(|it| &it.warnings) => "warn",
-                () if decisions.iter().any(|it| it.applied.contains(&position)) => "pass",
-                () => return None,
-            };
-            Some((id.clone(), result.into()))
-        };
-        (0..)
-            .zip(self.policy.rule_ids())
-            .filter_map(result)
-            .collect()
+    fn of_failure(failure: Failure) -> Self {
+        AuditSummary {
+            outcome: "error",
+            reason_code: failure.code(),
+            decisions: &[],
+            rules: Vec::new(),
+            fix_offered: false,
+            fix_applied: false,
+        }
+    }
+}
+
+/// The worst that a rule made of any of the calls, or `None` if it had none to judge.
+fn rule_result(position: u32, id: &Text, decisions: &[Decision]) -> Option<&'static str> {
+    let is_in = |list: &[Violation]| list.iter().any(|violation| violation.rule == *id);
+    if decisions.iter().any(|decision| is_in(&decision.violations)) {
+        Some("fail")
+    } else if decisions.iter().any(|decision| is_in(&decision.approvals)) {
+        Some("ask")
+    } else if decisions.iter().any(|decision| is_in(&decision.warnings)) {
+        Some("warn")
+    } else if decisions
+        .iter()
+        .any(|decision| decision.applied.contains(&position))
+    {
+        Some("pass")
+    } else {
+        None
+    }
+}
+
+fn truncate(text: &str) -> &str {
+    let (start, _) = text.split_at(text.floor_char_boundary(MAX_TEXT_BYTES));
+    start
+}
+
+/// An id as it came, or the start of its text if it is too long.
+fn truncate_id(id: &Json) -> Json {
+    if id.size(MAX_TEXT_BYTES) > MAX_TEXT_BYTES {
+        truncate(&id.to_plain()).into()
+    } else {
+        id.clone()
     }
 }
