@@ -1,4 +1,7 @@
 //! Between Python's values and JSON, without losing a digit either way.
+//!
+//! Built-in types are read here, for speed. Models, dataclasses and the like are first made simpler
+//! by `assay_guard._values.unpack`.
 
 use assay_engine::json::{Json, MAX_DEPTH, Number, Text};
 use assay_runtime::Failure;
@@ -9,24 +12,32 @@ use pyo3::{
     types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType},
 };
 
+/// The failure for a value that has no JSON form.
 pub(crate) const NOT_JSON: Failure =
     Failure::InvalidRequest("a value is not one that JSON can hold");
 
+/// How many keys and indexes of a path an error shows.
+const SHOWN_PATH_SEGMENTS: usize = 8;
+
+/// Which of Python's values are taken as JSON.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reading {
+    /// Takes only what has a plain JSON form.
     Strict,
     /// Also takes dates, paths and the like, as text.
     Lenient,
 }
 
+/// Why a value cannot be read as JSON, and where in it the trouble is.
 pub(crate) struct Unreadable {
-    /// From the inside out.
+    /// Segments such as `.key` and `[0]`, from the inside out.
     path: Vec<String>,
     cause: Cause,
 }
 
 enum Cause {
-    Kind(String),
+    /// What the value is, in words that can follow "is".
+    Unsupported(String),
     TooDeep,
     Raised(PyErr),
 }
@@ -47,12 +58,18 @@ impl From<PyErr> for Unreadable {
 }
 
 impl Unreadable {
-    fn inside(mut self, step: String) -> Unreadable {
-        self.path.push(step);
+    fn unsupported(what: impl Into<String>) -> Unreadable {
+        Cause::Unsupported(what.into()).into()
+    }
+
+    fn inside(mut self, segment: String) -> Unreadable {
+        self.path.push(segment);
         self
     }
 
-    /// An interrupt is no fault of the value, and goes on to the caller.
+    /// The failure to answer with.
+    ///
+    /// An interrupt is no fault of the value, so it is raised to the caller instead.
     pub(crate) fn failure(&self, py: Python) -> PyResult<Failure> {
         match &self.cause {
             Cause::Raised(error) if !error.is_instance_of::<PyException>(py) => {
@@ -63,10 +80,12 @@ impl Unreadable {
         }
     }
 
+    /// A message that says which part of the value is wrong, and why.
     pub(crate) fn describe(&self) -> String {
-        let path: String = self.path.iter().rev().take(8).map(String::as_str).collect();
+        let outermost = self.path.iter().rev().take(SHOWN_PATH_SEGMENTS);
+        let path: String = outermost.map(String::as_str).collect();
         let what = match &self.cause {
-            Cause::Kind(kind) => format!("is {kind}, which JSON cannot hold"),
+            Cause::Unsupported(kind) => format!("is {kind}, which JSON cannot hold"),
             Cause::TooDeep => "contains itself, or is nested deeper than 128 levels".into(),
             Cause::Raised(error) => format!("cannot be read as JSON: {error}"),
         };
@@ -78,122 +97,170 @@ impl Unreadable {
     }
 }
 
-fn decimal(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+fn decimal_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     DECIMAL.import(py, "decimal", "Decimal")
 }
 
+/// Reads a Python value as JSON.
 pub(crate) fn to_json(value: &Bound<PyAny>, reading: Reading) -> Result<Json, Unreadable> {
+    // Two levels are left for the message that carries the value.
     read(value, reading, MAX_DEPTH - 2)
 }
 
-fn read(value: &Bound<PyAny>, reading: Reading, depth: usize) -> Result<Json, Unreadable> {
-    let number = |text: &str| {
-        Number::parse(text)
-            .map(Json::Number)
-            .ok_or_else(|| Cause::Kind(text.to_owned()).into())
-    };
+fn read(value: &Bound<PyAny>, reading: Reading, levels_left: usize) -> Result<Json, Unreadable> {
     if let Ok(text) = value.cast::<PyString>() {
         return Ok(text.to_str()?.into());
-    } else if let Ok(flag) = value.cast::<PyBool>() {
+    }
+    // A `bool` is also an `int`, so it must be tried first.
+    if let Ok(flag) = value.cast::<PyBool>() {
         return Ok(flag.is_true().into());
-    } else if value.is_instance_of::<PyInt>() {
-        // Through `Decimal`, since `str` refuses very long integers and a subclass may print as a name.
-        return value.extract::<i64>().map_or_else(
-            |_| number(decimal(value.py())?.call1((value,))?.str()?.to_str()?),
-            |it| Ok(it.into()),
-        );
-    } else if let Ok(float) = value.cast::<PyFloat>() {
-        return number(&format!("{:?}", float.value()));
-    } else if value.is_none() {
+    }
+    if value.is_instance_of::<PyInt>() {
+        return read_int(value);
+    }
+    if let Ok(float) = value.cast::<PyFloat>() {
+        return parse_number(&format!("{:?}", float.value()));
+    }
+    if value.is_none() {
         return Ok(Json::Null);
     }
-    let depth = depth.checked_sub(1).ok_or(Cause::TooDeep)?;
-    if let Ok(members) = value.cast::<PyDict>() {
-        let mut read_members = Vec::with_capacity(members.len());
-        for (key, member) in members {
-            let key = match key.cast::<PyString>() {
-                Ok(key) => Text::from(key.to_str()?),
-                Err(_) if reading == Reading::Lenient => key.str()?.to_str()?.into(),
-                Err(_) => {
-                    return Err(Cause::Kind("a dict with a key that is not a str".into()).into());
-                }
-            };
-            let member =
-                read(&member, reading, depth).map_err(|it| it.inside(format!(".{key}")))?;
-            read_members.push((key, member));
-        }
-        let object = Json::from_iter(read_members);
-        let repeats = reading == Reading::Lenient
-            && object
-                .as_object()
-                .is_some_and(|it| it.repeated_key().is_some());
-        if repeats {
-            Err(Cause::Kind("a dict whose keys are the same as text".into()).into())
-        } else {
-            Ok(object)
-        }
+
+    let levels_left = levels_left.checked_sub(1).ok_or(Cause::TooDeep)?;
+    if let Ok(dict) = value.cast::<PyDict>() {
+        read_dict(dict, reading, levels_left)
     } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
-        let item = |(index, item): (usize, PyResult<Bound<PyAny>>)| {
-            read(&item?, reading, depth).map_err(|it| it.inside(format!("[{index}]")))
-        };
-        value
-            .try_iter()?
-            .enumerate()
-            .map(item)
-            .collect::<Result<_, _>>()
-            .map(Json::Array)
-    } else if value.is_instance(decimal(value.py())?)? {
-        number(value.str()?.to_str()?)
+        read_sequence(value, reading, levels_left)
+    } else if value.is_instance(decimal_type(value.py())?)? {
+        parse_number(value.str()?.to_str()?)
     } else {
-        static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        match UNPACK
-            .import(value.py(), "assay_guard._values", "unpack")?
-            .call1((value, reading == Reading::Lenient))?
-            .extract()?
-        {
-            Some((simpler, true)) => read(&simpler, Reading::Lenient, depth),
-            Some((simpler, false)) => read(&simpler, reading, depth),
-            None => Err(Cause::Kind(format!("of type {}", value.get_type().name()?)).into()),
-        }
+        read_unpacked(value, reading, levels_left)
     }
 }
 
+fn read_int(int: &Bound<PyAny>) -> Result<Json, Unreadable> {
+    if let Ok(small) = int.extract::<i64>() {
+        return Ok(small.into());
+    }
+    // `Decimal` gives the digits, since `str` refuses very long integers and a subclass may print
+    // as a name.
+    let decimal = decimal_type(int.py())?.call1((int,))?;
+    parse_number(decimal.str()?.to_str()?)
+}
+
+/// Fails for the infinities and NaN.
+fn parse_number(text: &str) -> Result<Json, Unreadable> {
+    match Number::parse(text) {
+        Some(number) => Ok(Json::Number(number)),
+        None => Err(Unreadable::unsupported(text)),
+    }
+}
+
+fn read_dict(
+    dict: &Bound<PyDict>,
+    reading: Reading,
+    levels_left: usize,
+) -> Result<Json, Unreadable> {
+    let mut members = Vec::with_capacity(dict.len());
+    for (key, value) in dict {
+        let key = read_key(&key, reading)?;
+        let value = read(&value, reading, levels_left)
+            .map_err(|unreadable| unreadable.inside(format!(".{key}")))?;
+        members.push((key, value));
+    }
+    let json = Json::from_iter(members);
+    // Keys such as `1` and `"1"` become one when they are read as text.
+    if reading == Reading::Lenient
+        && let Some(object) = json.as_object()
+        && object.repeated_key().is_some()
+    {
+        return Err(Unreadable::unsupported(
+            "a dict whose keys are the same as text",
+        ));
+    }
+    Ok(json)
+}
+
+fn read_key(key: &Bound<PyAny>, reading: Reading) -> Result<Text, Unreadable> {
+    if let Ok(text) = key.cast::<PyString>() {
+        return Ok(text.to_str()?.into());
+    }
+    match reading {
+        Reading::Lenient => Ok(key.str()?.to_str()?.into()),
+        Reading::Strict => Err(Unreadable::unsupported(
+            "a dict with a key that is not a str",
+        )),
+    }
+}
+
+fn read_sequence(
+    sequence: &Bound<PyAny>,
+    reading: Reading,
+    levels_left: usize,
+) -> Result<Json, Unreadable> {
+    let items = sequence.try_iter()?.enumerate().map(|(index, item)| {
+        read(&item?, reading, levels_left)
+            .map_err(|unreadable| unreadable.inside(format!("[{index}]")))
+    });
+    Ok(Json::Array(items.collect::<Result<_, _>>()?))
+}
+
+/// Reads a value of any other type, by way of the simpler value that stands for it.
+fn read_unpacked(
+    value: &Bound<PyAny>,
+    reading: Reading,
+    levels_left: usize,
+) -> Result<Json, Unreadable> {
+    static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let unpack = UNPACK.import(value.py(), "assay_guard._values", "unpack")?;
+    let unpacked = unpack.call1((value, reading == Reading::Lenient))?;
+    let Some((simpler, is_lenient_inside)) = unpacked.extract()? else {
+        let type_name = value.get_type().name()?;
+        return Err(Unreadable::unsupported(format!("of type {type_name}")));
+    };
+    let reading = if is_lenient_inside {
+        Reading::Lenient
+    } else {
+        reading
+    };
+    read(&simpler, reading, levels_left)
+}
+
+/// Makes a Python value of JSON.
 pub(crate) fn to_python<'py>(py: Python<'py>, value: &Json) -> PyResult<Bound<'py, PyAny>> {
-    Ok(match value {
-        Json::Null => py.None().into_bound(py),
-        Json::Bool(flag) => PyBool::new(py, *flag).to_owned().into_any(),
-        Json::String(text) => PyString::new(py, text).into_any(),
-        Json::Number(number) => from_number(py, number)?,
-        Json::Array(items) => PyList::new(
-            py,
-            items
-                .iter()
-                .map(|item| to_python(py, item))
-                .collect::<PyResult<Vec<_>>>()?,
-        )?
-        .into_any(),
+    match value {
+        Json::Null => Ok(py.None().into_bound(py)),
+        Json::Bool(flag) => Ok(PyBool::new(py, *flag).to_owned().into_any()),
+        Json::String(text) => Ok(PyString::new(py, text).into_any()),
+        Json::Number(number) => number_to_python(py, number),
+        Json::Array(items) => {
+            let items = items.iter().map(|item| to_python(py, item));
+            let items: Vec<_> = items.collect::<PyResult<_>>()?;
+            Ok(PyList::new(py, items)?.into_any())
+        }
         Json::Object(object) => {
             let dict = PyDict::new(py);
-            object.members().iter().try_for_each(|(key, member)| {
-                dict.set_item(key.as_str(), to_python(py, member)?)
-            })?;
-            dict.into_any()
+            for (key, member) in object.members() {
+                dict.set_item(key.as_str(), to_python(py, member)?)?;
+            }
+            Ok(dict.into_any())
         }
-    })
+    }
 }
 
 /// An `int`, or a `float` if that has the same digits, or else a `Decimal`.
-fn from_number<'py>(py: Python<'py>, number: &Number) -> PyResult<Bound<'py, PyAny>> {
+fn number_to_python<'py>(py: Python<'py>, number: &Number) -> PyResult<Bound<'py, PyAny>> {
     if let Some(small) = number.as_i64() {
         return Ok(PyInt::new(py, small).into_any());
     }
-    let exact = || decimal(py)?.call1((number.as_str(),));
-    match number.as_str().parse::<f64>() {
-        _ if number.is_written_as_integer() => exact()?.call_method0("__int__"),
-        Ok(float) if Number::parse(&format!("{float:?}")).as_ref() == Some(number) => {
-            Ok(PyFloat::new(py, float).into_any())
-        }
-        _ => exact(),
+    let to_decimal = || decimal_type(py)?.call1((number.as_str(),));
+    if number.is_written_as_integer() {
+        return to_decimal()?.call_method0("__int__");
     }
+    if let Ok(float) = number.as_str().parse::<f64>()
+        && Number::parse(&format!("{float:?}")).as_ref() == Some(number)
+    {
+        return Ok(PyFloat::new(py, float).into_any());
+    }
+    to_decimal()
 }

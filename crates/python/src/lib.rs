@@ -1,4 +1,7 @@
 //! `assay_guard._native`: the engine and the enforcer, for the pure-Python package around them.
+//!
+//! The checks answer through the same code as the MCP server's tools, so that a policy gives the
+//! same payloads in both.
 
 mod admission;
 mod convert;
@@ -17,6 +20,9 @@ use assay_runtime::{
 use convert::{Reading, to_json, to_python};
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
 
+/// Up to this size, deciding takes less time than getting the interpreter back can.
+const SMALL_REQUEST_BYTES: usize = 4096;
+
 create_exception!(
     assay_guard,
     PolicyError,
@@ -24,6 +30,7 @@ create_exception!(
     "The policy does not load. The message says where and why."
 );
 
+/// A loaded policy.
 #[pyclass(frozen, subclass, module = "assay_guard._native")]
 struct Engine {
     policy: Arc<assay_engine::Policy>,
@@ -55,11 +62,8 @@ impl Engine {
         target_tool: &Bound<'py, PyAny>,
         args: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.answer(
-            target_tool.py(),
-            Tool::CheckArgs,
-            [("target_tool", Some(target_tool)), ("args", Some(args))],
-        )
+        let parameters = [("target_tool", Some(target_tool)), ("args", Some(args))];
+        self.answer(target_tool.py(), Tool::CheckArgs, parameters)
     }
 
     /// Judges the call's place in history, and gives the payload of `assay_check_sequence`.
@@ -96,14 +100,13 @@ impl Engine {
 }
 
 impl Engine {
+    /// The payload that `tool` gives for the parameters, of which any that is `None` is left out.
     fn answer<'py, const N: usize>(
         &self,
         py: Python<'py>,
         tool: Tool,
         parameters: [(&'static str, Option<&Bound<'py, PyAny>>); N],
     ) -> PyResult<Bound<'py, PyAny>> {
-        /// Below this size a decision takes less time than getting the interpreter back can.
-        const SMALL_BYTES: usize = 4096;
         let mut members = Vec::with_capacity(N);
         for (name, value) in parameters {
             let Some(value) = value else { continue };
@@ -113,39 +116,45 @@ impl Engine {
             }
         }
         let arguments = Json::from_iter(members);
-        let answer = || {
-            let answer = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
-                tool.answer(self.policy.clone(), &arguments, meter)
-            });
-            answer.map_or_else(Failure::payload, |answer| answer.payload)
+        let payload = if arguments.size(SMALL_REQUEST_BYTES) > SMALL_REQUEST_BYTES {
+            py.detach(|| self.payload(tool, &arguments))
+        } else {
+            self.payload(tool, &arguments)
         };
-        to_python(
-            py,
-            &if arguments.size(SMALL_BYTES) > SMALL_BYTES {
-                py.detach(answer)
-            } else {
-                answer()
-            },
-        )
+        to_python(py, &payload)
+    }
+
+    fn payload(&self, tool: Tool, arguments: &Json) -> Json {
+        let answer = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
+            tool.answer(self.policy.clone(), arguments, meter)
+        });
+        match answer {
+            Ok(answer) => answer.payload,
+            Err(failure) => failure.payload(),
+        }
     }
 }
 
+/// The JSON text of a value, with every digit of its numbers.
 #[pyfunction]
 fn dumps(value: &Bound<PyAny>) -> PyResult<String> {
-    to_json(value, Reading::Strict)
-        .map(|json| json.to_text())
-        .map_err(|unreadable| PyValueError::new_err(unreadable.describe()))
+    match to_json(value, Reading::Strict) {
+        Ok(json) => Ok(json.to_text()),
+        Err(unreadable) => Err(PyValueError::new_err(unreadable.describe())),
+    }
 }
 
+/// The value of a JSON text, with every digit of its numbers.
 #[pyfunction]
 fn loads<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    let json = Json::parse_within(text, 2 * assay_engine::json::MAX_DEPTH);
-    to_python(
-        py,
-        &json.map_err(|error| PyValueError::new_err(error.to_string()))?,
-    )
+    // A payload wraps the caller's values, so it may be nested deeper than a request may.
+    match Json::parse_within(text, 2 * assay_engine::json::MAX_DEPTH) {
+        Ok(json) => to_python(py, &json),
+        Err(error) => Err(PyValueError::new_err(error.to_string())),
+    }
 }
 
+/// The payload for a failure: `timeout`, `not_json`, or else an internal one.
 #[pyfunction]
 fn failure<'py>(py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyAny>> {
     let failure = match kind {
@@ -156,6 +165,7 @@ fn failure<'py>(py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyAny>> {
     to_python(py, &failure.payload())
 }
 
+/// Runs the `assay` command with these arguments, and gives its exit status.
 #[pyfunction]
 fn main(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| assay_guard::main(arguments))
