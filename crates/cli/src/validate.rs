@@ -1,4 +1,7 @@
-//! `assay validate`.
+//! `assay validate`: finding the mistakes in a policy before it is put in force.
+//!
+//! With `--tools` the policy is also held against a server's tools, since a rule for a misspelt
+//! tool loads but never applies.
 
 use std::path::Path;
 
@@ -10,6 +13,7 @@ use crate::{
     terminal::{self, GOOD, counted, paint, safe},
 };
 
+/// Loads the policy, prints its problems and gives the exit status.
 pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
     let policy = policy_files::load(&options.path)?;
     terminal::diagnose(policy.warnings());
@@ -29,30 +33,28 @@ pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
     Ok(0)
 }
 
-/// A `tools/list` result, the response around it, or the bare list.
+/// Reads a `tools/list` result, the response around it, or the bare list.
 fn read_tools(path: &Path) -> Result<Vec<Json>, Error> {
     let source = policy_files::source(path, "")?;
     let listing = Json::parse(source.text.as_bytes()).map_err(|error| {
-        let line = 1 + source
-            .text
-            .bytes()
-            .take(error.offset)
-            .filter(|byte| *byte == b'\n')
-            .count();
+        let line = line_at(&source.text, error.offset);
         format!("{}:{line}: {error}", source.path)
     })?;
     let result = listing.get("result").unwrap_or(&listing);
-    let tools = result
-        .get("tools")
-        .unwrap_or(result)
-        .as_array()
-        .filter(|tools| tools.iter().all(|tool| tool.str("name").is_some()));
-    Ok(tools
-        .ok_or_else(|| {
-            format!(
-                "`{}` is not a `tools/list` result: expected {{\"tools\": [{{\"name\": …}}]}}",
-                source.path
-            )
-        })?
-        .to_vec())
+    let list = result.get("tools").unwrap_or(result);
+    if let Some(tools) = list.as_array()
+        && tools.iter().all(|tool| tool.str("name").is_some())
+    {
+        return Ok(tools.to_vec());
+    }
+    Err(Error::Other(format!(
+        "`{}` is not a `tools/list` result: expected {{\"tools\": [{{\"name\": …}}]}}",
+        source.path
+    )))
+}
+
+/// The number of the line that holds the byte at `offset`, from 1.
+fn line_at(text: &str, offset: usize) -> usize {
+    let before = text.bytes().take(offset);
+    1 + before.filter(|byte| *byte == b'\n').count()
 }
