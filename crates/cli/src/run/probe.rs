@@ -1,9 +1,13 @@
-//! Turning each assertion into a policy and a scope, so that all go through the one evaluator.
+//! Turning each assertion into a probe: a policy and a scope.
+//!
+//! Every type of assertion thus goes through the one evaluator, and means in a suite just what the
+//! same rules mean live.
 
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use assay_engine::{
@@ -16,46 +20,81 @@ use assay_runtime::policy_files;
 
 use super::{
     results::{CheckError, Code},
-    suite::{Assertion, Kind, Suite},
+    suite::{Assertion, AssertionType, Criterion, Suite},
 };
 use crate::terminal;
 
+/// An assertion in the form that the engine can judge calls by.
 pub(super) struct Probe {
     pub(super) policy: Arc<Policy>,
     pub(super) scope: Scope,
-    /// Only the calls that this policy blocks are judged.
-    only: Option<Policy>,
-    /// Where the policy has rules for other tools too, the assertion stands for them all under this name.
+    /// The assertion's `tool` as a blocklist, so that it takes globs and groups as a policy does.
+    /// Only the calls that it blocks are judged.
+    tool_filter: Option<Policy>,
+    /// If set, `not_exercised` lists this name in place of the policy's rules, most of which are
+    /// for tools that the assertion is not about.
     pub(super) name: Option<Text>,
-    /// The tools whose schemas a server gave and we cannot compile.
+    /// The tools whose schemas a server gave and that do not compile.
     pub(super) uncompiled: Vec<Text>,
 }
 
 impl Probe {
+    fn new(policy: Arc<Policy>, scope: Scope) -> Probe {
+        Probe {
+            policy,
+            scope,
+            tool_filter: None,
+            name: None,
+            uncompiled: Vec::new(),
+        }
+    }
+
+    /// Whether the assertion is about calls to `tool`.
     pub(super) fn judges(&self, tool: &str) -> bool {
-        self.only
+        self.tool_filter
             .as_ref()
-            .is_none_or(|only| only.never_allows(tool))
+            .is_none_or(|filter| filter.never_allows(tool))
+    }
+
+    /// Refuses an assertion that could never fail, since that is most likely a mistake.
+    fn require_rules(&self, tools: &[Text]) -> Result<(), CheckError> {
+        for tool in tools {
+            let is_pattern = tool.contains(['*', '@']);
+            if !is_pattern && self.has_no_rule_for(tool) {
+                let message = format!("the policy has no schema or check for `{tool}`");
+                return Err(policy_error(message));
+            }
+        }
+        if self.policy.rules_covered(self.scope).next().is_none() {
+            let message = "the policy has no rule of the kind that this assertion checks";
+            return Err(policy_error(message));
+        }
+        Ok(())
+    }
+
+    /// Decides a call without arguments, and sees whether any rule takes notice of it.
+    fn has_no_rule_for(&self, tool: &Text) -> bool {
+        let call = Call {
+            tool: tool.clone(),
+            args: None,
+            time: None,
+        };
+        self.policy
+            .decide(&call, self.scope, &NoHistory, &Meter::unlimited())
+            .is_ok_and(|decision| decision.lacks_args.is_none() && decision.applied.is_empty())
     }
 }
 
-type Loaded = Result<Arc<Policy>, CheckError>;
-
-/// Loads each policy and asks each server once.
+/// Makes the probes of a suite. It loads each policy and asks each server only once.
 pub(super) struct Preparer<'a> {
     suite: &'a Suite,
-    policies: HashMap<PathBuf, Loaded>,
+    policies: HashMap<PathBuf, Result<Arc<Policy>, CheckError>>,
+    /// The tools of each server, by its URL.
     servers: HashMap<Text, Result<Vec<Json>, CheckError>>,
 }
 
-fn unloadable(cause: impl ToString) -> CheckError {
-    CheckError {
-        code: Code::Policy,
-        message: cause.to_string(),
-    }
-}
-
 impl<'a> Preparer<'a> {
+    /// A preparer that has loaded nothing yet.
     pub(super) fn new(suite: &'a Suite) -> Self {
         Preparer {
             suite,
@@ -64,163 +103,146 @@ impl<'a> Preparer<'a> {
         }
     }
 
+    /// The probe for an assertion, or why the assertion cannot be checked.
     pub(super) fn prepare(&mut self, assertion: &Assertion) -> Result<Probe, CheckError> {
-        let scope = match assertion.kind {
-            Kind::ArgsValid => Scope::ArgsAlone,
-            Kind::SequenceValid => Scope::SequenceAlone,
-            Kind::ToolBlocklist => Scope::NameAlone,
-            Kind::Policy => Scope::Everything,
+        let Some(Criterion { key, value }) = &assertion.criterion else {
+            if assertion.kind == AssertionType::ToolBlocklist {
+                let message = "`tool_blocklist` has no `blocked` to check against";
+                return Err(policy_error(message));
+            }
+            return self.probe_of_files(&self.suite.policy_path(), assertion);
         };
-        let whole = |policy| Probe {
-            policy,
-            scope,
-            only: None,
-            name: None,
-            uncompiled: Vec::new(),
+        let inline_policy = match *key {
+            "policy" => {
+                let path = self.suite.folder.join(path_or_url(value)?.as_str());
+                return self.probe_of_files(&path, assertion);
+            }
+            "server" => return self.probe_of_server(path_or_url(value)?, assertion),
+            "blocked" => self.load_inline("blocklist", value.clone())?,
+            "rules" => self.load_inline("rules", value.clone())?,
+            // `schema` and `arguments` are keys of a tool in a policy too.
+            _ => self.load_inline("tools", tools_section(assertion, key, value))?,
         };
-        let tools: Vec<_> = assertion
-            .tool
-            .iter()
-            .flat_map(Node::one_or_many)
-            .map(|it| it.to_json().to_plain())
-            .collect();
-        let text = |node: &Node| {
-            node.to_json()
-                .as_text()
-                .cloned()
-                .ok_or_else(|| unloadable("`policy` and `server` take a path and a URL"))
+        Ok(Probe::new(Arc::new(inline_policy), scope_of(assertion)))
+    }
+
+    fn probe_of_files(&mut self, path: &Path, assertion: &Assertion) -> Result<Probe, CheckError> {
+        let policy = self
+            .policies
+            .entry(path.to_owned())
+            .or_insert_with(|| load_policy(path))
+            .clone()?;
+        let probe = Probe::new(policy, scope_of(assertion));
+        probe.require_rules(&tool_names(assertion))?;
+        self.limit_to_tools(probe, assertion)
+    }
+
+    fn probe_of_server(&mut self, url: Text, assertion: &Assertion) -> Result<Probe, CheckError> {
+        let tools = self
+            .servers
+            .entry(url)
+            .or_insert_with_key(|url| ask_server(url, self.suite.timeout))
+            .clone()?;
+        let (policy, uncompiled) = Policy::of_server(&tools);
+        let probe = Probe {
+            name: Some("args_valid".into()),
+            uncompiled,
+            // This scope judges names too, since a tool that the server lacks is a violation.
+            ..Probe::new(Arc::new(policy), Scope::Args)
         };
-        let mut probe = match &assertion.source {
-            None if assertion.kind == Kind::ToolBlocklist => {
-                return Err(unloadable(
-                    "`tool_blocklist` has no `blocked` to check against",
-                ));
-            }
-            None => whole(self.load(&self.suite_policy())?),
-            Some(("policy", path)) => {
-                whole(self.load(&self.suite.folder.join(text(path)?.as_str()))?)
-            }
-            Some(("server", url)) => {
-                let (policy, uncompiled) = Policy::of_server(&self.list(text(url)?)?);
-                Probe {
-                    scope: Scope::Args,
-                    name: Some("args_valid".into()),
-                    uncompiled,
-                    ..whole(Arc::new(policy))
-                }
-            }
-            Some(("blocked", node)) => {
-                return Ok(whole(self.inline("blocklist", node.clone())?.into()));
-            }
-            Some(("rules", node)) => return Ok(whole(self.inline("rules", node.clone())?.into())),
-            Some((key, node)) => {
-                let entry = Node::map(&node.span, [(*key, node.clone())]);
-                let keys = tools
-                    .iter()
-                    .map(Text::as_str)
-                    .chain(tools.is_empty().then_some("*"));
-                return Ok(whole(
-                    self.inline(
-                        "tools",
-                        Node::map(&node.span, keys.map(|tool| (tool, entry.clone()))),
-                    )?
-                    .into(),
-                ));
-            }
-        };
-        if probe.name.is_none() {
-            has_something_to_check(&probe, &tools)?;
-        }
+        self.limit_to_tools(probe, assertion)
+    }
+
+    /// Applies the assertion's `tool`, if it has one.
+    fn limit_to_tools(&self, mut probe: Probe, assertion: &Assertion) -> Result<Probe, CheckError> {
         if let Some(tool) = &assertion.tool {
-            (probe.only, probe.name) = (
-                Some(self.inline("blocklist", tool.clone())?),
-                Some(format!("args_valid:{}", tools.join(",")).into()),
-            );
+            probe.tool_filter = Some(self.load_inline("blocklist", tool.clone())?);
+            probe.name = Some(format!("args_valid:{}", tool_names(assertion).join(",")).into());
         }
         Ok(probe)
     }
 
-    fn suite_policy(&self) -> PathBuf {
-        self.suite
-            .policy
-            .clone()
-            .unwrap_or_else(|| self.suite.folder.join("policies"))
-    }
-
-    fn load(&mut self, path: &Path) -> Loaded {
-        let load = || {
-            let policy = policy_files::load(path).map_err(unloadable)?;
-            terminal::diagnose(policy.warnings());
-            Ok(Arc::new(policy))
-        };
-        self.policies
-            .entry(path.to_owned())
-            .or_insert_with(load)
-            .clone()
-    }
-
-    /// A policy of one key, with the groups and `failed_when` of the suite's policy where it could need them.
-    fn inline(&mut self, key: &str, value: Node) -> Result<Policy, CheckError> {
-        let path = self.suite_policy();
-        let is_needed = key == "rules" || value.to_json().to_text().contains("\"@");
-        let has_policy = self.suite.policy.is_some() || path.exists();
-        let setting = if is_needed && has_policy {
-            policy_files::sources(&path).map_err(unloadable)?
+    /// Loads a policy whose only key is `key`.
+    ///
+    /// It may use the groups and `failed_when` of the suite's policy. That is read only where it
+    /// could be needed, so that a mistake in it does not spoil unrelated assertions.
+    fn load_inline(&self, key: &str, value: Node) -> Result<Policy, CheckError> {
+        let path = self.suite.policy_path();
+        let needs_suite_policy = key == "rules" || may_name_a_group(&value);
+        let has_suite_policy = self.suite.policy.is_some() || path.exists();
+        let suite_sources = if needs_suite_policy && has_suite_policy {
+            policy_files::sources(&path).map_err(policy_error)?
         } else {
             Vec::new()
         };
-        let policy = Policy::load_within(&Node::map(&value.span.clone(), [(key, value)]), &setting)
-            .map_err(unloadable)?;
+        let span = value.span.clone();
+        let root = Node::map(&span, [(key, value)]);
+        let policy = Policy::load_within(&root, &suite_sources).map_err(policy_error)?;
         terminal::diagnose(policy.warnings());
         Ok(policy)
     }
+}
 
-    fn list(&mut self, url: Text) -> Result<Vec<Json>, CheckError> {
-        let list = |url: &Text| {
-            list_tools(
-                &Endpoint::Url {
-                    url: url.to_string(),
-                    token: None,
-                },
-                self.suite.timeout,
-            )
-            .map_err(|error| CheckError {
-                code: Code::Server,
-                message: format!(
-                    "cannot list the tools of {}: {error}",
-                    url.split('?').next().unwrap_or_default()
-                ),
-            })
-        };
-        self.servers.entry(url).or_insert_with_key(list).clone()
+fn scope_of(assertion: &Assertion) -> Scope {
+    match assertion.kind {
+        AssertionType::ArgsValid => Scope::ArgsAlone,
+        AssertionType::SequenceValid => Scope::SequenceAlone,
+        AssertionType::ToolBlocklist => Scope::NameAlone,
+        AssertionType::Policy => Scope::Everything,
     }
 }
 
-fn has_something_to_check(probe: &Probe, tools: &[Text]) -> Result<(), CheckError> {
-    let has_no_rule = |tool: &&Text| {
-        let decision = probe.policy.decide(
-            &Call {
-                tool: (*tool).clone(),
-                args: None,
-                time: None,
-            },
-            probe.scope,
-            &NoHistory,
-            &Meter::unlimited(),
-        );
-        !tool.contains(['*', '@'])
-            && decision.is_ok_and(|it| it.lacks_args.is_none() && it.applied.is_empty())
+/// The names, globs and groups in the assertion's `tool`.
+fn tool_names(assertion: &Assertion) -> Vec<Text> {
+    let Some(tool) = &assertion.tool else {
+        return Vec::new();
     };
-    match (
-        tools.iter().find(has_no_rule),
-        probe.policy.rules_covered(probe.scope).next(),
-    ) {
-        (Some(tool), _) => Err(unloadable(format!(
-            "the policy has no schema or check for `{tool}`"
-        ))),
-        (None, None) => Err(unloadable(
-            "the policy has no rule of the kind that this assertion checks",
-        )),
-        (None, Some(_)) => Ok(()),
+    let names = tool.one_or_many().iter();
+    names.map(|name| name.to_json().to_plain()).collect()
+}
+
+/// A policy's `tools`, giving `key: value` to the assertion's tools, or to all if it names none.
+fn tools_section(assertion: &Assertion, key: &str, value: &Node) -> Node {
+    let mut tools = tool_names(assertion);
+    if tools.is_empty() {
+        tools.push("*".into());
     }
+    let entry = Node::map(&value.span, [(key, value.clone())]);
+    let entries = tools.iter().map(|tool| (tool.as_str(), entry.clone()));
+    Node::map(&value.span, entries)
+}
+
+/// Whether some text in `node` may start with `@`.
+fn may_name_a_group(node: &Node) -> bool {
+    node.to_json().to_text().contains("\"@")
+}
+
+fn path_or_url(node: &Node) -> Result<Text, CheckError> {
+    match node.to_json().as_text() {
+        Some(text) => Ok(text.clone()),
+        None => Err(policy_error("`policy` and `server` take a path and a URL")),
+    }
+}
+
+fn load_policy(path: &Path) -> Result<Arc<Policy>, CheckError> {
+    let policy = policy_files::load(path).map_err(policy_error)?;
+    terminal::diagnose(policy.warnings());
+    Ok(Arc::new(policy))
+}
+
+fn ask_server(url: &str, timeout: Duration) -> Result<Vec<Json>, CheckError> {
+    let endpoint = Endpoint::Url {
+        url: url.to_owned(),
+        token: None,
+    };
+    list_tools(&endpoint, timeout).map_err(|error| {
+        // A query may hold a secret, and reports are shared.
+        let without_query = url.split('?').next().unwrap_or_default();
+        let message = format!("cannot list the tools of {without_query}: {error}");
+        CheckError::new(Code::Server, message)
+    })
+}
+
+fn policy_error(cause: impl ToString) -> CheckError {
+    CheckError::new(Code::Policy, cause.to_string())
 }

@@ -1,3 +1,8 @@
+//! A suite: tests, each of which holds some traces to some assertions.
+//!
+//! An assertion's schema or rules stay YAML here. They are loaded later, so that a mistake in them
+//! is only that assertion's error.
+
 use std::{
     path::{Path, PathBuf},
     time::Duration,
@@ -7,32 +12,12 @@ use assay_engine::{json::Text, yaml::Node};
 
 use super::inputs::Pattern;
 
+/// The default of `timeout_ms`.
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The default of `traces`.
+pub(super) const DEFAULT_TRACES: &str = "traces";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum OnError {
-    Block,
-    Allow,
-}
-
-impl OnError {
-    pub(super) fn as_str(self) -> &'static str {
-        if self == OnError::Block {
-            "block"
-        } else {
-            "allow"
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    ToolBlocklist,
-    ArgsValid,
-    SequenceValid,
-    Policy,
-}
-
+/// The tests of a run, and the settings that they share.
 pub(super) struct Suite {
     pub(super) name: Text,
     /// What its paths are relative to.
@@ -40,35 +25,9 @@ pub(super) struct Suite {
     /// `None` for the default, `policies/`.
     pub(super) policy: Option<PathBuf>,
     pub(super) traces: Vec<Pattern>,
+    /// How long one assertion may take over one trace, or a server to list its tools.
     pub(super) timeout: Duration,
     pub(super) tests: Vec<Test>,
-}
-
-pub(super) struct Test {
-    pub(super) id: Text,
-    pub(super) tags: Vec<Text>,
-    pub(super) expects_failure: bool,
-    pub(super) traces: Option<Vec<Pattern>>,
-    pub(super) assertions: Vec<Assertion>,
-}
-
-pub(super) struct Assertion {
-    pub(super) kind: Kind,
-    pub(super) on_error: OnError,
-    pub(super) tool: Option<Node>,
-    /// What it checks against, by its key. `None` for the suite's policy.
-    pub(super) source: Option<(&'static str, Node)>,
-}
-
-impl Assertion {
-    pub(super) fn whole_policy(on_error: OnError) -> Assertion {
-        Assertion {
-            kind: Kind::Policy,
-            on_error,
-            tool: None,
-            source: None,
-        }
-    }
 }
 
 impl Suite {
@@ -81,14 +40,97 @@ impl Suite {
             traces: None,
             assertions: vec![Assertion::whole_policy(OnError::Block)],
         };
-        let traces = vec![Pattern::new(Path::new(""), "traces")];
         Suite {
             name: "policy".into(),
             folder: PathBuf::new(),
             policy: None,
-            traces,
+            traces: vec![Pattern::new(Path::new(""), DEFAULT_TRACES)],
             timeout: DEFAULT_TIMEOUT,
             tests: vec![test],
+        }
+    }
+
+    /// Where the suite's policy is, or would be by default.
+    pub(super) fn policy_path(&self) -> PathBuf {
+        match &self.policy {
+            Some(path) => path.clone(),
+            None => self.folder.join("policies"),
+        }
+    }
+}
+
+/// Assertions that pass or fail together.
+pub(super) struct Test {
+    pub(super) id: Text,
+    pub(super) tags: Vec<Text>,
+    /// `expect: fail`: every trace must have a violation.
+    pub(super) expects_failure: bool,
+    /// `None` for the suite's traces.
+    pub(super) traces: Option<Vec<Pattern>>,
+    /// Never empty.
+    pub(super) assertions: Vec<Assertion>,
+}
+
+impl Test {
+    /// Whether `--tag wanted` selects the test.
+    pub(super) fn has_tag(&self, wanted: &str) -> bool {
+        self.tags.iter().any(|tag| tag.as_str() == wanted)
+    }
+}
+
+/// One thing that a test checks of its traces.
+pub(super) struct Assertion {
+    pub(super) kind: AssertionType,
+    pub(super) on_error: OnError,
+    /// The tools that an `args_valid` assertion is limited to.
+    pub(super) tool: Option<Node>,
+    /// `None` for the suite's policy.
+    pub(super) criterion: Option<Criterion>,
+}
+
+impl Assertion {
+    /// The assertion that the traces keep all of the suite's policy.
+    pub(super) fn whole_policy(on_error: OnError) -> Assertion {
+        Assertion {
+            kind: AssertionType::Policy,
+            on_error,
+            tool: None,
+            criterion: None,
+        }
+    }
+}
+
+/// The `type` of an assertion.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AssertionType {
+    ToolBlocklist,
+    ArgsValid,
+    SequenceValid,
+    Policy,
+}
+
+/// What an assertion checks against, as it is written.
+pub(super) struct Criterion {
+    /// Such as `schema`, `rules` or `server`.
+    pub(super) key: &'static str,
+    pub(super) value: Node,
+}
+
+/// What a check that cannot be carried out does to its test.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum OnError {
+    /// The test has an error, which fails the run.
+    Block,
+    /// The test only has a warning.
+    Allow,
+}
+
+impl OnError {
+    /// The word that suites and reports use.
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            OnError::Block => "block",
+            OnError::Allow => "allow",
         }
     }
 }

@@ -1,5 +1,7 @@
-//! The suite file. A mistake in its own keys makes it unusable; one in an assertion's schema, rules
-//! or policy is only that assertion's error.
+//! Reading a suite from its YAML file.
+//!
+//! A mistake in the suite's own keys makes it unusable. Reading goes on after one, with a default
+//! in its place, so that all mistakes are reported together.
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
@@ -11,190 +13,168 @@ use assay_runtime::policy_files::{self, LoadError};
 
 use super::{
     inputs::Pattern,
-    suite::{Assertion, DEFAULT_TIMEOUT, Kind, OnError, Suite, Test},
+    suite::{
+        Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
+    },
 };
 
-const KINDS: [(&str, Kind); 4] = [
-    ("tool_blocklist", Kind::ToolBlocklist),
-    ("args_valid", Kind::ArgsValid),
-    ("sequence_valid", Kind::SequenceValid),
-    ("policy", Kind::Policy),
+const SUITE_KEYS: [&str; 6] = [
+    "configVersion",
+    "suite",
+    "policy",
+    "traces",
+    "settings",
+    "tests",
+];
+const SETTINGS_KEYS: [&str; 2] = ["on_error", "timeout_ms"];
+const TEST_KEYS: [&str; 7] = [
+    "id",
+    "description",
+    "tags",
+    "on_error",
+    "expect",
+    "traces",
+    "assertions",
 ];
 
-impl Kind {
-    /// The keys that say what to check against, of which an assertion has at most one.
-    fn sources(self) -> &'static [&'static str] {
-        match self {
-            Kind::ToolBlocklist => &["blocked"],
-            Kind::ArgsValid => &["schema", "arguments", "policy", "server"],
-            Kind::SequenceValid => &["rules", "policy"],
-            Kind::Policy => &["policy"],
-        }
+const ASSERTION_TYPES: [(&str, AssertionType); 4] = [
+    ("tool_blocklist", AssertionType::ToolBlocklist),
+    ("args_valid", AssertionType::ArgsValid),
+    ("sequence_valid", AssertionType::SequenceValid),
+    ("policy", AssertionType::Policy),
+];
+
+/// The keys that say what to check against, of which an assertion has at most one.
+fn criterion_keys(kind: AssertionType) -> &'static [&'static str] {
+    match kind {
+        AssertionType::ToolBlocklist => &["blocked"],
+        AssertionType::ArgsValid => &["schema", "arguments", "policy", "server"],
+        AssertionType::SequenceValid => &["rules", "policy"],
+        AssertionType::Policy => &["policy"],
     }
 }
 
-impl Suite {
-    pub(super) fn read(path: &Path) -> Result<Suite, LoadError> {
-        let source = policy_files::source(
-            path,
-            &path.file_name().unwrap_or_default().to_string_lossy(),
-        )?;
-        let mut reader = Reader {
-            folder: path.parent().unwrap_or(Path::new("")),
-            problems: Diagnostics::default(),
-            ids: HashSet::new(),
-        };
-        let suite =
-            Node::parse(&source, &mut reader.problems).map(|root| reader.suite(&root, path));
-        suite
-            .filter(|_| reader.problems.errors() == 0)
-            .ok_or(LoadError::Invalid(reader.problems))
+fn assertion_keys(kind: AssertionType) -> Vec<Key> {
+    let mut names = vec!["type", "on_error"];
+    names.extend(criterion_keys(kind));
+    if kind == AssertionType::ArgsValid {
+        names.push("tool");
     }
+    names.into_iter().map(Key::named).collect()
 }
 
-struct Reader<'a> {
+/// Reads the suite at `path`.
+pub(super) fn read(path: &Path) -> Result<Suite, LoadError> {
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let source = policy_files::source(path, &file_name)?;
+    let mut problems = Diagnostics::default();
+    let Some(root) = Node::parse(&source, &mut problems) else {
+        return Err(LoadError::Invalid(problems));
+    };
+    let mut reader = SuiteReader {
+        folder: path.parent().unwrap_or(Path::new("")),
+        problems,
+        test_ids: HashSet::new(),
+    };
+    let default_name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let suite = reader.suite(&root, &default_name);
+    if reader.problems.errors() > 0 {
+        return Err(LoadError::Invalid(reader.problems));
+    }
+    Ok(suite)
+}
+
+struct SuiteReader<'a> {
     folder: &'a Path,
     problems: Diagnostics,
-    ids: HashSet<Text>,
+    test_ids: HashSet<Text>,
 }
 
-impl Reader<'_> {
-    fn suite(&mut self, root: &Node, path: &Path) -> Suite {
-        let fields = self.problems.fields(
-            root,
-            &[
-                "configVersion",
-                "suite",
-                "policy",
-                "traces",
-                "settings",
-                "tests",
-            ]
-            .map(Key::named),
-        );
+impl SuiteReader<'_> {
+    fn suite(&mut self, root: &Node, default_name: &str) -> Suite {
+        let fields = self.problems.fields(root, &SUITE_KEYS.map(Key::named));
         if let Some(version) = fields.get("configVersion") {
             self.problems.choice(version, &[("1", ())]);
         }
-        let (mut on_error, mut timeout) = (OnError::Block, DEFAULT_TIMEOUT);
+        let name = fields
+            .get("suite")
+            .and_then(|node| self.problems.text(node));
+        let policy = fields
+            .get("policy")
+            .and_then(|node| self.problems.text(node));
+        let traces = self.traces(root);
+
+        let mut on_error = OnError::Block;
+        let mut timeout = None;
         if let Some(settings) = fields.get("settings") {
             self.problems
-                .fields(settings, &["on_error", "timeout_ms"].map(Key::named));
+                .fields(settings, &SETTINGS_KEYS.map(Key::named));
             on_error = self.on_error(settings, on_error);
-            timeout = settings
-                .get("timeout_ms")
-                .and_then(|node| self.milliseconds(node))
-                .unwrap_or(timeout);
+            timeout = self.timeout(settings);
         }
-        let tests = fields
-            .require("tests", &mut self.problems)
-            .map(Node::one_or_many)
-            .unwrap_or_default();
+
+        let mut tests = Vec::new();
+        if let Some(written) = fields.require("tests", &mut self.problems) {
+            for node in written.one_or_many() {
+                if let Some(test) = self.test(node, on_error) {
+                    tests.push(test);
+                }
+            }
+        }
         Suite {
-            name: fields
-                .get("suite")
-                .and_then(|it| self.problems.text(it))
-                .unwrap_or_else(|| {
-                    path.file_stem()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into()
-                }),
+            name: name.unwrap_or_else(|| default_name.into()),
             folder: self.folder.to_owned(),
-            policy: fields
-                .get("policy")
-                .and_then(|it| self.problems.text(it))
-                .map(|it| self.folder.join(it.as_str())),
-            traces: self
-                .traces(root)
-                .unwrap_or_else(|| vec![Pattern::new(self.folder, "traces")]),
-            timeout,
-            tests: tests
-                .iter()
-                .filter_map(|test| self.test(test, on_error))
-                .collect(),
+            policy: policy.map(|path| self.folder.join(path.as_str())),
+            traces: traces.unwrap_or_else(|| vec![Pattern::new(self.folder, DEFAULT_TRACES)]),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            tests,
         }
     }
 
-    fn milliseconds(&mut self, node: &Node) -> Option<Duration> {
-        let count = node
-            .scalar()
-            .and_then(Json::as_number)
-            .and_then(|it| it.as_str().parse::<u32>().ok())
-            .filter(|it| *it > 0);
-        count
-            .map(|it| Duration::from_millis(it.into()))
-            .or_else(|| {
-                self.problems.fail(
-                    &node.span,
-                    "expected a whole number of milliseconds, above 0",
-                )
-            })
+    fn timeout(&mut self, settings: &Node) -> Option<Duration> {
+        let node = settings.get("timeout_ms")?;
+        if let Some(number) = node.scalar().and_then(Json::as_number)
+            && let Ok(milliseconds) = number.as_str().parse::<u32>()
+            && milliseconds > 0
+        {
+            return Some(Duration::from_millis(milliseconds.into()));
+        }
+        let message = "expected a whole number of milliseconds, above 0";
+        self.problems.fail(&node.span, message)
     }
 
     fn on_error(&mut self, owner: &Node, inherited: OnError) -> OnError {
-        owner
-            .get("on_error")
-            .and_then(|it| {
-                self.problems
-                    .choice(it, &[("block", OnError::Block), ("allow", OnError::Allow)])
-            })
-            .unwrap_or(inherited)
+        let Some(node) = owner.get("on_error") else {
+            return inherited;
+        };
+        let choices = [("block", OnError::Block), ("allow", OnError::Allow)];
+        self.problems.choice(node, &choices).unwrap_or(inherited)
     }
 
     fn traces(&mut self, owner: &Node) -> Option<Vec<Pattern>> {
-        Some(
-            self.problems
-                .texts(owner.get("traces")?)
-                .iter()
-                .map(|it| Pattern::new(self.folder, it))
-                .collect(),
-        )
+        let texts = self.problems.texts(owner.get("traces")?);
+        let patterns = texts.iter().map(|text| Pattern::new(self.folder, text));
+        Some(patterns.collect())
     }
 
     fn test(&mut self, node: &Node, inherited: OnError) -> Option<Test> {
-        let fields = self.problems.fields(
-            node,
-            &[
-                "id",
-                "description",
-                "tags",
-                "on_error",
-                "expect",
-                "traces",
-                "assertions",
-            ]
-            .map(Key::named),
-        );
+        let fields = self.problems.fields(node, &TEST_KEYS.map(Key::named));
         let on_error = self.on_error(node, inherited);
-        let written = fields
-            .get("assertions")
-            .map(Node::one_or_many)
-            .unwrap_or_default();
-        let mut assertions: Vec<_> = written
-            .iter()
-            .filter_map(|it| self.assertion(it, on_error))
-            .collect();
-        assertions.extend(
-            written
-                .is_empty()
-                .then(|| Assertion::whole_policy(on_error)),
-        );
-        let tags = fields
-            .get("tags")
-            .map(|it| self.problems.texts(it))
-            .unwrap_or_default();
+        let assertions = self.assertions(fields.get("assertions"), on_error);
+        let tags = match fields.get("tags") {
+            Some(tags) => self.problems.texts(tags),
+            None => Vec::new(),
+        };
         let expects_failure = fields
             .get("expect")
-            .and_then(|it| self.problems.choice(it, &[("pass", false), ("fail", true)]))
-            == Some(true);
-        let written_id = fields.require("id", &mut self.problems)?;
-        let id = self.problems.text(written_id)?;
-        if !self.ids.insert(id.clone()) {
-            self.problems
-                .error(&written_id.span, format!("the id `{id}` is repeated"));
-        }
+            .and_then(|expect| {
+                self.problems
+                    .choice(expect, &[("pass", false), ("fail", true)])
+            })
+            .unwrap_or(false);
+        let id = fields.require("id", &mut self.problems)?;
         Some(Test {
-            id,
+            id: self.test_id(id)?,
             tags,
             expects_failure,
             traces: self.traces(node),
@@ -202,37 +182,55 @@ impl Reader<'_> {
         })
     }
 
-    fn assertion(&mut self, node: &Node, inherited: OnError) -> Option<Assertion> {
-        let Some(written) = node.get("type") else {
-            return self
-                .problems
-                .fail(&node.span, "an assertion is a map with a `type`");
-        };
-        let kind = self.problems.choice(written, &KINDS)?;
-        let names = ["type", "on_error"]
-            .iter()
-            .chain(kind.sources())
-            .chain((kind == Kind::ArgsValid).then_some(&"tool"));
-        self.problems.fields(
-            node,
-            &names.map(|name| Key::named(name)).collect::<Vec<_>>(),
-        );
-        let mut sources = kind
-            .sources()
-            .iter()
-            .filter_map(|key| Some((*key, node.get(key)?.clone())));
-        let source = sources.next();
-        if let Some(((first, _), (second, at))) = source.as_ref().zip(sources.next()) {
-            self.problems.error(
-                &at.span,
-                format!("an assertion has `{first}` or `{second}`, not both"),
-            );
+    fn test_id(&mut self, node: &Node) -> Option<Text> {
+        let id = self.problems.text(node)?;
+        if !self.test_ids.insert(id.clone()) {
+            let message = format!("the id `{id}` is repeated");
+            self.problems.error(&node.span, message);
         }
+        Some(id)
+    }
+
+    /// A test that lists no assertions checks the whole policy.
+    fn assertions(&mut self, list: Option<&Node>, on_error: OnError) -> Vec<Assertion> {
+        let written = list.map(Node::one_or_many).unwrap_or_default();
+        if written.is_empty() {
+            return vec![Assertion::whole_policy(on_error)];
+        }
+        written
+            .iter()
+            .filter_map(|node| self.assertion(node, on_error))
+            .collect()
+    }
+
+    fn assertion(&mut self, node: &Node, inherited: OnError) -> Option<Assertion> {
+        let Some(written_type) = node.get("type") else {
+            let message = "an assertion is a map with a `type`";
+            return self.problems.fail(&node.span, message);
+        };
+        let kind = self.problems.choice(written_type, &ASSERTION_TYPES)?;
+        self.problems.fields(node, &assertion_keys(kind));
         Some(Assertion {
             kind,
+            criterion: self.criterion(node, kind),
             on_error: self.on_error(node, inherited),
             tool: node.get("tool").cloned(),
-            source,
         })
+    }
+
+    fn criterion(&mut self, assertion: &Node, kind: AssertionType) -> Option<Criterion> {
+        let mut written = criterion_keys(kind).iter().filter_map(|&key| {
+            let value = assertion.get(key)?.clone();
+            Some(Criterion { key, value })
+        });
+        let first = written.next()?;
+        if let Some(second) = written.next() {
+            let message = format!(
+                "an assertion has `{}` or `{}`, not both",
+                first.key, second.key
+            );
+            self.problems.error(&second.value.span, message);
+        }
+        Some(first)
     }
 }
