@@ -1,110 +1,178 @@
+//! Giving a test its status, from what was found in its files.
+//!
+//! A test must not pass for want of evidence. Whatever kept a trace from being checked is an
+//! error, and the `on_error` of each assertion says whether that error fails the run.
+
 use std::collections::HashSet;
 
+use assay_engine::json::Text;
+
 use super::{
-    results::{CheckError, Code, File, Standing, Status, TestResult, Trace},
-    schedule::{Plan, Planned},
+    results::{CheckError, Code, File, Standing, Status, TestError, TestResult, Trace},
+    schedule::{Schedule, ScheduledAssertion, ScheduledTest},
     suite::OnError,
 };
 
-impl<'a> Plan<'a> {
-    pub(super) fn conclude(&self, planned: &Planned<'a>, files: &'a [File]) -> TestResult<'a> {
-        let files: Vec<_> = planned
-            .files
+/// The result of one test. `files` are those of the whole run, in the schedule's order.
+pub(super) fn grade<'a>(
+    scheduled: &ScheduledTest<'a>,
+    schedule: &Schedule,
+    files: &'a [File],
+) -> TestResult<'a> {
+    let own_files = scheduled
+        .files
+        .iter()
+        .filter_map(|&number| files.get(number));
+    let own_assertions = schedule.assertions.get(scheduled.assertions.clone());
+    let grader = Grader {
+        scheduled,
+        assertions: own_assertions.unwrap_or_default(),
+        files: own_files.collect(),
+    };
+    let errors = grader.errors();
+    let missed = grader.missed();
+    let has_failed = if scheduled.test.expects_failure {
+        !missed.is_empty()
+    } else {
+        grader.traces().any(|trace| grader.has_violation(trace))
+    };
+    TestResult {
+        test: scheduled.test,
+        status: status(has_failed, &errors),
+        assertions: scheduled.assertions.clone(),
+        errors,
+        missed,
+        not_exercised: grader.not_exercised(),
+        files: grader.files,
+    }
+}
+
+fn status(has_failed: bool, errors: &[TestError]) -> Status {
+    if has_failed {
+        Status::Fail
+    } else if errors.iter().any(|error| error.on_error == OnError::Block) {
+        Status::Error
+    } else if !errors.is_empty() {
+        Status::Warn
+    } else {
+        Status::Pass
+    }
+}
+
+/// One test with its own assertions and files.
+struct Grader<'s, 'a> {
+    scheduled: &'s ScheduledTest<'a>,
+    assertions: &'s [ScheduledAssertion],
+    files: Vec<&'a File>,
+}
+
+impl<'a> Grader<'_, 'a> {
+    fn traces(&self) -> impl Iterator<Item = &'a Trace> {
+        self.files.iter().flat_map(|file| &file.traces)
+    }
+
+    /// Files are shared, so a trace may also hold the findings and errors of other tests.
+    fn owns(&self, assertion: usize) -> bool {
+        self.scheduled.assertions.contains(&assertion)
+    }
+
+    fn has_violation(&self, trace: &Trace) -> bool {
+        trace
+            .findings
             .iter()
-            .filter_map(|number| files.get(*number))
-            .collect();
-        let traces = || {
-            files
-                .iter()
-                .flat_map(|file| file.traces.iter().map(move |trace| (*file, trace)))
-        };
-        let mut shared: Vec<_> = planned
-            .unavailable
+            .any(|finding| finding.standing == Standing::Violation && self.owns(finding.assertion))
+    }
+
+    /// The errors of every assertion. Each is listed once for each `on_error` that it falls under.
+    fn errors(&self) -> Vec<TestError> {
+        let input_errors = self.input_errors();
+        let mut errors = Vec::new();
+        let mut seen = HashSet::new();
+        for (number, assertion) in self.scheduled.assertions.clone().zip(self.assertions) {
+            let on_error = assertion.on_error;
+            let mut add = |error| {
+                if seen.insert((error, on_error)) {
+                    errors.push(TestError::new(error, on_error));
+                }
+            };
+            if let Err(error) = &assertion.probe {
+                add(error);
+            }
+            for error in &input_errors {
+                add(error);
+            }
+            for (owner, error) in self.traces().flat_map(|trace| &trace.errors) {
+                if *owner == number {
+                    add(error);
+                }
+            }
+        }
+        errors
+    }
+
+    /// What is wrong with the test's traces, whichever assertion reads them.
+    fn input_errors(&self) -> Vec<CheckError> {
+        let mut errors = self.scheduled.unavailable.clone();
+        for file in &self.files {
+            errors.extend_from_slice(&file.errors);
+        }
+        if errors.is_empty() && self.traces().all(|trace| trace.calls == 0) {
+            errors.push(CheckError::new(
+                Code::Trace,
+                "the test's traces hold no call at all",
+            ));
+        }
+        if self.scheduled.test.expects_failure {
+            for file in &self.files {
+                if file.traces.is_empty() && file.errors.is_empty() {
+                    let message = format!("`{}` holds no trace to catch", file.name);
+                    errors.push(CheckError::new(Code::Trace, message));
+                }
+            }
+        }
+        errors
+    }
+
+    /// The traces in which an `expect: fail` test found no violation.
+    ///
+    /// A trace that was not wholly checked is left out, since its error is reported instead.
+    fn missed(&self) -> Vec<(&'a File, &'a Trace)> {
+        let mut missed = Vec::new();
+        if !self.scheduled.test.expects_failure {
+            return missed;
+        }
+        for &file in &self.files {
+            for trace in &file.traces {
+                if !self.has_violation(trace) && self.was_wholly_checked(file, trace) {
+                    missed.push((file, trace));
+                }
+            }
+        }
+        missed
+    }
+
+    fn was_wholly_checked(&self, file: &File, trace: &Trace) -> bool {
+        let all_are_ready = self
+            .assertions
             .iter()
-            .chain(files.iter().flat_map(|file| &file.errors))
-            .cloned()
-            .collect();
-        if shared.is_empty() && traces().all(|(_, trace)| trace.calls == 0) {
-            shared.push(CheckError {
-                code: Code::Trace,
-                message: "the test's traces hold no call at all".into(),
-            });
-        }
-        let is_void = |file: &&&File| {
-            planned.test.expects_failure && file.traces.is_empty() && file.errors.is_empty()
-        };
-        shared.extend(files.iter().filter(is_void).map(|file| CheckError {
-            code: Code::Trace,
-            message: format!("`{}` holds no trace to catch", file.name),
-        }));
-        let assertions = || {
-            planned
-                .assertions
-                .clone()
-                .filter_map(|number| Some((number, self.assertions.get(number)?)))
-        };
-        let (mut errors, mut seen) = (Vec::new(), HashSet::new());
-        for (number, assertion) in assertions() {
-            let own = traces()
-                .flat_map(|(_, trace)| &trace.errors)
-                .filter(|(owner, _)| *owner == number)
-                .map(|(_, error)| error);
-            let all = assertion
-                .probe
-                .as_ref()
-                .err()
-                .into_iter()
-                .chain(&shared)
-                .chain(own);
-            errors.extend(
-                all.filter(|error| seen.insert((*error, assertion.on_error)))
-                    .map(|error| (error.clone(), assertion.on_error)),
-            );
-        }
-        let is_caught = |trace: &Trace| {
-            trace.findings.iter().any(|it| {
-                it.standing == Standing::Violation && planned.assertions.contains(&it.assertion)
-            })
-        };
-        // A trace that was not wholly checked is that error's to answer for.
-        let was_checked = |file: &File, trace: &Trace| {
-            assertions().all(|(number, it)| {
-                it.probe.is_ok() && trace.errors.iter().all(|(owner, _)| *owner != number)
-            }) && (file.errors.is_empty() || file.traces.len() > 1)
-        };
-        let missed: Vec<_> = traces()
-            .filter(|(file, trace)| {
-                planned.test.expects_failure && !is_caught(trace) && was_checked(file, trace)
-            })
-            .collect();
-        let status = match () {
-            () if !missed.is_empty()
-                || !planned.test.expects_failure && traces().any(|(_, trace)| is_caught(trace)) =>
-            {
-                Status::Fail
+            .all(|assertion| assertion.probe.is_ok());
+        let has_error = trace.errors.iter().any(|(owner, _)| self.owns(*owner));
+        // A damaged line can be laid to a trace only if the file has no other trace.
+        let is_damaged = !file.errors.is_empty() && file.traces.len() == 1;
+        all_are_ready && !has_error && !is_damaged
+    }
+
+    /// The rules that had no call to judge, each named once.
+    fn not_exercised(&self) -> Vec<Text> {
+        let mut ids = Vec::new();
+        let mut seen = HashSet::new();
+        for assertion in self.assertions {
+            for id in assertion.not_exercised() {
+                if seen.insert(id.clone()) {
+                    ids.push(id);
+                }
             }
-            () if errors
-                .iter()
-                .any(|(_, on_error)| *on_error == OnError::Block) =>
-            {
-                Status::Error
-            }
-            () if !errors.is_empty() => Status::Warn,
-            () => Status::Pass,
-        };
-        let mut named = HashSet::new();
-        let not_exercised = assertions()
-            .flat_map(|(_, it)| it.not_exercised())
-            .filter(|id| named.insert(id.clone()))
-            .collect();
-        TestResult {
-            test: planned.test,
-            status,
-            files: files.clone(),
-            assertions: planned.assertions.clone(),
-            errors,
-            missed,
-            not_exercised,
         }
+        ids
     }
 }

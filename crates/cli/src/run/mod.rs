@@ -1,4 +1,8 @@
-//! `assay run`: a suite's tests over recorded traces. Each file is read once, whichever tests use it.
+//! `assay run`: a suite's tests over recorded traces.
+//!
+//! A run has four steps. [`schedule`] works out which assertions read which files,
+//! [`trace_files`] checks each file, [`grade`] gives each test its status, and [`report`] writes
+//! what was found. Traces can be large, so each file is read once, whichever tests use it.
 
 mod grade;
 mod inputs;
@@ -11,53 +15,64 @@ mod suite;
 mod suite_file;
 mod trace_files;
 
-use std::{collections::BTreeSet, io, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use inputs::Pattern;
 use results::{Report, Status};
-use schedule::Plan;
-use suite::Suite;
+use schedule::Schedule;
+use suite::{Suite, Test};
 
 use crate::{Error, arguments};
 
+const DEFAULT_SUITE: &str = "assay.yaml";
+
+/// Runs a suite, writes its reports and gives the exit status.
 pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
-    let suite = choose_suite(options)?;
-    let plan = Plan::new(&suite);
+    let mut suite = choose_suite(options)?;
+    override_paths(&mut suite, options);
+    select_tests(&mut suite, &options.tags)?;
+    let schedule = Schedule::new(&suite);
     report::refuse_to_replace_traces(options)?;
-    let pool = rayon::ThreadPoolBuilder::new()
-        .stack_size(assay_runtime::threads::STACK_BYTES)
-        .build()
-        .map_err(io::Error::other)?;
-    let files = pool.install(|| plan.check_files(suite.timeout, options));
+
+    let files = trace_files::check_all(&schedule, suite.timeout, options)?;
+    let tests = schedule
+        .tests
+        .iter()
+        .map(|test| grade::grade(test, &schedule, &files));
     let report = Report {
         suite: &suite.name,
         files: &files,
-        tests: plan
-            .tests
-            .iter()
-            .map(|test| plan.conclude(test, &files))
-            .collect(),
+        tests: tests.collect(),
     };
     report::write_all(&report, options)?;
-    Ok(u8::from(
-        report.count(Status::Fail) + report.count(Status::Error) > 0
-            || options.strict && report.has_doubts(),
-    ))
+
+    let has_failed = report.count(Status::Fail) > 0
+        || report.count(Status::Error) > 0
+        || (options.strict && report.has_doubts());
+    Ok(u8::from(has_failed))
 }
 
 fn choose_suite(options: &arguments::Run) -> Result<Suite, Error> {
-    let mut suite = match (&options.config, &options.policy) {
-        (None, Some(_)) => Suite::of_policy(),
-        (None, None) if !Path::new("assay.yaml").exists() => {
-            return Err(
-                "there is no `assay.yaml` here; give `--config SUITE` or `--policy PATH`"
-                    .to_owned()
-                    .into(),
-            );
-        }
-        (config, _) => Suite::read(config.as_deref().unwrap_or(Path::new("assay.yaml")))?,
-    };
-    suite.policy = options.policy.clone().or(suite.policy);
+    if let Some(path) = &options.config {
+        return Ok(suite_file::read(path)?);
+    }
+    if options.policy.is_some() {
+        return Ok(Suite::of_policy());
+    }
+    let path = Path::new(DEFAULT_SUITE);
+    if !path.exists() {
+        return Err(Error::Other(format!(
+            "there is no `{DEFAULT_SUITE}` here; give `--config SUITE` or `--policy PATH`"
+        )));
+    }
+    Ok(suite_file::read(path)?)
+}
+
+/// Puts the command line's policy and traces in place of the suite's.
+fn override_paths(suite: &mut Suite, options: &arguments::Run) {
+    if let Some(policy) = &options.policy {
+        suite.policy = Some(policy.clone());
+    }
     if !options.traces.is_empty() {
         suite.traces = options
             .traces
@@ -65,26 +80,30 @@ fn choose_suite(options: &arguments::Run) -> Result<Suite, Error> {
             .map(|text| Pattern::new(Path::new(""), text))
             .collect();
     }
-    let known: BTreeSet<_> = suite
-        .tests
-        .iter()
-        .flat_map(|test| test.tags.clone())
-        .collect();
-    suite.tests.retain(|test| {
-        options.tags.is_empty()
-            || test
-                .tags
-                .iter()
-                .any(|tag| options.tags.iter().any(|wanted| wanted == tag))
-    });
-    match (suite.tests.is_empty(), options.tags.is_empty()) {
-        (false, _) => Ok(suite),
-        (true, true) => Err("no test is selected: the suite has none".to_owned().into()),
-        (true, false) => Err(format!(
-            "no test is selected by the tag {}; the suite's tags are [{}]",
-            options.tags.join(" or "),
-            Vec::from_iter(known).join(", ")
-        )
-        .into()),
+}
+
+/// Keeps the tests that have one of the `wanted` tags, or all tests if no tag is wanted.
+///
+/// To select nothing is an error, or a misspelt tag would pass in CI.
+fn select_tests(suite: &mut Suite, wanted: &[String]) -> Result<(), Error> {
+    if wanted.is_empty() {
+        if suite.tests.is_empty() {
+            return Err(Error::Other(
+                "no test is selected: the suite has none".into(),
+            ));
+        }
+        return Ok(());
     }
+    let is_selected = |test: &Test| wanted.iter().any(|tag| test.has_tag(tag));
+    if !suite.tests.iter().any(is_selected) {
+        let tags = suite.tests.iter().flat_map(|test| &test.tags);
+        let known: BTreeSet<&str> = tags.map(|tag| tag.as_str()).collect();
+        return Err(Error::Other(format!(
+            "no test is selected by the tag {}; the suite's tags are [{}]",
+            wanted.join(" or "),
+            Vec::from_iter(known).join(", ")
+        )));
+    }
+    suite.tests.retain(is_selected);
+    Ok(())
 }

@@ -1,14 +1,15 @@
 //! What a run found, in the form that every report is written from.
+//!
+//! Findings are kept with their trace, since tests share files. A test picks out its own by the
+//! numbers of its assertions.
 
 use std::ops::Range;
 
-use assay_engine::{
-    Decision, NextCall, Violation,
-    json::{Json, Text},
-};
+use assay_engine::{Decision, Fix, NextCall, Violation, json::Text};
 
 use super::suite::{OnError, Test};
 
+/// What kept a check from being carried out.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Code {
     Trace,
@@ -19,6 +20,7 @@ pub(super) enum Code {
 }
 
 impl Code {
+    /// The code as reports give it.
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Code::Trace => "E_TRACE",
@@ -37,28 +39,53 @@ pub(super) struct CheckError {
     pub(super) message: String,
 }
 
+impl CheckError {
+    /// An error with a message for the user.
+    pub(super) fn new(code: Code, message: impl Into<String>) -> CheckError {
+        CheckError {
+            code,
+            message: message.into(),
+        }
+    }
+}
+
+/// How a finding counts towards its test.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
+    /// A rule was broken, and nothing stopped that.
     Violation,
     /// The proxy refused the call, so it fails no test.
     Stopped,
+    /// Only rules that warn were broken.
     Warned,
+}
+
+/// The call that a finding is about.
+#[derive(PartialEq, Eq)]
+pub(super) struct FlaggedCall {
+    /// Among the calls of its trace, from 0.
+    pub(super) position: usize,
+    pub(super) tool: Text,
+    /// The start of the arguments' text.
+    pub(super) args: Option<Text>,
 }
 
 /// What one assertion holds against one call, or against a trace as a whole.
 pub(super) struct Finding {
+    /// The number of the assertion.
     pub(super) assertion: usize,
     pub(super) standing: Standing,
-    /// The call's position, its tool, and the start of its arguments. `None` for an obligation.
-    pub(super) call: Option<(usize, Text, Option<Text>)>,
+    /// `None` for an obligation.
+    pub(super) call: Option<FlaggedCall>,
     pub(super) line: usize,
     pub(super) violations: Box<[Violation]>,
     pub(super) warnings: Box<[Violation]>,
-    pub(super) fix: Option<assay_engine::Fix>,
+    pub(super) fix: Option<Fix>,
     pub(super) next_calls: Box<[NextCall]>,
 }
 
 impl Finding {
+    /// The finding for a decision, where `call` has the fields of a [`FlaggedCall`] in order.
     pub(super) fn new(
         assertion: usize,
         standing: Standing,
@@ -66,40 +93,46 @@ impl Finding {
         line: usize,
         decision: Decision,
     ) -> Finding {
-        let asked = decision
-            .approvals
-            .into_iter()
-            .filter(|_| standing != Standing::Warned);
-        let unapproved = asked.map(|it| Violation {
-            message: format!("Not approved: {}", it.message).into(),
-            ..it
-        });
-        let violations = decision.violations.into_iter().chain(unapproved).collect();
+        let mut violations = decision.violations;
+        if standing != Standing::Warned {
+            for approval in decision.approvals {
+                violations.push(Violation {
+                    message: format!("Not approved: {}", approval.message).into(),
+                    ..approval
+                });
+            }
+        }
         Finding {
             assertion,
             standing,
-            call,
+            call: call.map(|(position, tool, args)| FlaggedCall {
+                position,
+                tool,
+                args,
+            }),
             line,
-            violations,
+            violations: violations.into(),
             warnings: decision.warnings.into(),
             fix: decision.fix,
             next_calls: decision.next_calls.into(),
         }
     }
 
+    /// The finding for an obligation that was still unmet when its trace ended.
     pub(super) fn unmet(assertion: usize, line: usize, violation: Violation) -> Finding {
         Finding {
+            assertion,
+            standing: Standing::Violation,
+            call: None,
+            line,
             violations: [violation].into(),
-            ..Finding::new(
-                assertion,
-                Standing::Violation,
-                None,
-                line,
-                Decision::default(),
-            )
+            warnings: Box::default(),
+            fix: None,
+            next_calls: Box::default(),
         }
     }
 
+    /// What would have worked, as a label and its text.
     pub(super) fn remedy(&self) -> Option<(&'static str, String)> {
         crate::check::remedy(self.fix.as_ref(), &self.next_calls)
     }
@@ -110,37 +143,49 @@ pub(super) struct TimelineEntry {
     pub(super) tool: Text,
     pub(super) line: usize,
     pub(super) args: Option<Text>,
+    /// The arguments that the proxy forwarded, if it corrected them.
     pub(super) sent_args: Option<Text>,
+    /// How the call ended, in words for the reader.
     pub(super) end: &'static str,
     pub(super) result: Option<Text>,
 }
 
+/// What all assertions found in one conversation.
 #[derive(Default)]
 pub(super) struct Trace {
     pub(super) name: Text,
+    /// The line on which it starts.
     pub(super) line: usize,
     pub(super) calls: usize,
     pub(super) findings: Vec<Finding>,
     /// Each with the number of its assertion.
     pub(super) errors: Vec<(usize, CheckError)>,
+    /// The timeline, which is kept only for `--html`.
     pub(super) steps: Vec<TimelineEntry>,
 }
 
+/// What was found in one trace file.
 pub(super) struct File {
     pub(super) name: Text,
     pub(super) traces: Vec<Trace>,
+    /// Why the file, or some lines of it, could not be read.
     pub(super) errors: Vec<CheckError>,
 }
 
+/// How a test came out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
     Pass,
+    /// A check could not be carried out, under `on_error: allow`.
     Warn,
+    /// A check could not be carried out, under `on_error: block`.
     Error,
+    /// A trace has a violation, or lacks one under `expect: fail`.
     Fail,
 }
 
 impl Status {
+    /// The status as reports give it.
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Status::Pass => "pass",
@@ -151,122 +196,151 @@ impl Status {
     }
 }
 
+/// A [`CheckError`] with the `on_error` of the assertion that met it.
+pub(super) struct TestError {
+    pub(super) code: Code,
+    pub(super) message: String,
+    pub(super) on_error: OnError,
+}
+
+impl TestError {
+    /// A copy of `error`, which other tests may have met too.
+    pub(super) fn new(error: &CheckError, on_error: OnError) -> TestError {
+        TestError {
+            code: error.code,
+            message: error.message.clone(),
+            on_error,
+        }
+    }
+}
+
+/// A finding with the trace and the file that it is in.
+#[derive(Clone, Copy)]
+pub(super) struct Located<'a> {
+    pub(super) file: &'a Text,
+    pub(super) trace: &'a Trace,
+    pub(super) finding: &'a Finding,
+}
+
+impl Located<'_> {
+    /// The place as `file:line`, which editors and terminals can open.
+    pub(super) fn place(&self) -> String {
+        format!("{}:{}", self.file, self.finding.line)
+    }
+
+    fn is_about_same_call(&self, other: &Located) -> bool {
+        std::ptr::eq(self.trace, other.trace) && self.finding.call == other.finding.call
+    }
+}
+
+/// A test's status, and the reasons for it.
 pub(super) struct TestResult<'a> {
     pub(super) test: &'a Test,
     pub(super) status: Status,
     pub(super) files: Vec<&'a File>,
     /// The numbers of its assertions.
     pub(super) assertions: Range<usize>,
-    pub(super) errors: Vec<(CheckError, OnError)>,
+    pub(super) errors: Vec<TestError>,
     /// The traces that an `expect: fail` test did not catch.
     pub(super) missed: Vec<(&'a File, &'a Trace)>,
+    /// The ids of the rules that had no call to judge.
     pub(super) not_exercised: Vec<Text>,
 }
 
-/// A finding at its place.
-#[derive(Clone, Copy)]
-pub(super) struct Found<'a> {
-    pub(super) file: &'a Text,
-    pub(super) trace: &'a Trace,
-    pub(super) finding: &'a Finding,
-}
-
 impl<'a> TestResult<'a> {
-    pub(super) fn findings(&self) -> impl Iterator<Item = Found<'a>> {
-        let traces = self
-            .files
+    fn findings(&self) -> impl Iterator<Item = Located<'a>> {
+        self.files
             .iter()
-            .flat_map(|file| file.traces.iter().map(|trace| (&file.name, trace)));
-        let all = traces.flat_map(|(file, trace)| {
-            trace.findings.iter().map(move |finding| Found {
-                file,
-                trace,
-                finding,
+            .flat_map(|file| findings_in(file))
+            .filter(|located| self.assertions.contains(&located.finding.assertion))
+    }
+
+    /// Every violation that the proxy did not stop, whether the test expects it or not.
+    pub(super) fn violations(&self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        self.findings()
+            .filter(|located| located.finding.standing == Standing::Violation)
+            .flat_map(|located| {
+                let violations = located.finding.violations.iter();
+                violations.map(move |violation| (located, violation))
             })
-        });
-        all.filter(|found| self.assertions.contains(&found.finding.assertion))
     }
 
-    pub(super) fn violations(&self) -> impl Iterator<Item = (Found<'a>, &'a Violation)> {
-        let broken = self
-            .findings()
-            .filter(|found| found.finding.standing == Standing::Violation);
-        broken.flat_map(|found| {
-            found
-                .finding
-                .violations
-                .iter()
-                .map(move |violation| (found, violation))
-        })
-    }
-
-    pub(super) fn warnings(&self) -> impl Iterator<Item = (Found<'a>, &'a Violation)> {
-        self.findings().flat_map(|found| {
-            found
-                .finding
-                .warnings
-                .iter()
-                .map(move |warning| (found, warning))
-        })
-    }
-
-    /// The violations that the test holds against the traces: none where it expects them.
-    pub(super) fn faults(&self) -> impl Iterator<Item = (Found<'a>, &'a Violation)> {
-        self.violations().filter(|_| !self.test.expects_failure)
-    }
-}
-
-impl Found<'_> {
-    pub(super) fn place(&self) -> String {
-        format!("{}:{}", self.file, self.finding.line)
-    }
-
-    pub(super) fn to_json(self, violation: Option<&Violation>) -> Json {
-        let Finding {
-            call,
-            fix,
-            next_calls,
-            line,
-            ..
-        } = self.finding;
-        let own = assay_engine::object! {
-            "file" => self.file,
-            "line" => *line,
-            "trace" => &self.trace.name,
-            "call" => call.as_ref().map(|(position, ..)| *position),
-            "tool" => call.as_ref().map(|(_, tool, _)| tool),
+    /// The violations that fail the test, which under `expect: fail` are none.
+    pub(super) fn unexpected_violations(
+        &self,
+    ) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        let unexpected = if self.test.expects_failure {
+            None
+        } else {
+            Some(self.violations())
         };
-        let remedy = assay_engine::object! { "fixed_args" => fix.as_ref().map(|fix| &fix.args), "next_calls" => Json::some(next_calls.iter().map(NextCall::to_json)) };
-        [
-            own,
-            violation.map_or(Json::Null, Violation::to_json),
-            remedy,
-        ]
-        .iter()
-        .flat_map(Json::members)
-        .cloned()
-        .collect()
+        unexpected.into_iter().flatten()
+    }
+
+    /// Every breach of a rule that only warns.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        self.findings().flat_map(|located| {
+            let warnings = located.finding.warnings.iter();
+            warnings.map(move |warning| (located, warning))
+        })
+    }
+
+    /// One finding for each call that the proxy refused.
+    ///
+    /// Every assertion notes such a call. The first that objects to it is kept, if any does.
+    pub(super) fn stopped(&self) -> Vec<Located<'a>> {
+        let mut stopped: Vec<Located> = Vec::new();
+        for located in self.findings() {
+            if located.finding.standing != Standing::Stopped {
+                continue;
+            }
+            match stopped.last_mut() {
+                Some(kept) if kept.is_about_same_call(&located) => {
+                    let objects = !located.finding.violations.is_empty();
+                    if objects && kept.finding.violations.is_empty() {
+                        *kept = located;
+                    }
+                }
+                _ => stopped.push(located),
+            }
+        }
+        stopped
     }
 }
 
+fn findings_in(file: &File) -> impl Iterator<Item = Located<'_>> {
+    file.traces.iter().flat_map(move |trace| {
+        trace.findings.iter().map(move |finding| Located {
+            file: &file.name,
+            trace,
+            finding,
+        })
+    })
+}
+
+/// Everything that a run found.
 pub(super) struct Report<'a> {
+    /// The suite's name.
     pub(super) suite: &'a str,
     pub(super) files: &'a [File],
     pub(super) tests: Vec<TestResult<'a>>,
 }
 
 impl Report<'_> {
+    /// How many tests have `status`.
     pub(super) fn count(&self, status: Status) -> usize {
         self.tests
             .iter()
-            .filter(|test| test.status == status)
+            .filter(|result| result.status == status)
             .count()
     }
 
+    /// How many traces were read.
     pub(super) fn traces(&self) -> usize {
         self.files.iter().map(|file| file.traces.len()).sum()
     }
 
+    /// How many calls were read.
     pub(super) fn calls(&self) -> usize {
         self.files
             .iter()
@@ -279,6 +353,6 @@ impl Report<'_> {
     pub(super) fn has_doubts(&self) -> bool {
         self.tests
             .iter()
-            .any(|test| test.status == Status::Warn || !test.not_exercised.is_empty())
+            .any(|result| result.status == Status::Warn || !result.not_exercised.is_empty())
     }
 }

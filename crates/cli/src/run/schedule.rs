@@ -1,3 +1,8 @@
+//! Which assertions read which files.
+//!
+//! Tests often share traces. The assertions and files of the whole suite are therefore numbered,
+//! so that one pass over a file serves every test that names it.
+
 use std::{
     collections::{BTreeSet, HashMap},
     ops::Range,
@@ -14,105 +19,118 @@ use super::{
     suite::{OnError, Suite, Test},
 };
 
-pub(super) struct Prepared {
-    pub(super) probe: Result<Probe, CheckError>,
-    pub(super) on_error: OnError,
-    /// The rules that have had a call to judge.
-    pub(super) applied: Mutex<BTreeSet<u32>>,
+/// The work of a run. The number of an assertion or a file is its position here.
+#[derive(Default)]
+pub(super) struct Schedule<'a> {
+    pub(super) tests: Vec<ScheduledTest<'a>>,
+    pub(super) assertions: Vec<ScheduledAssertion>,
+    pub(super) files: Vec<ScheduledFile>,
+    /// By canonical path, so that two names for one file get one number.
+    file_numbers: HashMap<PathBuf, usize>,
 }
 
-/// A test with its assertions and files numbered.
-pub(super) struct Planned<'a> {
+/// A test with the numbers of its assertions and files.
+pub(super) struct ScheduledTest<'a> {
     pub(super) test: &'a Test,
     pub(super) assertions: Range<usize>,
     pub(super) files: Vec<usize>,
+    /// Why some of the traces that it names cannot be found.
     pub(super) unavailable: Vec<CheckError>,
 }
 
-#[derive(Default)]
-pub(super) struct Plan<'a> {
-    pub(super) tests: Vec<Planned<'a>>,
-    pub(super) assertions: Vec<Prepared>,
-    /// Each file with the assertions that read it.
-    pub(super) files: Vec<(PathBuf, Vec<usize>)>,
+/// An assertion that is ready to judge calls, or that cannot be made ready.
+pub(super) struct ScheduledAssertion {
+    pub(super) probe: Result<Probe, CheckError>,
+    pub(super) on_error: OnError,
+    /// The positions of the rules that have had a call to judge.
+    pub(super) applied: Mutex<BTreeSet<u32>>,
 }
 
-impl<'a> Plan<'a> {
-    pub(super) fn new(suite: &'a Suite) -> Plan<'a> {
-        let (mut plan, mut preparer, mut numbers) =
-            (Plan::default(), Preparer::new(suite), HashMap::new());
+/// A trace file with the numbers of the assertions that read it.
+pub(super) struct ScheduledFile {
+    pub(super) path: PathBuf,
+    pub(super) assertions: Vec<usize>,
+}
+
+impl<'a> Schedule<'a> {
+    /// Prepares the suite's assertions and finds its trace files.
+    pub(super) fn new(suite: &'a Suite) -> Schedule<'a> {
+        let mut schedule = Schedule::default();
+        let mut preparer = Preparer::new(suite);
         for test in &suite.tests {
-            let first = plan.assertions.len();
-            let prepare = |it| Prepared {
-                probe: preparer.prepare(it),
-                on_error: it.on_error,
-                applied: Mutex::default(),
-            };
-            plan.assertions.extend(test.assertions.iter().map(prepare));
-            let mut planned = Planned {
+            let mut scheduled = ScheduledTest {
                 test,
-                assertions: first..plan.assertions.len(),
+                assertions: schedule.add_assertions(test, &mut preparer),
                 files: Vec::new(),
                 unavailable: Vec::new(),
             };
-            for found in test
-                .traces
-                .as_ref()
-                .unwrap_or(&suite.traces)
-                .iter()
-                .flat_map(Pattern::expand)
-            {
-                let path = match found {
-                    Ok(path) => path,
-                    Err(message) => {
-                        planned.unavailable.push(CheckError {
-                            code: Code::Trace,
-                            message,
-                        });
-                        continue;
-                    }
-                };
-                let number = *numbers
-                    .entry(path.canonicalize().unwrap_or(path.clone()))
-                    .or_insert(plan.files.len());
-                plan.files
-                    .extend((number == plan.files.len()).then_some((path, Vec::new())));
-                if let Some((_, readers)) = plan
-                    .files
-                    .get_mut(number)
-                    .filter(|(_, readers)| !readers.contains(&first))
-                {
-                    readers.extend(planned.assertions.clone());
-                    planned.files.push(number);
+            let patterns = test.traces.as_ref().unwrap_or(&suite.traces);
+            for found in patterns.iter().flat_map(Pattern::expand) {
+                match found {
+                    Ok(path) => schedule.add_file(path, &mut scheduled),
+                    Err(cause) => scheduled
+                        .unavailable
+                        .push(CheckError::new(Code::Trace, cause)),
                 }
             }
-            plan.tests.push(planned);
+            schedule.tests.push(scheduled);
         }
-        plan
+        schedule
+    }
+
+    /// Gives the numbers of the assertions that were added.
+    fn add_assertions(&mut self, test: &Test, preparer: &mut Preparer) -> Range<usize> {
+        let first = self.assertions.len();
+        for assertion in &test.assertions {
+            self.assertions.push(ScheduledAssertion {
+                probe: preparer.prepare(assertion),
+                on_error: assertion.on_error,
+                applied: Mutex::default(),
+            });
+        }
+        first..self.assertions.len()
+    }
+
+    /// Has `test` read the file at `path`, once however often it names the file.
+    fn add_file(&mut self, path: PathBuf, test: &mut ScheduledTest) {
+        let canonical = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let next_number = self.files.len();
+        let number = *self.file_numbers.entry(canonical).or_insert(next_number);
+        if number == next_number {
+            self.files.push(ScheduledFile {
+                path,
+                assertions: Vec::new(),
+            });
+        }
+        // Every test has an assertion, so its first stands for the test.
+        if let Some(file) = self.files.get_mut(number)
+            && !file.assertions.contains(&test.assertions.start)
+        {
+            file.assertions.extend(test.assertions.clone());
+            test.files.push(number);
+        }
     }
 }
 
-impl Prepared {
+impl ScheduledAssertion {
+    /// The ids of its rules that have had no call to judge.
     pub(super) fn not_exercised(&self) -> Vec<Text> {
         let (Ok(probe), Ok(applied)) = (&self.probe, self.applied.lock()) else {
             return Vec::new();
         };
         if let Some(name) = &probe.name {
-            return applied
-                .is_empty()
-                .then(|| name.clone())
-                .into_iter()
-                .collect();
+            if applied.is_empty() {
+                return vec![name.clone()];
+            }
+            return Vec::new();
         }
-        let idle: BTreeSet<_> = probe
-            .policy
-            .rules_covered(probe.scope)
-            .filter(|position| !applied.contains(position))
-            .collect();
-        (0..)
-            .zip(probe.policy.rule_ids())
-            .filter(|(position, _)| idle.contains(position))
-            .map(|(_, id)| id.clone())
-            .collect()
+        let covered: BTreeSet<u32> = probe.policy.rules_covered(probe.scope).collect();
+        let mut ids = Vec::new();
+        for (position, id) in (0..).zip(probe.policy.rule_ids()) {
+            if covered.contains(&position) && !applied.contains(&position) {
+                ids.push(id.clone());
+            }
+        }
+        ids
     }
 }

@@ -1,92 +1,112 @@
+//! Reading and checking the trace files of a run, on all cores.
+//!
+//! A file that cannot be read is an error of the tests that use it, and does not stop the run.
+
 use std::{
+    fs,
     io::{self, BufReader},
-    path::PathBuf,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
     time::Duration,
 };
 
 use assay_engine::json::Text;
+use assay_runtime::threads::STACK_BYTES;
+use assay_traces::Problem;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
     inputs::STDIN,
     replay::Replay,
-    results::{CheckError, Code, File},
-    schedule::Plan,
+    results::{CheckError, Code, File, Trace},
+    schedule::{Schedule, ScheduledFile},
 };
 use crate::arguments;
 
-impl Plan<'_> {
-    pub(super) fn check_files(&self, timeout: Duration, options: &arguments::Run) -> Vec<File> {
-        const LONG_RUN_BYTES: u64 = 32 << 20;
-        let bytes = self
-            .files
-            .iter()
-            .filter_map(|(path, _)| path.metadata().ok())
-            .map(|it| it.len())
-            .sum();
-        let progress = if bytes < LONG_RUN_BYTES {
-            ProgressBar::hidden()
-        } else {
-            ProgressBar::new(bytes)
-        };
-        progress.set_style(
-            ProgressStyle::with_template("checking {wide_bar} {bytes}/{total_bytes}")
-                .unwrap_or(ProgressStyle::default_bar()),
-        );
-        let check = |(path, readers): &(PathBuf, Vec<usize>)| {
-            let name = Text::from(path.to_string_lossy());
-            let ready = |number: &usize| {
-                self.assertions
-                    .get(*number)
-                    .and_then(|it| Some((*number, it.probe.as_ref().ok()?, &it.applied)))
-            };
-            let probes = readers.iter().filter_map(ready).collect();
-            let replay = Replay {
-                file: &name,
-                probes,
-                timeout,
-                now: options.now,
-                keeps_steps: options.html.is_some(),
-                progress: &progress,
-            };
-            let read = || match name == STDIN {
-                true => Ok(assay_traces::read(io::stdin().lock(), &replay)),
-                false => std::fs::File::open(path)
-                    .map(|file| assay_traces::read(BufReader::new(file), &replay)),
-            };
-            let error = |code, message| CheckError { code, message };
-            let (traces, errors) =
-                match std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)) {
-                    Ok(Ok((traces, problems))) => (
-                        traces,
-                        problems
-                            .iter()
-                            .map(|it| {
-                                error(Code::Trace, format!("{name}:{}: {}", it.line, it.cause))
-                            })
-                            .collect(),
-                    ),
-                    Ok(Err(cause)) => (
-                        Vec::new(),
-                        vec![error(Code::Trace, format!("cannot read `{name}`: {cause}"))],
-                    ),
-                    Err(_) => (
-                        Vec::new(),
-                        vec![error(
-                            Code::Internal,
-                            format!("reading `{name}` met an internal error"),
-                        )],
-                    ),
-                };
-            File {
-                name,
-                traces,
-                errors,
+/// A run over fewer bytes ends too soon to need a progress bar.
+const LONG_RUN_BYTES: u64 = 32 << 20;
+
+/// Checks every file of the schedule, and gives the results in the schedule's order.
+pub(super) fn check_all(
+    schedule: &Schedule,
+    timeout: Duration,
+    options: &arguments::Run,
+) -> io::Result<Vec<File>> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
+        .build()
+        .map_err(io::Error::other)?;
+    let progress = progress_bar(&schedule.files);
+    let check = |file: &ScheduledFile| {
+        let mut probes = Vec::new();
+        for &number in &file.assertions {
+            if let Some(assertion) = schedule.assertions.get(number)
+                && let Ok(probe) = &assertion.probe
+            {
+                probes.push((number, probe, &assertion.applied));
             }
+        }
+        let replay = Replay {
+            file: &Text::from(file.path.to_string_lossy()),
+            probes,
+            timeout,
+            now: options.now,
+            keeps_steps: options.html.is_some(),
+            progress: &progress,
         };
-        let files = self.files.par_iter().map(check).collect();
-        progress.finish_and_clear();
-        files
+        check_file(&file.path, &replay)
+    };
+    let files = pool.install(|| schedule.files.par_iter().map(check).collect());
+    progress.finish_and_clear();
+    Ok(files)
+}
+
+fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
+    let bytes = files
+        .iter()
+        .filter_map(|file| file.path.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum();
+    if bytes < LONG_RUN_BYTES {
+        return ProgressBar::hidden();
     }
+    let style = ProgressStyle::with_template("checking {wide_bar} {bytes}/{total_bytes}")
+        .unwrap_or(ProgressStyle::default_bar());
+    ProgressBar::new(bytes).with_style(style)
+}
+
+fn check_file(path: &Path, replay: &Replay) -> File {
+    let name = replay.file;
+    let mut file = File {
+        name: name.clone(),
+        traces: Vec::new(),
+        errors: Vec::new(),
+    };
+    match catch_unwind(AssertUnwindSafe(|| read_traces(path, replay))) {
+        Ok(Ok((traces, problems))) => {
+            file.traces = traces;
+            for Problem { line, cause } in problems {
+                let message = format!("{name}:{line}: {cause}");
+                file.errors.push(CheckError::new(Code::Trace, message));
+            }
+        }
+        Ok(Err(cause)) => {
+            let message = format!("cannot read `{name}`: {cause}");
+            file.errors.push(CheckError::new(Code::Trace, message));
+        }
+        Err(_panic) => {
+            let message = format!("reading `{name}` met an internal error");
+            file.errors.push(CheckError::new(Code::Internal, message));
+        }
+    }
+    file
+}
+
+fn read_traces(path: &Path, replay: &Replay) -> io::Result<(Vec<Trace>, Vec<Problem>)> {
+    if replay.file.as_str() == STDIN {
+        return Ok(assay_traces::read(io::stdin().lock(), replay));
+    }
+    let file = fs::File::open(path)?;
+    Ok(assay_traces::read(BufReader::new(file), replay))
 }
