@@ -1,29 +1,106 @@
-//! `--html`: one page with its data inside. The script puts users' text into the page only as text.
+//! `--html`: one page with its data inside, so that it can be opened or shared as it is.
+//!
+//! Traces hold text from anyone. That text cannot end the element that holds the data, and the
+//! script puts it into the page only as text.
 
 use std::io::{self, Write};
 
 use assay_engine::{NextCall, Violation, json::Json, object};
 
-use super::{json, unclosed, write_list};
-use crate::run::results::{File, Finding, Report, Standing, Trace};
+use super::{
+    json,
+    streaming::{unclosed, write_list},
+};
+use crate::run::results::{File, Finding, Report, Standing, TimelineEntry, Trace};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-/// In JSON a `<` can stand only in a string, where its escape means the same and can end no element.
+/// Writes the page.
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, "{}", PAGE.replace("/* style */", STYLE))?;
+    write!(out, r#"<script id="data" type="application/json">"#)?;
+    write_data(report, &mut InScript(out))?;
+    writeln!(out, "</script>")?;
+    writeln!(out, "<script>\n{SCRIPT}</script>")?;
+    writeln!(out, "</body>\n</html>")
+}
+
+fn write_data(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let head = object! {
+        "suite" => report.suite,
+        "summary" => json::summary(report),
+        "tests" => Json::list(report.tests.iter().map(json::outline)),
+    };
+    write!(out, "{},\"conversations\":", unclosed(&head))?;
+    let conversations = report.files.iter().flat_map(|file| {
+        let traces = file.traces.iter();
+        traces.map(move |trace| conversation_data(report, file, trace))
+    });
+    write_list(out, conversations)?;
+    write!(out, "}}")
+}
+
+fn conversation_data(report: &Report, file: &File, trace: &Trace) -> Json {
+    let findings = trace
+        .findings
+        .iter()
+        .map(|finding| finding_data(report, finding));
+    object! {
+        "name" => &trace.name,
+        "file" => &file.name,
+        "line" => trace.line,
+        "steps" => Json::list(trace.steps.iter().map(timeline_data)),
+        "findings" => Json::list(findings),
+    }
+}
+
+fn timeline_data(entry: &TimelineEntry) -> Json {
+    object! {
+        "tool" => &entry.tool,
+        "line" => entry.line,
+        "args" => entry.args.as_ref(),
+        "sent" => entry.sent_args.as_ref(),
+        "end" => entry.end,
+        "result" => entry.result.as_ref(),
+    }
+}
+
+fn finding_data(report: &Report, finding: &Finding) -> Json {
+    let is_stopped = finding.standing == Standing::Stopped;
+    let is_expected = report.tests.iter().any(|result| {
+        result.test.expects_failure && result.assertions.contains(&finding.assertion)
+    });
+    object! {
+        "call" => finding.call.as_ref().map(|call| call.position),
+        "args" => finding.call.as_ref().and_then(|call| call.args.as_ref()),
+        "stopped" => is_stopped.then_some(true),
+        "expected" => is_expected.then_some(true),
+        "violations" => Json::some(finding.violations.iter().map(violation_data)),
+        "warnings" => Json::some(finding.warnings.iter().map(violation_data)),
+        // The fix goes as text, since a script would round long numbers.
+        "fix" => finding.fix.as_ref().map(|fix| fix.args.to_text()),
+        "plan" => Json::some(finding.next_calls.iter().map(NextCall::describe)),
+    }
+}
+
+fn violation_data(violation: &Violation) -> Json {
+    object! { "rule" => &violation.rule, "message" => violation.describe() }
+}
+
+/// Passes JSON on with every `<` escaped, so that it cannot end its `<script>` element.
+///
+/// In JSON a `<` can stand only in a string, where its escape means the same.
 struct InScript<'a>(&'a mut dyn Write);
 
 impl Write for InScript<'_> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        for part in text.split_inclusive(|byte| *byte == b'<') {
-            match part.strip_suffix(b"<") {
-                Some(before) => self
-                    .0
-                    .write_all(before)
-                    .and_then(|()| self.0.write_all(br"\u003c"))?,
-                None => self.0.write_all(part)?,
+        for (position, part) in text.split(|byte| *byte == b'<').enumerate() {
+            if position > 0 {
+                self.0.write_all(br"\u003c")?;
             }
+            self.0.write_all(part)?;
         }
         Ok(text.len())
     }
@@ -31,53 +108,4 @@ impl Write for InScript<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
-}
-
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(
-        out,
-        "{}<script id=\"data\" type=\"application/json\">",
-        PAGE.replace("/* style */", STYLE)
-    )?;
-    let data = &mut InScript(out);
-    let head = object! { "suite" => report.suite, "summary" => json::summary(report), "tests" => Json::list(report.tests.iter().map(json::outline)) };
-    write!(data, "{},\"conversations\":", unclosed(&head))?;
-    write_list(
-        data,
-        report.files.iter().flat_map(|file| {
-            file.traces
-                .iter()
-                .map(move |trace| conversation(report, file, trace))
-        }),
-    )?;
-    writeln!(
-        out,
-        "}}</script>\n<script>\n{SCRIPT}</script>\n</body>\n</html>"
-    )
-}
-
-fn conversation(report: &Report, file: &File, trace: &Trace) -> Json {
-    let reasons = |list: &[Violation]| {
-        Json::some(
-            list.iter()
-                .map(|it| object! { "rule" => &it.rule, "message" => it.describe() }),
-        )
-    };
-    let finding = |it: &Finding| {
-        object! {
-            "call" => it.call.as_ref().map(|(position, ..)| *position),
-            "args" => it.call.as_ref().and_then(|(.., args)| args.as_ref()),
-            "stopped" => (it.standing == Standing::Stopped).then_some(true),
-            "expected" => report.tests.iter().any(|test| test.test.expects_failure && test.assertions.contains(&it.assertion)).then_some(true),
-            "violations" => reasons(&it.violations),
-            "warnings" => reasons(&it.warnings),
-            // As text, since a script would round long numbers.
-            "fix" => it.fix.as_ref().map(|fix| fix.args.to_text()),
-            "plan" => Json::some(it.next_calls.iter().map(NextCall::describe)),
-        }
-    };
-    let steps = trace.steps.iter().map(|it| object! {
-        "tool" => &it.tool, "line" => it.line, "args" => it.args.as_ref(), "sent" => it.sent_args.as_ref(), "end" => it.end, "result" => it.result.as_ref(),
-    });
-    object! { "name" => &trace.name, "file" => &file.name, "line" => trace.line, "steps" => Json::list(steps), "findings" => Json::list(trace.findings.iter().map(finding)) }
 }

@@ -1,12 +1,26 @@
-//! `--format json`.
+//! `--format json`: the whole report, for programs.
 
 use std::io::{self, Write};
 
-use assay_engine::{json::Json, object};
+use assay_engine::{NextCall, Violation, json::Json, object};
 
-use super::{unclosed, write_list};
-use crate::run::results::{Report, Standing, Status, TestResult};
+use super::streaming::{unclosed, write_list};
+use crate::run::results::{Located, Report, Status, TestResult};
 
+/// Writes the report as one JSON object.
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let head = object! { "suite" => report.suite, "summary" => summary(report) };
+    write!(out, "{},\"tests\":[", unclosed(&head))?;
+    for (position, result) in report.tests.iter().enumerate() {
+        if position > 0 {
+            write!(out, ",")?;
+        }
+        write_test(result, out)?;
+    }
+    writeln!(out, "]}}")
+}
+
+/// The counts of tests by status, of traces and of calls.
 pub(super) fn summary(report: &Report) -> Json {
     object! {
         "pass" => report.count(Status::Pass),
@@ -19,67 +33,77 @@ pub(super) fn summary(report: &Report) -> Json {
 }
 
 /// All of a test but its findings.
-pub(super) fn outline(test: &TestResult) -> Json {
-    let error = |(error, on_error): &(
-        crate::run::results::CheckError,
-        crate::run::suite::OnError,
-    )| {
-        object! { "code" => error.code.as_str(), "message" => &error.message, "on_error" => on_error.as_str() }
-    };
-    object! {
-        "id" => &test.test.id,
-        "status" => test.status.as_str(),
-        "tags" => Json::list(&test.test.tags),
-        "expect" => test.test.expects_failure.then_some("fail"),
-        "errors" => Json::list(test.errors.iter().map(error)),
-        "missed" => Json::some(test.missed.iter().map(|(file, trace)| object! { "file" => &file.name, "line" => trace.line, "trace" => &trace.name })),
-        "not_exercised" => Json::list(&test.not_exercised),
-    }
-}
-
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    write!(
-        out,
-        "{},\"tests\":[",
-        unclosed(&object! { "suite" => report.suite, "summary" => summary(report) })
-    )?;
-    for (position, test) in report.tests.iter().enumerate() {
-        write!(
-            out,
-            "{}\n{},\"violations\":",
-            if position == 0 { "" } else { "," },
-            unclosed(&outline(test))
-        )?;
-        write_list(
-            out,
-            test.violations()
-                .map(|(found, violation)| found.to_json(Some(violation))),
-        )?;
-        let warnings = test
-            .warnings()
-            .map(|(found, warning)| found.to_json(Some(warning)));
-        for (key, items) in [("stopped", stopped(test)), ("warnings", warnings.collect())]
-            .into_iter()
-            .filter(|(_, items)| !items.is_empty())
-        {
-            write!(out, ",\"{key}\":")?;
-            write_list(out, items.into_iter())?;
+pub(super) fn outline(result: &TestResult) -> Json {
+    let errors = result.errors.iter().map(|error| {
+        object! {
+            "code" => error.code.as_str(),
+            "message" => &error.message,
+            "on_error" => error.on_error.as_str(),
         }
-        write!(out, "}}")?;
+    });
+    let missed = result.missed.iter().map(|(file, trace)| {
+        object! { "file" => &file.name, "line" => trace.line, "trace" => &trace.name }
+    });
+    object! {
+        "id" => &result.test.id,
+        "status" => result.status.as_str(),
+        "tags" => Json::list(&result.test.tags),
+        "expect" => result.test.expects_failure.then_some("fail"),
+        "errors" => Json::list(errors),
+        "missed" => Json::some(missed),
+        "not_exercised" => Json::list(&result.not_exercised),
     }
-    writeln!(out, "]}}")
 }
 
-/// One entry for each call that the proxy refused, with the first rule that objects to it, if one does.
-pub(super) fn stopped(test: &TestResult) -> Vec<Json> {
-    let found: Vec<_> = test
-        .findings()
-        .filter(|found| found.finding.standing == Standing::Stopped)
-        .collect();
-    let by_call =
-        found.chunk_by(|a, b| std::ptr::eq(a.trace, b.trace) && a.finding.call == b.finding.call);
-    by_call
-        .filter_map(|all| all.iter().min_by_key(|it| it.finding.violations.is_empty()))
-        .map(|it| it.to_json(it.finding.violations.first()))
-        .collect()
+fn write_test(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, "\n{},\"violations\":", unclosed(&outline(result)))?;
+    let violations = result
+        .violations()
+        .map(|(located, violation)| entry(located, Some(violation)));
+    write_list(out, violations)?;
+
+    let stopped = result
+        .stopped()
+        .into_iter()
+        .map(|located| entry(located, located.finding.violations.first()));
+    write_unless_empty("stopped", stopped, out)?;
+
+    let warnings = result
+        .warnings()
+        .map(|(located, warning)| entry(located, Some(warning)));
+    write_unless_empty("warnings", warnings, out)?;
+    write!(out, "}}")
+}
+
+/// Adds a list to the object that is being written, unless the list is empty.
+fn write_unless_empty(
+    key: &str,
+    items: impl Iterator<Item = Json>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut items = items.peekable();
+    if items.peek().is_none() {
+        return Ok(());
+    }
+    write!(out, ",\"{key}\":")?;
+    write_list(out, items)
+}
+
+/// One flat object that says where a finding is, what is wrong, and what would have worked.
+fn entry(located: Located, violation: Option<&Violation>) -> Json {
+    let finding = located.finding;
+    let place = object! {
+        "file" => located.file,
+        "line" => finding.line,
+        "trace" => &located.trace.name,
+        "call" => finding.call.as_ref().map(|call| call.position),
+        "tool" => finding.call.as_ref().map(|call| &call.tool),
+    };
+    let reason = violation.map_or(Json::Null, Violation::to_json);
+    let remedy = object! {
+        "fixed_args" => finding.fix.as_ref().map(|fix| &fix.args),
+        "next_calls" => Json::some(finding.next_calls.iter().map(NextCall::to_json)),
+    };
+    let parts = [place, reason, remedy];
+    parts.iter().flat_map(Json::members).cloned().collect()
 }

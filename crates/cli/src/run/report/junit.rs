@@ -1,14 +1,18 @@
-//! `--junit`: one test case for each test. Control characters are escaped, since XML cannot hold them.
+//! `--junit`: one test case for each test, for CI systems to show.
+//!
+//! Users' text is made `safe` before it is escaped, since XML cannot hold control characters.
 
 use std::io::{self, Write};
 
 use quick_xml::escape::escape;
 
+use super::text;
 use crate::{
-    run::results::{Report, Status},
+    run::results::{Report, Status, TestResult},
     terminal::{counted, safe, safe_lines},
 };
 
+/// Writes the report as JUnit XML.
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let suite = escape(safe(report.suite));
     let totals = format!(
@@ -17,65 +21,69 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         report.count(Status::Fail),
         report.count(Status::Error)
     );
-    writeln!(
-        out,
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n<testsuite {totals} skipped=\"0\">"
-    )?;
-    for test in &report.tests {
-        writeln!(
-            out,
-            r#"<testcase name="{}" classname="{suite}">"#,
-            escape(safe(&test.test.id))
-        )?;
-        if test.status == Status::Fail {
-            let faults = test.faults().map(|(found, it)| {
-                format!(
-                    "{} [{}] {}",
-                    safe(found.place()),
-                    safe(&it.rule),
-                    super::text::plain(found, it)
-                )
-            });
-            let missed = test.missed.iter().map(|(file, trace)| {
-                safe(format!(
-                    "{}:{} was expected to fail, and has no violation",
-                    file.name, trace.line
-                ))
-            });
-            let lines: Vec<_> = faults.chain(missed).collect();
-            let message = counted(
-                lines.len(),
-                if test.test.expects_failure {
-                    "missed trace"
-                } else {
-                    "violation"
-                },
-            );
-            writeln!(
-                out,
-                r#"<failure type="violation" message="{message}">{}</failure>"#,
-                escape(lines.join("\n"))
-            )?;
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, "<testsuites {totals}>")?;
+    writeln!(out, r#"<testsuite {totals} skipped="0">"#)?;
+    for result in &report.tests {
+        let name = escape(safe(&result.test.id));
+        writeln!(out, r#"<testcase name="{name}" classname="{suite}">"#)?;
+        if result.status == Status::Fail {
+            write_failure(result, out)?;
         }
-        let errors = test.errors.iter().map(|(error, on_error)| {
-            format!(
-                "{} (on_error: {}) {}\n",
-                error.code.as_str(),
-                on_error.as_str(),
-                safe_lines(&error.message, "\n")
-            )
-        });
-        let errors = escape(errors.collect::<String>());
-        match (test.status, test.errors.first()) {
-            (Status::Error, Some((first, _))) => writeln!(
-                out,
-                r#"<error type="{}" message="a check could not be carried out">{errors}</error>"#,
-                first.code.as_str()
-            )?,
-            (_, Some(_)) => writeln!(out, "<system-err>{errors}</system-err>")?,
-            (_, None) => {}
-        }
+        write_errors(result, out)?;
         writeln!(out, "</testcase>")?;
     }
     writeln!(out, "</testsuite>\n</testsuites>")
+}
+
+fn write_failure(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
+    let mut lines = Vec::new();
+    for (located, violation) in result.unexpected_violations() {
+        let place = safe(located.place());
+        let rule = safe(&violation.rule);
+        let description = text::one_line(located.finding, violation);
+        lines.push(format!("{place} [{rule}] {description}"));
+    }
+    for (file, trace) in &result.missed {
+        lines.push(safe(format!(
+            "{}:{} was expected to fail, and has no violation",
+            file.name, trace.line
+        )));
+    }
+    let noun = if result.test.expects_failure {
+        "missed trace"
+    } else {
+        "violation"
+    };
+    let message = counted(lines.len(), noun);
+    let body = escape(lines.join("\n"));
+    writeln!(
+        out,
+        r#"<failure type="violation" message="{message}">{body}</failure>"#
+    )
+}
+
+/// Errors are an `<error>` only where they decide the status, so that the totals add up.
+fn write_errors(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
+    let Some(first) = result.errors.first() else {
+        return Ok(());
+    };
+    let mut lines = String::new();
+    for error in &result.errors {
+        lines += &format!(
+            "{} (on_error: {}) {}\n",
+            error.code.as_str(),
+            error.on_error.as_str(),
+            safe_lines(&error.message, "\n")
+        );
+    }
+    let body = escape(lines);
+    if result.status != Status::Error {
+        return writeln!(out, "<system-err>{body}</system-err>");
+    }
+    let code = first.code.as_str();
+    writeln!(
+        out,
+        r#"<error type="{code}" message="a check could not be carried out">{body}</error>"#
+    )
 }

@@ -3,119 +3,156 @@
 use std::{
     collections::BTreeSet,
     io::{self, Write},
-    path::Path,
+    path::{MAIN_SEPARATOR, Path},
 };
 
-use assay_engine::{json::Json, object};
+use assay_engine::{
+    Violation,
+    json::{Json, Text},
+    object,
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{unclosed, write_list};
+use super::{
+    streaming::{unclosed, write_list},
+    text,
+};
 use crate::run::{
-    results::{Report, TestResult},
+    results::{Located, Report, TestResult},
     suite::OnError,
 };
 
-const MISSED: &str = "expect_fail";
+/// The rule id for a trace that an `expect: fail` test did not catch.
+const MISSED_RULE: &str = "expect_fail";
 
-/// In SARIF, `[text](target)` is a link.
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
+
+/// Writes the report as a SARIF log of one run.
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    // `$schema` comes first, since an earlier report is told from a trace by its first bytes.
+    let log = object! {
+        "$schema" => "https://json.schemastore.org/sarif-2.1.0.json",
+        "version" => "2.1.0",
+    };
+    let run = object! {
+        "tool" => object! { "driver" => driver(report) },
+        "invocations" => Json::list([invocation(report)]),
+    };
+    write!(out, "{},\"runs\":[", unclosed(&log))?;
+    write!(out, "{},\"results\":", unclosed(&run))?;
+    write_list(out, report.tests.iter().flat_map(alerts))?;
+    writeln!(out, "}}]}}")
+}
+
+/// Describes Assay, with each rule that some alert names.
+fn driver(report: &Report) -> Json {
+    let mut rule_ids = BTreeSet::new();
+    for result in &report.tests {
+        for (_, violation) in result.unexpected_violations().chain(result.warnings()) {
+            rule_ids.insert(violation.rule.as_str());
+        }
+        if !result.missed.is_empty() {
+            rule_ids.insert(MISSED_RULE);
+        }
+    }
+    object! {
+        "name" => "assay",
+        "version" => env!("CARGO_PKG_VERSION"),
+        "rules" => Json::list(rule_ids.into_iter().map(|id| object! { "id" => id })),
+    }
+}
+
+/// Describes the run, with the checks that could not be carried out.
+fn invocation(report: &Report) -> Json {
+    let mut is_successful = true;
+    let mut notifications = Vec::new();
+    for result in &report.tests {
+        for error in &result.errors {
+            let blocks = error.on_error == OnError::Block;
+            if blocks {
+                is_successful = false;
+            }
+            notifications.push(object! {
+                "descriptor" => object! { "id" => error.code.as_str() },
+                "level" => if blocks { "error" } else { "warning" },
+                "message" => message(&format!("{}: {}", result.test.id, error.message)),
+            });
+        }
+    }
+    object! {
+        "executionSuccessful" => is_successful,
+        "toolExecutionNotifications" => Json::list(notifications),
+    }
+}
+
+fn alerts(result: &TestResult) -> impl Iterator<Item = Json> {
+    let violations = result
+        .unexpected_violations()
+        .map(|(located, violation)| Alert::of_violation(located, violation, "error"));
+    let warnings = result
+        .warnings()
+        .map(|(located, warning)| Alert::of_violation(located, warning, "warning"));
+    let missed = result.missed.iter().map(|(file, trace)| Alert {
+        rule: MISSED_RULE,
+        level: "error",
+        text: "This trace was expected to fail, and has no violation".into(),
+        file: &file.name,
+        line: trace.line,
+    });
+    let all = violations.chain(warnings).chain(missed);
+    all.map(|alert| alert.to_json(&result.test.id))
+}
+
+/// What SARIF calls a result, and code hosts an alert.
+struct Alert<'a> {
+    rule: &'a str,
+    level: &'static str,
+    text: String,
+    file: &'a str,
+    line: usize,
+}
+
+impl<'a> Alert<'a> {
+    fn of_violation(located: Located<'a>, violation: &'a Violation, level: &'static str) -> Self {
+        Alert {
+            rule: &violation.rule,
+            level,
+            text: text::one_line(located.finding, violation),
+            file: located.file,
+            line: located.finding.line,
+        }
+    }
+
+    fn to_json(&self, test_id: &Text) -> Json {
+        let place = object! {
+            "artifactLocation" => object! { "uri" => uri(self.file) },
+            "region" => object! { "startLine" => self.line },
+        };
+        object! {
+            "ruleId" => self.rule,
+            "level" => self.level,
+            "message" => message(&self.text),
+            "locations" => Json::list([object! { "physicalLocation" => place }]),
+            "properties" => object! { "test" => test_id },
+        }
+    }
+}
+
+/// In SARIF `[text](target)` is a link, and a trace must not be able to plant one.
 fn message(text: &str) -> Json {
     object! { "text" => text.replace("](", "\\](") }
 }
 
-fn result(test: &TestResult, rule: &str, level: &str, text: &str, file: &str, line: usize) -> Json {
-    const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'/')
-        .remove(b'.')
-        .remove(b'-')
-        .remove(b'_');
+fn uri(file: &str) -> String {
     let scheme = if Path::new(file).is_absolute() {
         "file://"
     } else {
         ""
     };
-    let uri = format!(
-        "{scheme}{}",
-        utf8_percent_encode(&file.replace(std::path::MAIN_SEPARATOR, "/"), IN_PATH)
-    );
-    let place = object! { "artifactLocation" => object! { "uri" => uri }, "region" => object! { "startLine" => line } };
-    object! {
-        "ruleId" => rule,
-        "level" => level,
-        "message" => message(text),
-        "locations" => Json::list([object! { "physicalLocation" => place }]),
-        "properties" => object! { "test" => &test.test.id },
-    }
-}
-
-fn results(test: &TestResult) -> impl Iterator<Item = Json> {
-    let found = test
-        .faults()
-        .map(|it| (it, "error"))
-        .chain(test.warnings().map(|it| (it, "warning")));
-    let found = found.map(|((found, it), level)| {
-        result(
-            test,
-            &it.rule,
-            level,
-            &super::text::plain(found, it),
-            found.file,
-            found.finding.line,
-        )
-    });
-    let missed = |(file, trace): &(&crate::run::results::File, &crate::run::results::Trace)| {
-        result(
-            test,
-            MISSED,
-            "error",
-            "This trace was expected to fail, and has no violation",
-            &file.name,
-            trace.line,
-        )
-    };
-    found.chain(test.missed.iter().map(missed))
-}
-
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let broken = report
-        .tests
-        .iter()
-        .flat_map(|test| test.faults().chain(test.warnings()))
-        .map(|(_, it)| it.rule.as_str());
-    let rules: BTreeSet<_> = broken
-        .chain(
-            report
-                .tests
-                .iter()
-                .find(|test| !test.missed.is_empty())
-                .map(|_| MISSED),
-        )
-        .collect();
-    let errors = || {
-        report
-            .tests
-            .iter()
-            .flat_map(|test| test.errors.iter().map(move |error| (test, error)))
-    };
-    let notifications = errors().map(|(test, (error, on_error))| {
-        object! {
-            "descriptor" => object! { "id" => error.code.as_str() },
-            "level" => if *on_error == OnError::Block { "error" } else { "warning" },
-            "message" => message(&format!("{}: {}", test.test.id, error.message)),
-        }
-    });
-    let driver = object! { "name" => "assay", "version" => env!("CARGO_PKG_VERSION"), "rules" => Json::list(rules.into_iter().map(|id| object! { "id" => id })) };
-    let invocation = object! {
-        "executionSuccessful" => errors().all(|(_, (_, on_error))| *on_error == OnError::Allow),
-        "toolExecutionNotifications" => Json::list(notifications),
-    };
-    let log = object! { "$schema" => "https://json.schemastore.org/sarif-2.1.0.json", "version" => "2.1.0" };
-    let run = object! { "tool" => object! { "driver" => driver }, "invocations" => Json::list([invocation]) };
-    write!(
-        out,
-        "{},\"runs\":[{},\"results\":",
-        unclosed(&log),
-        unclosed(&run)
-    )?;
-    write_list(out, report.tests.iter().flat_map(results))?;
-    writeln!(out, "}}]}}")
+    let path = file.replace(MAIN_SEPARATOR, "/");
+    format!("{scheme}{}", utf8_percent_encode(&path, ESCAPED_IN_PATH))
 }

@@ -1,95 +1,157 @@
 //! The terminal report: what to fix, grouped by rule.
+//!
+//! One mistake of an agent can recur in thousands of traces, so long lists are cut short.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
+use anstyle::Style;
 use assay_engine::{Violation, json::Text};
 
 use crate::{
-    run::results::{Found, Report, Status, TestResult},
+    run::results::{Finding, FlaggedCall, Located, Report, Status, TestResult},
     terminal::{ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted, paint, safe, safe_lines},
 };
 
-/// For each rule, and for each list of errors. The other formats have them all.
-const SHOWN: usize = 10;
+/// How many entries of one list are shown. The other formats have them all.
+const SHOWN_ENTRIES: usize = 10;
+/// How much of a call's arguments is shown.
+const SHOWN_ARGS_CHARS: usize = 100;
 
+/// The whole report, with colours.
 pub(super) fn render(report: &Report, strict: bool) -> String {
-    let mut text: String = report.tests.iter().map(test).collect();
-    let counts = [
-        (Status::Pass, "passed", GOOD),
-        (Status::Fail, "failed", BAD),
-        (Status::Error, "with errors", BAD),
-        (Status::Warn, "with warnings", DOUBTFUL),
-    ];
-    let counts = counts
-        .iter()
-        .filter(|(status, ..)| report.count(*status) > 0)
-        .map(|(status, word, style)| paint(*style, format!("{} {word}", report.count(*status))));
-    let totals = format!(
-        "{}, {}",
-        counted(report.traces(), "trace"),
-        counted(report.calls(), "call")
-    );
-    text += &format!(
-        "\n{}: {} ({totals})\n",
-        counted(report.tests.len(), "test"),
-        counts.collect::<Vec<_>>().join(", ")
-    );
+    let mut text: String = report.tests.iter().map(test_section).collect();
+    text += &summary(report);
     if strict && report.has_doubts() {
-        text += &format!(
-            "{}\n",
-            paint(
-                BAD,
-                "--strict fails the run for its warnings and unexercised rules"
-            )
-        );
+        let reason = "--strict fails the run for its warnings and unexercised rules";
+        text += &format!("{}\n", paint(BAD, reason));
     }
     text
 }
 
-fn first_few(mut lines: impl ExactSizeIterator<Item = String>, indent: &str) -> String {
-    let mut text: String = lines.by_ref().take(SHOWN).collect();
-    if lines.len() > 0 {
-        text += &format!(
-            "{indent}{}\n",
-            paint(
-                FAINT,
-                format!(
-                    "… and {} more; --html and --format json list them all",
-                    lines.len()
-                )
-            )
-        );
+/// A violation on one line and without colours, for the reports that other programs show.
+pub(super) fn one_line(finding: &Finding, violation: &Violation) -> String {
+    let mut line = match &finding.call {
+        Some(call) => format!("{}: ", call.tool),
+        None => String::new(),
+    };
+    line += &violation.describe();
+    if let Some((label, detail)) = finding.remedy() {
+        line += &format!("; {label} {detail}");
     }
-    text
+    safe(line)
 }
 
-fn test(result: &TestResult) -> String {
-    let style = match result.status {
+fn style_of(status: Status) -> Style {
+    match status {
         Status::Pass => GOOD,
         Status::Warn => DOUBTFUL,
         Status::Error | Status::Fail => BAD,
-    };
-    let mut text = format!(
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let mut counts = Vec::new();
+    for (status, words) in [
+        (Status::Pass, "passed"),
+        (Status::Fail, "failed"),
+        (Status::Error, "with errors"),
+        (Status::Warn, "with warnings"),
+    ] {
+        let count = report.count(status);
+        if count > 0 {
+            counts.push(paint(style_of(status), format!("{count} {words}")));
+        }
+    }
+    format!(
+        "\n{}: {} ({}, {})\n",
+        counted(report.tests.len(), "test"),
+        counts.join(", "),
+        counted(report.traces(), "trace"),
+        counted(report.calls(), "call")
+    )
+}
+
+fn test_section(result: &TestResult) -> String {
+    let mut text = heading(result);
+    text += &grouped_by_rule(result.unexpected_violations(), "violation");
+    text += &grouped_by_rule(result.warnings(), "warning");
+    text += &missed_traces(result);
+    text += &errors(result);
+    let stopped = result.stopped().len();
+    if stopped > 0 {
+        let note = format!("{} stopped before running", counted(stopped, "call"));
+        text += &format!("  {}\n", paint(FAINT, note));
+    }
+    if !result.not_exercised.is_empty() && !result.test.expects_failure {
+        let note = format!("not exercised: {}", result.not_exercised.join(", "));
+        text += &format!("  {}\n", paint(FAINT, note));
+    }
+    text
+}
+
+fn heading(result: &TestResult) -> String {
+    let status = format!("{:5}", result.status.as_str().to_uppercase());
+    let mut line = format!(
         "{} {}",
-        paint(
-            style,
-            format!("{:5}", result.status.as_str().to_uppercase())
-        ),
+        paint(style_of(result.status), status),
         paint(STRONG, &result.test.id)
     );
     if result.test.expects_failure && result.status == Status::Pass {
-        text += &paint(
-            FAINT,
-            format!(
-                "  caught {}, as expected",
-                counted(result.violations().count(), "violation")
-            ),
-        );
+        let caught = counted(result.violations().count(), "violation");
+        line += &paint(FAINT, format!("  caught {caught}, as expected"));
     }
-    text += "\n";
-    text += &by_rule(result.faults(), "violation");
-    text += &by_rule(result.warnings(), "warning");
-    let missed = result.missed.iter().map(|(file, trace)| {
+    line + "\n"
+}
+
+/// Lists violations under their rules, with the rule that is most often broken first.
+fn grouped_by_rule<'a>(
+    violations: impl Iterator<Item = (Located<'a>, &'a Violation)>,
+    noun: &str,
+) -> String {
+    let mut by_rule: BTreeMap<&Text, Vec<_>> = BTreeMap::new();
+    for (located, violation) in violations {
+        let group = by_rule.entry(&violation.rule).or_default();
+        group.push((located, violation));
+    }
+    let mut groups = Vec::from_iter(by_rule);
+    groups.sort_by_key(|(_, group)| Reverse(group.len()));
+
+    let mut text = String::new();
+    for (rule, group) in groups {
+        let count = counted(group.len(), noun);
+        text += &format!("\n  {}  {count}\n", paint(STRONG, rule));
+        let entries = group
+            .into_iter()
+            .map(|(located, violation)| violation_entry(located, violation));
+        text += &first_few(entries, "    ");
+    }
+    text
+}
+
+fn violation_entry(located: Located, violation: &Violation) -> String {
+    let subject = match &located.finding.call {
+        Some(call) => describe_call(call),
+        None => "at the end of the trace".into(),
+    };
+    let mut text = format!("    {}  {subject}\n", safe(located.place()));
+    text += &format!("      {}\n", safe(violation.describe()));
+    if let Some((label, detail)) = located.finding.remedy() {
+        text += &format!("      {} {}\n", paint(ADVICE, label), safe(detail));
+    }
+    text
+}
+
+fn describe_call(call: &FlaggedCall) -> String {
+    let args = call.args.as_deref().unwrap_or_default();
+    let mut shown: String = args.chars().take(SHOWN_ARGS_CHARS).collect();
+    if shown.len() < args.len() {
+        shown.push('…');
+    }
+    format!("{} {}", safe(&call.tool), paint(FAINT, shown))
+}
+
+fn missed_traces(result: &TestResult) -> String {
+    let entries = result.missed.iter().map(|(file, trace)| {
         format!(
             "  {}:{}  trace {} was expected to fail, and has no violation\n",
             safe(&file.name),
@@ -97,105 +159,28 @@ fn test(result: &TestResult) -> String {
             safe(&trace.name)
         )
     });
-    text += &first_few(missed, "  ");
-    let errors = result.errors.iter().map(|(error, on_error)| {
+    first_few(entries, "  ")
+}
+
+fn errors(result: &TestResult) -> String {
+    let entries = result.errors.iter().map(|error| {
         format!(
             "  {} (on_error: {}) {}\n",
-            paint(style, error.code.as_str()),
-            on_error.as_str(),
+            paint(style_of(result.status), error.code.as_str()),
+            error.on_error.as_str(),
             safe_lines(&error.message, "\n    ")
         )
     });
-    text += &first_few(errors, "  ");
-    match super::json::stopped(result).len() {
-        0 => {}
-        count => {
-            text += &format!(
-                "  {}\n",
-                paint(
-                    FAINT,
-                    format!("{} stopped before running", counted(count, "call"))
-                )
-            )
-        }
-    }
-    if !result.not_exercised.is_empty() && !result.test.expects_failure {
-        text += &format!(
-            "  {}\n",
-            paint(
-                FAINT,
-                format!("not exercised: {}", result.not_exercised.join(", "))
-            )
-        );
+    first_few(entries, "  ")
+}
+
+/// Joins the first entries, and says how many more there are.
+fn first_few(mut entries: impl ExactSizeIterator<Item = String>, indent: &str) -> String {
+    let mut text: String = entries.by_ref().take(SHOWN_ENTRIES).collect();
+    let more = entries.len();
+    if more > 0 {
+        let note = format!("… and {more} more; --html and --format json list them all");
+        text += &format!("{indent}{}\n", paint(FAINT, note));
     }
     text
-}
-
-fn by_rule<'a>(found: impl Iterator<Item = (Found<'a>, &'a Violation)>, noun: &str) -> String {
-    let mut groups = BTreeMap::<&Text, Vec<_>>::new();
-    found.for_each(|(found, violation)| {
-        groups
-            .entry(&violation.rule)
-            .or_default()
-            .push((found, violation))
-    });
-    let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|(_, all)| std::cmp::Reverse(all.len()));
-    let group = |(rule, all): (&Text, Vec<(Found, &Violation)>)| {
-        format!(
-            "\n  {}  {}\n{}",
-            paint(STRONG, rule),
-            counted(all.len(), noun),
-            first_few(all.into_iter().map(|(found, it)| entry(found, it)), "    ")
-        )
-    };
-    groups.into_iter().map(group).collect()
-}
-
-fn entry(found: Found, violation: &Violation) -> String {
-    let call = found.finding.call.as_ref().map(|(_, tool, args)| {
-        let args = args.as_deref().unwrap_or_default();
-        format!(
-            "{} {}",
-            safe(tool),
-            paint(
-                FAINT,
-                args.chars()
-                    .take(100)
-                    .chain(args.chars().nth(100).map(|_| '…'))
-                    .collect::<String>()
-            )
-        )
-    });
-    let mut text = format!(
-        "    {}  {}\n      {}\n",
-        safe(found.place()),
-        call.unwrap_or("at the end of the trace".into()),
-        safe(violation.describe())
-    );
-    text.extend(
-        found
-            .finding
-            .remedy()
-            .map(|(label, detail)| format!("      {} {}\n", paint(ADVICE, label), safe(detail))),
-    );
-    text
-}
-
-/// A violation on one line, for the reports that other programs show.
-pub(super) fn plain(found: Found, violation: &Violation) -> String {
-    let mut line = found
-        .finding
-        .call
-        .as_ref()
-        .map(|(_, tool, _)| format!("{tool}: "))
-        .unwrap_or_default()
-        + &violation.describe();
-    line.extend(
-        found
-            .finding
-            .remedy()
-            .map(|(label, detail)| format!("; {label} {detail}")),
-    );
-    safe(line)
 }
