@@ -18,18 +18,27 @@ use assay_traces::{Checker, Event, Recorded};
 
 use super::{
     probe::Probe,
-    results::{CheckError, Code, Finding, Standing, TimelineEntry, Trace},
+    results::{CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
 };
 
 /// Checks the traces of one file.
 pub(super) struct FileChecker<'a> {
     pub(super) file: &'a Text,
-    /// Each with its number among all assertions, and the rules that have had a call to judge.
-    pub(super) probes: Vec<(usize, &'a Probe, &'a Mutex<BTreeSet<u32>>)>,
+    pub(super) assertions: Vec<ReadyAssertion<'a>>,
     pub(super) timeout: Duration,
     pub(super) now: Option<jiff::Timestamp>,
-    pub(super) keeps_steps: bool,
+    pub(super) keeps_timeline: bool,
     pub(super) progress: &'a indicatif::ProgressBar,
+}
+
+/// An assertion whose policy has loaded.
+#[derive(Clone, Copy)]
+pub(super) struct ReadyAssertion<'a> {
+    /// Its place among all assertions of the suite.
+    pub(super) number: usize,
+    pub(super) probe: &'a Probe,
+    /// The positions of the rules that have had a call to judge, in any trace.
+    pub(super) applied: &'a Mutex<BTreeSet<u32>>,
 }
 
 /// A trace whose end has not been read yet.
@@ -40,8 +49,7 @@ pub(super) struct OpenTrace<'a> {
 
 /// One assertion's way through one trace.
 struct Run<'a> {
-    assertion: usize,
-    probe: &'a Probe,
+    assertion: ReadyAssertion<'a>,
     replay: Replay<'a>,
     /// The positions of the rules that have had a call to judge.
     applied: BTreeSet<u32>,
@@ -73,7 +81,6 @@ impl<'a> FileChecker<'a> {
             let mut reporter = Reporter {
                 checker: self,
                 assertion: run.assertion,
-                probe: run.probe,
                 applied: &mut run.applied,
                 report: &mut open.report,
             };
@@ -96,7 +103,7 @@ impl<'a> FileChecker<'a> {
             );
             open.report
                 .errors
-                .push((run.assertion, CheckError { code, message }));
+                .push((run.assertion.number, CheckError { code, message }));
         }
     }
 }
@@ -104,40 +111,24 @@ impl<'a> FileChecker<'a> {
 /// Adds what one assertion decides to a trace's report.
 struct Reporter<'a> {
     checker: &'a FileChecker<'a>,
-    assertion: usize,
-    probe: &'a Probe,
+    assertion: ReadyAssertion<'a>,
     applied: &'a mut BTreeSet<u32>,
     report: &'a mut Trace,
 }
 
 impl Listener for Reporter<'_> {
     fn wants(&self, tool: &str) -> bool {
-        self.probe.judges(tool)
+        self.assertion.probe.judges(tool)
     }
 
     fn hear(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
-        let Reporter {
-            checker,
-            assertion,
-            probe,
-            ..
-        } = *self;
-        let report = &mut *self.report;
+        let call = &recorded.call;
         self.applied.extend(&decision.applied);
-        let Recorded { call, line, .. } = recorded;
-        let mut error = |code, cause: &str| {
-            let message = format!("{}:{line}: the call to {} {cause}", checker.file, call.tool);
-            report
-                .errors
-                .push((assertion, CheckError { code, message }));
-        };
         if decision.lacks_args.is_some() {
-            error(Code::Trace, "has no recorded arguments to check");
-        } else if probe.uncompiled.contains(&call.tool) {
-            error(
-                Code::Policy,
-                "cannot be checked, since the server's schema for it does not compile",
-            );
+            self.add_error(recorded, Code::Trace, "has no recorded arguments to check");
+        } else if self.assertion.probe.uncompiled.contains(&call.tool) {
+            let cause = "cannot be checked, since the server's schema for it does not compile";
+            self.add_error(recorded, Code::Policy, cause);
         }
         let is_unapproved = decision.verdict() == Verdict::Ask && recorded.approved == Some(false);
         let standing = if recorded.refused {
@@ -149,12 +140,33 @@ impl Listener for Reporter<'_> {
         } else {
             return;
         };
-        let shown_bytes = if checker.keeps_steps { 4000 } else { 200 };
-        let args = call.args.as_ref().map(|args| excerpt(args, shown_bytes));
-        let call = Some((position, call.tool.clone(), args));
-        report
-            .findings
-            .push(Finding::new(assertion, standing, call, *line, decision));
+        let shown_bytes = if self.checker.keeps_timeline {
+            4000
+        } else {
+            200
+        };
+        let call = FlaggedCall {
+            position,
+            tool: call.tool.clone(),
+            args: call.args.as_ref().map(|args| excerpt(args, shown_bytes)),
+        };
+        let finding = Finding::new(
+            self.assertion.number,
+            standing,
+            call,
+            recorded.line,
+            decision,
+        );
+        self.report.findings.push(finding);
+    }
+}
+
+impl Reporter<'_> {
+    fn add_error(&mut self, recorded: &Recorded, code: Code, cause: &str) {
+        let place = format!("{}:{}", self.checker.file, recorded.line);
+        let message = format!("{place}: the call to {} {cause}", recorded.call.tool);
+        let error = CheckError::new(code, message);
+        self.report.errors.push((self.assertion.number, error));
     }
 }
 
@@ -195,10 +207,9 @@ impl<'a> Checker for FileChecker<'a> {
 
     fn open(&self, name: Option<Text>, line: usize) -> OpenTrace<'a> {
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
-        let runs = self.probes.iter().map(|&(assertion, probe, _)| Run {
+        let runs = self.assertions.iter().map(|&assertion| Run {
             assertion,
-            probe,
-            replay: Replay::new(&probe.policy, probe.scope, None),
+            replay: Replay::new(&assertion.probe.policy, assertion.probe.scope, None),
             applied: BTreeSet::new(),
             spent: Duration::ZERO,
             has_failed: false,
@@ -221,8 +232,8 @@ impl<'a> Checker for FileChecker<'a> {
         self.for_each_run(open, |replay, reporter, meter| {
             replay.feed(&event, meter, reporter)
         });
-        if self.keeps_steps {
-            extend_timeline(&mut open.report.steps, &event);
+        if self.keeps_timeline {
+            extend_timeline(&mut open.report.timeline, &event);
         }
     }
 
@@ -231,18 +242,23 @@ impl<'a> Checker for FileChecker<'a> {
             for obligation in replay.close(meter, reporter)? {
                 reporter.applied.insert(obligation.position);
                 if let Some(violation) = obligation.violation {
-                    let unmet = Finding::unmet(reporter.assertion, reporter.report.line, violation);
+                    let number = reporter.assertion.number;
+                    let unmet = Finding::unmet(number, reporter.report.line, violation);
                     reporter.report.findings.push(unmet);
                 }
             }
             Ok(())
         });
         // A call that waited was judged after later ones. Obligations come last.
-        let position = |finding: &Finding| finding.call.as_ref().map_or(usize::MAX, |call| call.0);
-        open.report.findings.sort_by_key(position);
-        for ((.., applied), run) in self.probes.iter().zip(open.runs) {
+        open.report
+            .findings
+            .sort_by_key(|finding| match &finding.call {
+                Some(call) => call.position,
+                None => usize::MAX,
+            });
+        for run in open.runs {
+            let applied = run.assertion.applied.lock();
             applied
-                .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .extend(run.applied);
         }

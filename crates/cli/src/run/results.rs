@@ -85,11 +85,11 @@ pub(super) struct Finding {
 }
 
 impl Finding {
-    /// The finding for a decision, where `call` has the fields of a [`FlaggedCall`] in order.
+    /// The finding for the decision on a call.
     pub(super) fn new(
         assertion: usize,
         standing: Standing,
-        call: Option<(usize, Text, Option<Text>)>,
+        call: FlaggedCall,
         line: usize,
         decision: Decision,
     ) -> Finding {
@@ -105,11 +105,7 @@ impl Finding {
         Finding {
             assertion,
             standing,
-            call: call.map(|(position, tool, args)| FlaggedCall {
-                position,
-                tool,
-                args,
-            }),
+            call: Some(call),
             line,
             violations: violations.into(),
             warnings: decision.warnings.into(),
@@ -143,7 +139,7 @@ pub(super) struct TimelineEntry {
     pub(super) tool: Text,
     pub(super) line: usize,
     pub(super) args: Option<Text>,
-    /// The arguments that the proxy forwarded, if it corrected them.
+    /// What the agent sent, if the proxy corrected it to `args`.
     pub(super) sent_args: Option<Text>,
     /// How the call ended, in words for the reader.
     pub(super) end: &'static str,
@@ -160,8 +156,8 @@ pub(super) struct Trace {
     pub(super) findings: Vec<Finding>,
     /// Each with the number of its assertion.
     pub(super) errors: Vec<(usize, CheckError)>,
-    /// The timeline, which is kept only for `--html`.
-    pub(super) steps: Vec<TimelineEntry>,
+    /// It is kept only for `--html`.
+    pub(super) timeline: Vec<TimelineEntry>,
 }
 
 /// What was found in one trace file.

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 
 use super::{
     inputs::STDIN,
-    replay::Replay,
+    replay::{FileChecker, ReadyAssertion},
     results::{CheckError, Code, File, Trace},
     schedule::{Schedule, ScheduledFile},
 };
@@ -39,23 +39,27 @@ pub(super) fn check_all(
         .map_err(io::Error::other)?;
     let progress = progress_bar(&schedule.files);
     let check = |file: &ScheduledFile| {
-        let mut probes = Vec::new();
+        let mut assertions = Vec::new();
         for &number in &file.assertions {
             if let Some(assertion) = schedule.assertions.get(number)
                 && let Ok(probe) = &assertion.probe
             {
-                probes.push((number, probe, &assertion.applied));
+                assertions.push(ReadyAssertion {
+                    number,
+                    probe,
+                    applied: &assertion.applied,
+                });
             }
         }
-        let replay = Replay {
+        let checker = FileChecker {
             file: &Text::from(file.path.to_string_lossy()),
-            probes,
+            assertions,
             timeout,
             now: options.now,
-            keeps_steps: options.html.is_some(),
+            keeps_timeline: options.html.is_some(),
             progress: &progress,
         };
-        check_file(&file.path, &replay)
+        check_file(&file.path, &checker)
     };
     let files = pool.install(|| schedule.files.par_iter().map(check).collect());
     progress.finish_and_clear();
@@ -76,14 +80,14 @@ fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
     ProgressBar::new(bytes).with_style(style)
 }
 
-fn check_file(path: &Path, replay: &Replay) -> File {
-    let name = replay.file;
+fn check_file(path: &Path, checker: &FileChecker) -> File {
+    let name = checker.file;
     let mut file = File {
         name: name.clone(),
         traces: Vec::new(),
         errors: Vec::new(),
     };
-    match catch_unwind(AssertUnwindSafe(|| read_traces(path, replay))) {
+    match catch_unwind(AssertUnwindSafe(|| read_traces(path, checker))) {
         Ok(Ok((traces, problems))) => {
             file.traces = traces;
             for Problem { line, cause } in problems {
@@ -103,10 +107,10 @@ fn check_file(path: &Path, replay: &Replay) -> File {
     file
 }
 
-fn read_traces(path: &Path, replay: &Replay) -> io::Result<(Vec<Trace>, Vec<Problem>)> {
-    if replay.file.as_str() == STDIN {
-        return Ok(assay_traces::read(io::stdin().lock(), replay));
+fn read_traces(path: &Path, checker: &FileChecker) -> io::Result<(Vec<Trace>, Vec<Problem>)> {
+    if checker.file.as_str() == STDIN {
+        return Ok(assay_traces::read(io::stdin().lock(), checker));
     }
     let file = fs::File::open(path)?;
-    Ok(assay_traces::read(BufReader::new(file), replay))
+    Ok(assay_traces::read(BufReader::new(file), checker))
 }

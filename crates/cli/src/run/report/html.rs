@@ -51,7 +51,7 @@ fn conversation_data(report: &Report, file: &File, trace: &Trace) -> Json {
         "name" => &trace.name,
         "file" => &file.name,
         "line" => trace.line,
-        "steps" => Json::list(trace.steps.iter().map(timeline_data)),
+        "steps" => Json::list(trace.timeline.iter().map(timeline_data)),
         "findings" => Json::list(findings),
     }
 }
