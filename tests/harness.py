@@ -64,8 +64,13 @@ def redis_command(url, *words):
     return json.loads(subprocess.check_output(["redis-cli", "--json", "-u", url, *map(str, words)]))
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
+def refusal(result):
+    """The decision in a tool's result, if the proxy refused the call."""
+    return result.get("_meta", {}).get("assay/decision")
+
+
+def until(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
@@ -143,7 +148,7 @@ class Stdio(Process):
         return self.request("tools/call", {"name": name, "arguments": {} if arguments is None else arguments, **params})
 
     def runs(self, name, arguments=None, **params):
-        return "assay/decision" not in self.call(name, arguments, **params).get("_meta", {})
+        return refusal(self.call(name, arguments, **params)) is None
 
 
 class Http(Process):
@@ -240,6 +245,10 @@ class Lab:
     def redis(self, port=None):
         program = need(shutil.which("redis-server"), "redis-server")
         return self.listen([program, "--bind", "127.0.0.1", "--dir", self.folder, "--appendonly", "yes"], port=port)
+
+    def keeping_state(self, store):
+        """The flags for a new store of this kind."""
+        return [] if store == "memory" else ["--state", self.state(store)]
 
     def state(self, store):
         """What `--state` takes for a new store of this kind."""

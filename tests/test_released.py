@@ -45,3 +45,35 @@ def test_program_gets_the_same_answers(lab):
     command = [sys.executable, RELEASED / "program.py", f"127.0.0.1:{lab.http_server(POLICY).port}"]
     printed = subprocess.check_output(command, text=True).splitlines()
     assert_holds(read_lines(FROZEN / "program.jsonl"), [json.loads(line) for line in printed])
+
+
+def test_calls_that_were_left_running_have_ended_as_unknown(lab, state):
+    proxy = lab.proxy(POLICY, "--state", state, "--conversation", "meta:chat", "--wait", "0")
+    for tool, args, runs in [
+        # What they reset or updated is void, and a new look-up or prerequisite counts again.
+        ("push", {"repo": "fresh"}, False),
+        ("test", {"repo": "fresh"}, True),
+        ("push", {"repo": "fresh"}, True),
+        ("ship", {"id": "A", "n": 1}, False),
+        ("get_order", {"id": "A", "n": 5}, True),
+        ("ship", {"id": "A", "n": 1}, True),
+        ("checkout", {}, False),
+        ("get_cart", {"n": 1}, True),
+        ("checkout", {}, True),
+        # They prove nothing, and take nothing from what is known.
+        ("close", {"id": 3}, False),
+        ("close", {"id": 1}, True),
+        ("book", {"n": 13}, False),
+        ("book", {"n": 12}, True),
+        # They may have spent.
+        ("tip", {"n": 1}, False),
+        ("pay", {"n": 0.51}, False),
+        ("pay", {"n": 0.5}, True),
+    ]:
+        assert proxy.runs(tool, args, _meta={"chat": "killed"}) is runs, (tool, args)
+
+
+def test_paths_that_were_stored_as_written_count_under_every_spelling(lab, state):
+    proxy = lab.proxy(POLICY, "--state", state, "--conversation", "meta:chat")
+    for tool, args in [("post", {"path": "/r"}), ("remove", {"path": "/r/."}), ("grant", {"to": "/srv", "n": 5})]:
+        assert not proxy.runs(tool, args, _meta={"chat": "finished"}), (tool, args)

@@ -18,6 +18,11 @@ def refund(amount: int) -> str:
     return f"refunded {refunds}"
 
 
+@server.tool()
+def send(text: str) -> str:
+    return f"sent {text}"
+
+
 if "--port" in sys.argv:
     certificate = None if sys.argv[1] == "--port" else sys.argv[1]
     uvicorn.run(

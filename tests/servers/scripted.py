@@ -63,7 +63,10 @@ class Handler(BaseHTTPRequestHandler):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
         log(text, {name.lower(): value for name, value in self.headers.items()})
         message = json.loads(text)
-        is_request, streams = "id" in message and "method" in message, message.get("params", {}).get("name") == "stream"
+        params = message.get("params", {})
+        is_request = "id" in message and "method" in message
+        is_cut = isinstance(params.get("arguments"), dict) and params["arguments"].get("cut")
+        streams = is_cut or params.get("name") == "stream"
         self.send_response(200 if is_request else 202)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         if message.get("method") == "initialize":
@@ -72,6 +75,8 @@ class Handler(BaseHTTPRequestHandler):
         if message.get("method") == "subscriptions/listen":
             self.wfile.write(b'{"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged"}\n')
             self.rfile.read()
+        elif is_cut:
+            self.wfile.write(b"id: 1\ndata:\n\n")
         elif streams:
             self.wfile.write(b'data: {"jsonrpc": "2.0", "method": "notifications/progress"}\r\n\r\n')
             self.wfile.write(f"event: message\ndata: {response(message)}\n\n".encode())
