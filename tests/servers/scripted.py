@@ -61,7 +61,7 @@ def say(line):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        log(text, {name.lower(): value for name, value in self.headers.items()})
+        log(text, {name.lower(): ", ".join(self.headers.get_all(name)) for name in self.headers})
         message = json.loads(text)
         params = message.get("params", {})
         is_request = "id" in message and "method" in message
@@ -97,4 +97,4 @@ for line in sys.stdin:
     if message.get("method") == "stop_reading":
         wait_for(message["params"]["wait_for"])
     elif "id" in message and "method" in message:
-        threading.Thread(target=lambda it=message: say(response(it)), daemon=True).start()
+        threading.Thread(target=lambda request=message: say(response(request)), daemon=True).start()

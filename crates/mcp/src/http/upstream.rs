@@ -51,7 +51,7 @@ impl Upstream {
         body: Bytes,
     ) -> Result<hyper::Response<Incoming>, Error> {
         if let Some(authorization) = &self.authorization {
-            headers.append(AUTHORIZATION, authorization.clone());
+            headers.insert(AUTHORIZATION, authorization.clone());
         }
         if method == Method::POST {
             // Another charset would make the server read other text than we judged.
