@@ -7,6 +7,7 @@ use super::{
     Loader,
     history::{RuleBody, canonical_validity},
     keys,
+    lower::FactSignature,
 };
 use crate::{
     expr::Function,
@@ -15,15 +16,6 @@ use crate::{
     tools::ToolSet,
     yaml::Node,
 };
-
-/// What an expression must know of a fact to look it up.
-#[derive(Clone, Copy)]
-pub(super) struct FactSignature {
-    /// Its position among the rules.
-    pub(super) position: usize,
-    /// How many parts its key has.
-    pub(super) key_length: usize,
-}
 
 impl Loader {
     /// Notes the facts of a file, without reading them.

@@ -25,10 +25,10 @@ mod server;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use editor::editor_schema;
-use facts::FactSignature;
 use foldhash::{HashMap, HashSet};
 use groups::Groups;
 use lets::{LetLevel, Lets};
+use lower::FactSignature;
 
 use crate::{
     Policy, Scope,

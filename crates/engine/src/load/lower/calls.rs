@@ -6,9 +6,17 @@ use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
     expr::{Conditional, Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
     json::{Path, Segment},
-    load::facts::FactSignature,
     tools::ToolSet,
 };
+
+/// What an expression must know of a fact to look it up.
+#[derive(Clone, Copy)]
+pub(in crate::load) struct FactSignature {
+    /// Its position among the rules.
+    pub(in crate::load) position: usize,
+    /// How many parts its key has.
+    pub(in crate::load) key_length: usize,
+}
 
 /// Each operator between two values, by the parser's name for it.
 const OPERATORS: [(&str, Operator); 13] = [

@@ -9,6 +9,7 @@ mod tokens;
 
 use std::ops::Range;
 
+pub(super) use calls::FactSignature;
 use cel::{
     common::ast::{EntryExpr, Expr as Ast, IdedExpr, LiteralValue, MapExpr, SelectExpr},
     parser::pratt_parser::PrattParser,
