@@ -44,8 +44,8 @@ pub struct Recorded {
     pub approved: Option<bool>,
     /// What the agent sent, where the call holds the repaired form.
     pub sent_args: Option<Json>,
-    /// Calls that a model sent together have the same turn. `None` where the format records when
-    /// each call ran, and not what the model sent.
+    /// Calls that a model sent together have the same turn. Where a format records when each call
+    /// ran, and not what the model sent, no two calls share one.
     pub turn: Option<usize>,
 }
 

@@ -92,7 +92,11 @@ impl Rule {
             RuleKind::After(after) => {
                 After::is_met(self.fingerprint, cells)?.map(|is_met| (is_met, after.demand()))
             }
-            _ => None,
+            RuleKind::Before(_)
+            | RuleKind::NeverAfter(_)
+            | RuleKind::Limit(_)
+            | RuleKind::Fact(_)
+            | RuleKind::Calls(_) => None,
         })
     }
 
@@ -116,7 +120,11 @@ impl Rule {
             RuleKind::Fact(fact) => {
                 fact.validity.reset_by.tools().contains(tool) || fact.updated_by.contains(tool)
             }
-            _ => false,
+            RuleKind::NeverAfter(_)
+            | RuleKind::Limit(_)
+            | RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Calls(_) => false,
         }
     }
 
@@ -127,7 +135,11 @@ impl Rule {
                 before.returned.is_some() && before.first.tools().contains(tool)
             }
             RuleKind::Fact(fact) => fact.from.contains(tool),
-            _ => false,
+            RuleKind::NeverAfter(_)
+            | RuleKind::Limit(_)
+            | RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Calls(_) => false,
         }
     }
 
