@@ -120,9 +120,9 @@ rules: [{type: max_calls, tool: "*", max: 1000000000, window: %ds}]
 BEHIND = """
 import json, sys
 for line in sys.stdin:
-    it = json.loads(line)
-    assert it["params"]["name"] != "forbidden" and it["params"]["arguments"].get("n", 0) <= 30
-    print(json.dumps({"jsonrpc": "2.0", "id": it["id"], "result": {"content": []}}), flush=True)
+    request = json.loads(line)
+    assert request["params"]["name"] != "forbidden" and request["params"]["arguments"].get("n", 0) <= 30
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {"content": []}}), flush=True)
 """
 
 

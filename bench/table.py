@@ -34,7 +34,7 @@ def medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
         return time.perf_counter() - started
 
     return [
-        statistics.median(times) for times in zip(*([once(it) for it in sides] for _ in range(rounds)), strict=True)
+        statistics.median(times) for times in zip(*([once(side) for side in sides] for _ in range(rounds)), strict=True)
     ]
 
 
@@ -113,7 +113,7 @@ def in_python() -> None:
 def start_up(github: Path, scratch: Path) -> None:
     tools = json.loads(github.read_text())["tools"]
     (policy := scratch / "github.json").write_text(
-        json.dumps({"tools": {it["name"]: {"schema": it["inputSchema"]} for it in tools}})
+        json.dumps({"tools": {tool["name"]: {"schema": tool["inputSchema"]} for tool in tools}})
     )
     params = {"name": "assay_check_args", "arguments": {"target_tool": "get_me", "args": {}}}
     request, sizes = (

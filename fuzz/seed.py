@@ -12,7 +12,9 @@ import test_traces  # noqa: E402
 from harness import MODERN, tool_call  # noqa: E402
 
 entries = [
-    [it.get("entry") or {"arguments": it["arguments"]}, it["sent"]] for it in test_cases.CASES if "policy" not in it
+    [case.get("entry") or {"arguments": case["arguments"]}, case["sent"]]
+    for case in test_cases.CASES
+    if "policy" not in case
 ]
 calls = [
     tool_call(1, name, {"percent": "50"}, _meta=MODERN) for name in ("drop_table", "apply_discount", "delete_customer")
@@ -22,9 +24,9 @@ seeds = {
     "policy": [path.read_text() for path in Path("examples").glob("*/policies/*")]
     + [json.dumps({"tools": {"t": it}}) for it, _ in entries],
     "expression": [*test_cases.HOLDING, "args.l[2][0] == null && f().a || known(f()) || size(calls('g')) > args.big"],
-    "repair": [json.dumps(it) for it in entries],
+    "repair": [json.dumps(entry) for entry in entries],
     "frames": [text for text, _ in test_proxy.AMBIGUOUS.values()]
-    + [json.dumps(it) + '\n{"id":1,"result":{}}' for it in calls],
+    + [json.dumps(call) + '\n{"id":1,"result":{}}' for call in calls],
 }
 for name, items in test_traces.LISTS.items():
     seeds.setdefault(f"trace-{name.split()[0]}", []).extend(shape(items) for shape in test_traces.SHAPES.values())

@@ -19,7 +19,7 @@ if "ASSAY_CASES" in os.environ:
             rules = {key: item[key] for key in ("arguments", "schema", "other_arguments") if key in item}
             text = item.get("policy") or json.dumps({"tools": {"t": rules}})
             single = [{"ask": "check_args", "with": {"target_tool": "t", "args": item["sent"]}}] if rules else []
-            for case in (it for it in item.get("cases", single) if it["ask"] != "explain_trace"):
+            for case in (case for case in item.get("cases", single) if case["ask"] != "explain_trace"):
                 in_python = getattr(Policy.from_yaml(text), case["ask"].removeprefix("policy_"))(**case["with"])
                 assert in_python == lab.server(text).call(f"assay_{case['ask']}", case["with"])["structuredContent"]
                 compared += 1

@@ -31,7 +31,7 @@ def results(server, version, folder):
     subprocess.run([NODE_MODULES / ".bin/conformance", "server", *options], capture_output=True, timeout=300)
     return {
         path.parent.name.removeprefix("server-")[:-25]: sorted(
-            (it["id"], it["status"]) for it in json.loads(path.read_text())
+            (check["id"], check["status"]) for check in json.loads(path.read_text())
         )
         for path in folder.glob("*/checks.json")
     }

@@ -69,7 +69,7 @@ def test_all_else_passes_untouched(lab):
     proxy.send(lines[0])
     answer = proxy.exchange(lines[1])
     assert (answer["id"], answer["extra"]) == ("9", 2**70)
-    assert [(it["text"].encode(), it["token"]) for it in read_lines(lab.arrivals)] == [
+    assert [(arrival["text"].encode(), arrival["token"]) for arrival in read_lines(lab.arrivals)] == [
         (line + b"\n", None) for line in lines
     ]
     until(lambda: "this is not JSON" in proxy.log.read_text())
@@ -82,7 +82,7 @@ def test_all_else_passes_untouched(lab):
 def test_fix_modes(lab, flags, arrived):
     proxy = lab.proxy(CLAMP, *flags)
     results = [proxy.call("pay", {"n": n}) for n in ("5", 50)]
-    assert [it["arguments"]["n"] for it in lab.arrived()] == arrived
+    assert [call["arguments"]["n"] for call in lab.arrived()] == arrived
     if not flags:
         refusal = results[1]
         assert refusal["isError"] and "structuredContent" not in refusal and '{"n":30}' in refusal["content"][0]["text"]
@@ -100,7 +100,7 @@ def test_repair_by_the_servers_schema(lab, policy, arrived):
     proxy.request("tools/list", {"cursor": "2"})
     proxy.call("count", {"n": "7"})
     proxy.call("count", {"n": "seven"})
-    assert [it["arguments"]["n"] for it in lab.arrived()] == arrived
+    assert [call["arguments"]["n"] for call in lab.arrived()] == arrived
 
 
 CALL = '"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pay"'
@@ -141,14 +141,14 @@ def test_ids_and_line_breaks(lab):
     proxy.process.stdin.close()
     gate.touch()
     assert (proxy.receive()["id"], proxy.process.wait(10)) == (1, 0)
-    assert [it["name"] for it in lab.arrived()] == ["slow", "quick"] and len(read_lines(lab.arrivals)) == 2
+    assert [call["name"] for call in lab.arrived()] == ["slow", "quick"] and len(read_lines(lab.arrivals)) == 2
 
 
 def test_pending_calls_get_an_error_when_the_server_dies(lab):
     proxy = lab.proxy(CLAMP)
     proxy.send(tool_call(1, "slow", {"sleep": 60}))
     proxy.send(tool_call(2, "crash", {"exit": 3}))
-    assert sorted((it["id"], it["error"]["code"]) for it in (proxy.receive(), proxy.receive())) == [
+    assert sorted((answer["id"], answer["error"]["code"]) for answer in (proxy.receive(), proxy.receive())) == [
         (1, -32603),
         (2, -32603),
     ]
@@ -252,7 +252,7 @@ def test_recording_goes_on_after_a_cut_line(lab):
     proxy.call("drop_table")
     os.kill(proxy.process.pid, 9)
     (test,) = report(*lab.policy(CLAMP), record)["tests"]
-    assert ([it["line"] for it in test["violations"]], len(test["errors"])) == ([2], 1)
+    assert ([violation["line"] for violation in test["violations"]], len(test["errors"])) == ([2], 1)
 
 
 BUSY = """
@@ -285,10 +285,14 @@ def test_replay_gives_the_live_decisions(lab, seed):
             proxy.receive()
     calls = [number for number, line in enumerate(read_lines(record), 1) if "tool" in line]
     live = {
-        line: it["rules"] for line, it in zip(calls, proxy.audit(len(calls)), strict=True) if it["outcome"] != "allow"
+        line: audit["rules"]
+        for line, audit in zip(calls, proxy.audit(len(calls)), strict=True)
+        if audit["outcome"] != "allow"
     }
     (test,) = report(*lab.policy(BUSY), record)["tests"]
     assert test["violations"] == test["errors"] == []
-    assert sorted(it["line"] for it in test["stopped"]) == sorted(live)
-    assert all(it["rule"] in live[it["line"]] for it in test["stopped"])
-    assert len({it["rule"] for it in test["stopped"]}) >= 5 and any("sent_args" in it for it in read_lines(record))
+    assert sorted(stop["line"] for stop in test["stopped"]) == sorted(live)
+    assert all(stop["rule"] in live[stop["line"]] for stop in test["stopped"])
+    assert len({entry["rule"] for entry in test["stopped"]}) >= 5 and any(
+        "sent_args" in entry for entry in read_lines(record)
+    )

@@ -29,8 +29,15 @@ def test_events_pass_as_they_come_and_our_token_does_not(lab):
     assert b"notifications/progress" in stream.readline()
     gate.touch()
     assert b'"result"' in stream.read()
-    ((headers,),) = [[it["headers"]] for it in read_lines(lab.arrivals)]
+    ((headers,),) = [[arrival["headers"]] for arrival in read_lines(lab.arrivals)]
     assert "ours" not in json.dumps(headers) and headers["x-trace"] == "t"
+
+
+def test_the_upstream_token_replaces_the_clients(lab):
+    proxy = lab.http_proxy(None, lab.upstream(), env={"ASSAY_UPSTREAM_TOKEN": "theirs"})
+    assert proxy.runs("pay", headers={"Authorization": "Bearer client"})
+    (arrival,) = read_lines(lab.arrivals)
+    assert arrival["headers"]["authorization"] == "Bearer theirs"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +73,7 @@ def test_mirrored_headers_are_checked_and_rewritten(lab, listed):
     for headers in ({"Mcp-Param-N": "5000"}, {"Mcp-Param-N": "1", "Mcp-Name": "other"}):
         assert proxy.call("count", {"n": 1, "note": 5000}, headers)["error"]["code"] == -32020
     proxy.call("count", {"n": 5000}, {"Mcp-Param-N": "5000"})
-    assert [it["arguments"] for it in lab.arrived()] == [{"n": 30}]
+    assert [call["arguments"] for call in lab.arrived()] == [{"n": 30}]
     assert read_lines(lab.arrivals)[-1]["headers"]["mcp-param-n"] == "30"
 
 
@@ -74,7 +81,9 @@ def test_a_session_is_a_conversation(lab):
     proxy = lab.http_proxy("rules: [{type: max_calls, tool: pay, max: 1}]", lab.upstream())
     hello = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {}}
     a, b = ({"Mcp-Session-Id": proxy.open("/mcp", hello).getheader("Mcp-Session-Id")} for _ in range(2))
-    assert [proxy.post("/mcp", tool_call(1, "pay", {}), it)[1]["result"]["isError"] for it in (a, a, b, {})] == [
+    assert [
+        proxy.post("/mcp", tool_call(1, "pay", {}), headers)[1]["result"]["isError"] for headers in (a, a, b, {})
+    ] == [
         False,
         True,
         False,
@@ -96,7 +105,7 @@ def test_approval_by_the_official_client(lab, transport, mode):
         async with Client(server, mode=mode, elicitation_callback=person) as client:
             await client.list_tools()
             results = [await client.call_tool("refund", {"amount": amount}) for amount in (5, 900, "500")]
-            assert [it.is_error for it in results] == [False, True, False]
+            assert [result.is_error for result in results] == [False, True, False]
             assert results[2].content[0].text == "refunded [5, 500]"
         async with Client(server, mode=mode) as client:
             assert (await client.call_tool("refund", {"amount": 500})).is_error, "a client that cannot ask"
@@ -137,7 +146,7 @@ def test_a_held_call_reserves_nothing_and_is_decided_again(lab):
     question = proxy.exchange(tool_call(2, "refund", {"amount": 500}))
     assert proxy.runs("refund", {"amount": 5})
     assert proxy.exchange({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}})["result"]["isError"]
-    assert [it["arguments"] for it in lab.arrived()] == [{"amount": 5}]
+    assert [call["arguments"] for call in lab.arrived()] == [{"amount": 5}]
 
 
 def state_flags(lab, store):
@@ -157,7 +166,9 @@ def test_replicas_share_a_limit_and_a_kill_keeps_it(lab, store):
     sent = [replicas[number % 2].send_call("pay", headers={"X-Chat": str(number % 7)}) for number in range(1000)]
     for replica in replicas:
         replica.process.send_signal(signal.SIGCONT)
-    decisions = [Http.result(it).get("_meta", {}).get("assay/decision", {}).get("decision") for it in sent]
+    decisions = [
+        Http.result(connection).get("_meta", {}).get("assay/decision", {}).get("decision") for connection in sent
+    ]
     assert decisions.count("deny") == 900
     assert len(lab.arrived()) == 100
     for replica in replicas:
@@ -179,8 +190,8 @@ def test_service_returns_with_redis(lab):
     assert (code("pay"), code("other")) == ("E_TIMEOUT", None)
     redis.stop()
     until(lambda: code("pay") == "E_INTERNAL")
-    assert [it["name"] for it in lab.arrived()] == ["pay", "other"]
-    lab.redis(redis.port)
+    assert [call["name"] for call in lab.arrived()] == ["pay", "other"]
+    lab.redis(port=redis.port)
     until(lambda: code("pay") is None)
 
 
@@ -230,6 +241,6 @@ def test_state_of_format_1_opens_whole(lab, store):
 
 def test_state_of_a_later_format_is_refused(lab):
     with sqlite3.connect(lab.folder / "state.db") as database:
-        database.executescript("PRAGMA application_id = 1095975257; PRAGMA user_version = 2;")
+        database.executescript("PRAGMA application_id = 1095975257; PRAGMA user_version = 3;")
     done = assay("proxy", "--state", lab.folder / "state.db", "--", "true")
-    assert done.returncode == 2 and "format 2" in done.stderr
+    assert done.returncode == 2 and "format 3" in done.stderr

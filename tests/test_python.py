@@ -109,7 +109,7 @@ def test_decorator_keeps_the_signature_and_judges_defaults():
 def test_neither_a_default_nor_a_generator_gets_past():
     guard = Policy.from_yaml("tools: {a: {arguments: {n: {type: integer, max: 9}}}, b: {requires_before: [a]}}").guard()
     assert not runs(guard, "a", {"n": None}, lambda n=1000: n)
-    assert runs(guard, "a", fn=lambda: (it for it in [])) and not runs(guard, "b")
+    assert runs(guard, "a", fn=lambda: (item for item in [])) and not runs(guard, "b")
 
 
 def test_outcomes_and_recording(lab):
@@ -123,7 +123,7 @@ def test_outcomes_and_recording(lab):
         guard.call("pay", {}, broken)
     assert raised.value is error and not runs(guard, "ship")
     (test,) = report(*lab.policy(LIMITS), lab.folder / "run.jsonl")["tests"]
-    assert (test["status"], [it["call"] for it in test["stopped"]]) == ("pass", [3])
+    assert (test["status"], [stop["call"] for stop in test["stopped"]]) == ("pass", [3])
 
 
 def test_approval():
@@ -134,7 +134,7 @@ def test_approval():
         return True
 
     approvers = [None, lambda *_: "no", lambda *_: 1 / 0, later, lambda *_: True]
-    assert [runs(POLICY.guard(approve=it), "refund", {"n": 1}) for it in approvers] == [
+    assert [runs(POLICY.guard(approve=approve), "refund", {"n": 1}) for approve in approvers] == [
         False,
         False,
         False,
@@ -171,7 +171,7 @@ def test_session_fails_closed(lab):
     assert ask(port, token="k") == {"allowed": True, "violations": []}
     with socket.create_server(("127.0.0.1", 0)) as silent:
         answers = [ask(port), ask(free_port()), ask(silent.getsockname()[1], timeout=0.2)]
-    assert [(it["allowed"], it["error"]["code"]) for it in answers] == [(False, "E_INTERNAL")] * 2 + [
+    assert [(answer["allowed"], answer["error"]["code"]) for answer in answers] == [(False, "E_INTERNAL")] * 2 + [
         (False, "E_TIMEOUT")
     ]
 
@@ -200,9 +200,9 @@ def test_langchain_agent(is_async):
         arguments = {"messages": [*earlier, ("user", "hi")]}, {"configurable": {"thread_id": thread} if thread else {}}
         state = asyncio.run(agent.ainvoke(*arguments)) if is_async else agent.invoke(*arguments)
         return [
-            it.status if it.status == "success" else it.content
-            for it in state["messages"][len(earlier) :]
-            if isinstance(it, ToolMessage)
+            message.status if message.status == "success" else message.content
+            for message in state["messages"][len(earlier) :]
+            if isinstance(message, ToolMessage)
         ]
 
     delete, verify = ("delete_customer", {}), ("verify_identity", {})

@@ -49,7 +49,7 @@ def test_check_error(lab, cause, on_error, status, exit):
         )
         done = assay("run", "--format", "json", cwd=lab.folder, env=FAULTS)
     (test,) = json.loads(done.stdout)["tests"]
-    assert (done.returncode, test["status"], [(it["code"], it["on_error"]) for it in test["errors"]]) == (
+    assert (done.returncode, test["status"], [(error["code"], error["on_error"]) for error in test["errors"]]) == (
         exit,
         status,
         [(code, on_error)],
@@ -65,7 +65,7 @@ def test_a_live_server_supplies_the_schemas(lab):
         "assay.yaml", f"tests: [{{id: a, assertions: [{{type: args_valid, server: '{lab.listen(OFFICIAL).url}'}}]}}]"
     )
     found = report(cwd=lab.folder)["tests"][0]["violations"]
-    assert [(it["call"], it.get("fixed_args")) for it in found] == [(1, {"amount": 5}), (2, None)]
+    assert [(violation["call"], violation.get("fixed_args")) for violation in found] == [(1, {"amount": 5}), (2, None)]
 
 
 def test_inline_rules_use_the_policys_groups_and_failures(lab):
@@ -75,11 +75,14 @@ def test_inline_rules_use_the_policys_groups_and_failures(lab):
         {id: idle, type: max_calls, tool: x, max: 1}, {id: end, type: require, tool: y}]"""
     lab.write("assay.yaml", f"tests: [{{id: a, assertions: [{{type: sequence_valid, rules: {rules}}}]}}, {{id: b}}]")
     inline, whole = report(cwd=lab.folder)["tests"]
-    assert ([(it["rule"], it.get("call")) for it in inline["violations"]], inline["not_exercised"]) == (
+    assert (
+        [(violation["rule"], violation.get("call")) for violation in inline["violations"]],
+        inline["not_exercised"],
+    ) == (
         [("r", 1), ("end", None)],
         ["idle"],
     )
-    assert [it["rule"] for it in whole["violations"]] == ["v.approval"]
+    assert [violation["rule"] for violation in whole["violations"]] == ["v.approval"]
 
 
 @pytest.mark.parametrize("flag", ["--html", "--junit", "--sarif"])
@@ -105,7 +108,7 @@ def test_stdin_now_and_strict(lab):
         "tools: {t: {checks: [{assert: 'now < timestamp(\"2020-01-01T00:00:00Z\")'}]}, idle: {approval: true}}"
     )
     flags = [[], ["--now", "2019-01-01T00:00:00Z"], ["--now", "2019-01-01T00:00:00Z", "--strict"]]
-    assert [assay("run", *policy, "-", *it, input='{"tool": "t"}').returncode for it in flags] == [1, 0, 1]
+    assert [assay("run", *policy, "-", *flag, input='{"tool": "t"}').returncode for flag in flags] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("example", ["support", "airline", "retail", "github", "filesystem"])
@@ -113,8 +116,10 @@ def test_example_suite(example):
     found = report(cwd=ROOT / "examples" / example)
     assert found["summary"]["pass"] == len(found["tests"])
     caught = found["tests"][-1]["violations"]
-    assert {it["trace"] for it in caught} == {it["rule"] for it in caught if it["rule"] == it["trace"]}
-    assert not any("code" in it for it in caught)
+    assert {violation["trace"] for violation in caught} == {
+        violation["rule"] for violation in caught if violation["rule"] == violation["trace"]
+    }
+    assert not any("code" in violation for violation in caught)
 
 
 MARKUP = '</script><img src=x onerror="document.title=1">]]>&\x1b[31m\x00'

@@ -161,7 +161,7 @@ def test_host_origin_and_token(lab):
         token | {"Origin": "null"},
         token | {"Host": "example.com"},
     ]
-    assert [server.open("/metrics", headers=it).status for it in headers] == [401, 401, 200, 200, 403, 403, 403]
+    assert [server.open("/metrics", headers=sent).status for sent in headers] == [401, 401, 200, 200, 403, 403, 403]
     assert server.open("/healthz").status == 200
     assert server.post("/tools/call", {"name": "other"}, token)[0] == 404
     unguarded = assay("mcp-server", "--policy", SUPPORT, "--port", "0", "--host", "0.0.0.0")

@@ -36,8 +36,8 @@ def rpc_call(tool, _=None, **params):
 def spans(attributes):
     made = [(10 * n + 1, attributes(tool, result)) for n, (tool, result) in enumerate(STORY)]
     return [
-        {"trace_id": "a", "name": "s", "start_time": at, "end_time": at + 5, "attributes": it}
-        for at, it in reversed(made)
+        {"trace_id": "a", "name": "s", "start_time": at, "end_time": at + 5, "attributes": attributes}
+        for at, attributes in reversed(made)
     ]
 
 
@@ -88,7 +88,7 @@ LISTS = {
     ),
     "langchain messages_to_dict": messages_to_dict(LANGCHAIN),
     "langchain dumpd": dumpd(LANGCHAIN),
-    "langchain model_dump": [it.model_dump() for it in LANGCHAIN],
+    "langchain model_dump": [message.model_dump() for message in LANGCHAIN],
     "json-rpc": RPC,
     "json-rpc pairs": [
         {"request": request, "response": response} for request, response in zip(RPC[::2], RPC[1::2], strict=True)
@@ -107,7 +107,7 @@ LISTS = {
 SHAPES = {
     "lines": lambda items: "\n".join(map(json.dumps, items)),
     "as Windows saves it": lambda items: (
-        "\ufeff" + "\r\n\r\n".join(json.dumps(it, ensure_ascii=False) for it in items) + "\r\n"
+        "\ufeff" + "\r\n\r\n".join(json.dumps(item, ensure_ascii=False) for item in items) + "\r\n"
     ),
     "list": lambda items: json.dumps(items, indent=2),
     "object": lambda items: json.dumps({"id": "c", "messages": items}),
@@ -124,7 +124,9 @@ def check(lab, content, policy=POLICY):
 def test_reader(lab, format, shape):
     summary, test = check(lab, SHAPES[shape](LISTS[format]))
     assert (summary["traces"], summary["calls"], test["errors"]) == (1, 4, [])
-    assert [(it["call"], it["next_calls"]) for it in test["violations"]] == [(1, [{"tool": "save", "args": ARGS}])]
+    assert [(violation["call"], violation["next_calls"]) for violation in test["violations"]] == [
+        (1, [{"tool": "save", "args": ARGS}])
+    ]
 
 
 def test_a_call_in_a_document_has_its_own_line(lab):
@@ -135,7 +137,9 @@ def test_a_call_in_a_document_has_its_own_line(lab):
 
 def test_many_lines_come_out_in_order(lab):
     summary, test = check(lab, [{"id": n, "messages": CHAT, "padding": "x" * 2000} for n in range(3000)])
-    assert [(it["line"], it["trace"]) for it in test["violations"]] == [(n + 1, str(n)) for n in range(3000)]
+    assert [(violation["line"], violation["trace"]) for violation in test["violations"]] == [
+        (n + 1, str(n)) for n in range(3000)
+    ]
 
 
 DROP = {"type": "tool_use", "id": "y", "name": "drop", "input": {}}
@@ -155,7 +159,7 @@ HIDDEN_CALLS = {
 
 @pytest.mark.parametrize("place", HIDDEN_CALLS)
 def test_no_call_is_lost(lab, place):
-    assert [it["tool"] for it in check(lab, HIDDEN_CALLS[place])[1]["violations"]] == ["drop"]
+    assert [violation["tool"] for violation in check(lab, HIDDEN_CALLS[place])[1]["violations"]] == ["drop"]
 
 
 @pytest.mark.parametrize(

@@ -17,21 +17,15 @@ when temporal { formerly within 24h Shop::Action::"verify"::response{ input.id: 
 
 /// Ids from all over the history, or from beyond it.
 fn asked(earlier: usize, is_verified: bool) -> Vec<String> {
+    let first = if is_verified { 0 } else { earlier };
     (0..earlier)
-        .map(|n| {
-            format!(
-                "c_{}",
-                n * 7919 % earlier + if is_verified { 0 } else { earlier }
-            )
-        })
+        .map(|n| format!("c_{}", first + n * 7919 % earlier))
         .collect()
 }
 
 fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
-    let (policy, mut state) = (
-        policy("tools: {delete: {requires_before: [{tool: verify, same: [id]}]}}"),
-        State::default(),
-    );
+    let policy = policy("tools: {delete: {requires_before: [{tool: verify, same: [id]}]}}");
+    let mut state = State::default();
     for n in 0..earlier {
         let call = Call {
             tool: "verify".into(),
@@ -49,13 +43,8 @@ fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
         .collect();
     let work = move |n: usize| {
         let decision = decide(&policy, "delete", &inputs[n % earlier], &state);
-        assert_eq!(
-            (
-                decision.verdict() == Verdict::Allow,
-                decision.next_calls.is_empty()
-            ),
-            (is_verified, is_verified)
-        );
+        assert_eq!(decision.verdict() == Verdict::Allow, is_verified);
+        assert_eq!(decision.next_calls.is_empty(), is_verified);
     };
     (
         format!("assay history {earlier} {is_verified}"),

@@ -33,16 +33,12 @@ fn side(
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut output, mut audit) = (
-        BufReader::new(child.stdout.take().unwrap()),
-        child.stderr.take().unwrap(),
-    );
     let mut input = child.stdin.take().unwrap();
+    let mut output = BufReader::new(child.stdout.take().unwrap());
+    let mut audit = child.stderr.take().unwrap();
     std::thread::spawn(move || {
-        (
-            std::io::copy(&mut audit, &mut std::io::sink()),
-            child.wait(),
-        )
+        std::io::copy(&mut audit, &mut std::io::sink()).unwrap();
+        child.wait()
     });
     let request = |n| {
         format!(
@@ -50,7 +46,8 @@ fn side(
             params(n)
         )
     };
-    let (requests, mut answer): (Vec<_>, _) = ((0..1000).map(request).collect(), String::new());
+    let requests: Vec<_> = (0..1000).map(request).collect();
+    let mut answer = String::new();
     let work = move |n: usize| {
         input
             .write_all(requests[n % requests.len()].as_bytes())

@@ -27,20 +27,16 @@ fn assay(tools: usize, refuses: bool) -> Side<'static> {
         .iter()
         .map(|name| format!("  {name}: {{arguments: {{{fields}}}}}\n"))
         .collect();
-    let (policy, inputs) = (
-        policy(&format!("unlisted_tools: deny\ntools:\n{entries}")),
-        inputs(if refuses { 31 } else { 0 }),
-    );
+    let policy = policy(&format!("unlisted_tools: deny\ntools:\n{entries}"));
+    let inputs = inputs(if refuses { 31 } else { 0 });
+    let expected = if refuses {
+        Verdict::Deny
+    } else {
+        Verdict::Allow
+    };
     let work = move |n: usize| {
         let decision = decide(&policy, &names[n % tools], &inputs[n % INPUTS], &NoHistory);
-        assert_eq!(
-            decision.verdict(),
-            if refuses {
-                Verdict::Deny
-            } else {
-                Verdict::Allow
-            }
-        );
+        assert_eq!(decision.verdict(), expected);
         assert_eq!(decision.fix.is_some(), refuses);
     };
     (

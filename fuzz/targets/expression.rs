@@ -14,25 +14,16 @@ libfuzzer_sys::fuzz_target!(|expression: &str| {
         time: None,
     };
     let allows = |assert: &str| {
-        let entry = object! { "let" => object! { "e" => expression }, "checks" => object! { "assert" => assert, "message" => "{{ e }}" } };
-        let text =
-            object! { "facts" => object! { "f" => object! { "from" => "g" } }, "tools" => object! { "t" => entry } }
-                .to_text();
+        let check = object! { "assert" => assert, "message" => "{{ e }}" };
+        let entry = object! { "let" => object! { "e" => expression }, "checks" => check };
+        let facts = object! { "f" => object! { "from" => "g" } };
+        let text = object! { "facts" => facts, "tools" => object! { "t" => entry } }.to_text();
         let policy = Policy::load(&[Source::new("p", "p", &text)])
             .map_err(|problems| problems.render(false))
             .ok()?;
-        Some(
-            policy
-                .decide(
-                    &call,
-                    Scope::Everything,
-                    &State::default(),
-                    &Meter::unlimited(),
-                )
-                .unwrap()
-                .verdict()
-                == Verdict::Allow,
-        )
+        let state = State::default();
+        let decision = policy.decide(&call, Scope::Everything, &state, &Meter::unlimited());
+        Some(decision.unwrap().verdict() == Verdict::Allow)
     };
     assert!(allows("e") != Some(true) || allows("!e") != Some(true));
 });

@@ -3,7 +3,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use assay_mcp::{proxy::{ConversationSource, Proxy}, server::Server};
+use assay_mcp::{
+    proxy::{ConversationSource, Proxy},
+    server::Server,
+};
 use assay_runtime::{
     DEFAULT_TIMEOUT as TIMEOUT,
     enforcer::{Enforcer, Fixing, Settings},
@@ -30,7 +33,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         policy: POLICY.clone(),
         timeout: TIMEOUT,
     };
-    let forwarded = Proxy::new(POLICY.clone(), enforcer, ConversationSource::Transport, TIMEOUT).forwarded(input);
+    let forwarded = Proxy::new(
+        POLICY.clone(),
+        enforcer,
+        ConversationSource::Transport,
+        TIMEOUT,
+    )
+    .forwarded(input);
     for message in forwarded
         .iter()
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())

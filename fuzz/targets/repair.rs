@@ -41,7 +41,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             suggested
                 .members()
                 .iter()
-                .fold(sent.clone(), |args, (key, it)| args.with(key, it.clone())),
+                .fold(sent.clone(), |args, (key, value)| args
+                    .with(key, value.clone())),
             fix.args
         );
     }

@@ -13,7 +13,11 @@ def defaults_of(fn: Callable[..., object]) -> dict[str, Any]:
         parameters = signature(fn).parameters.values()
     except ValueError:
         return {}
-    return {it.name: it.default for it in parameters if it.default is not Parameter.empty and it.default is not None}
+    return {
+        parameter.name: parameter.default
+        for parameter in parameters
+        if parameter.default is not Parameter.empty and parameter.default is not None
+    }
 
 
 class Binding(Generic[T]):
