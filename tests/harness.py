@@ -242,9 +242,10 @@ class Lab:
     def http_proxy(self, policy, upstream, *flags, **options):
         return self.listen([ASSAY, "proxy", *self.policy(policy), "--upstream", upstream.url, *flags], **options)
 
-    def redis(self, port=None):
+    def redis(self, *options, port=None):
         program = need(shutil.which("redis-server"), "redis-server")
-        return self.listen([program, "--bind", "127.0.0.1", "--dir", self.folder, "--appendonly", "yes"], port=port)
+        command = [program, "--bind", "127.0.0.1", "--dir", self.folder, "--appendonly", "yes", *options]
+        return self.listen(command, port=port)
 
     def keeping_state(self, store):
         """The flags for a new store of this kind."""
@@ -256,5 +257,5 @@ class Lab:
 
     def arrived(self):
         """The parameters of each tool call that the scripted server has seen."""
-        messages = [json.loads(it["text"]) for it in read_lines(self.arrivals)]
-        return [it["params"] for it in messages if it.get("method") == "tools/call"]
+        messages = [json.loads(arrival["text"]) for arrival in read_lines(self.arrivals)]
+        return [message["params"] for message in messages if message.get("method") == "tools/call"]

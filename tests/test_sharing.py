@@ -14,7 +14,7 @@ LEAK = """
 rules:
   - id: leak
     type: never_after
-    trigger: {tool: read_text_file, where: 'args.path.contains("private")'}
+    trigger: {tool: read_text_file, when: 'args.path.contains("private")'}
     forbidden: send
 """
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+import trustme
 
 from harness import assay, free_port, redis_command, until
 
@@ -38,20 +39,12 @@ def test_a_redis_that_may_evict_is_warned_of(lab, policy, is_warned):
 
 
 def test_redis_over_tls(lab):
-    certificate, port = lab.certificate(), free_port()
-    tls = [
-        "--tls-port",
-        port,
-        "--tls-cert-file",
-        certificate,
-        "--tls-key-file",
-        certificate,
-        "--tls-auth-clients",
-        "no",
-    ]
-    lab.redis(options=tls)
+    authority, port = trustme.CA(), free_port()
+    roots = lab.write("roots.pem", authority.cert_pem.bytes())
+    identity = lab.write("redis.pem", authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes())
+    lab.redis("--tls-port", port, "--tls-cert-file", identity, "--tls-key-file", identity, "--tls-auth-clients", "no")
     flags = ["--state", f"rediss://127.0.0.1:{port}"]
-    trusting = lab.proxy(ONCE, *flags, env={"SSL_CERT_FILE": str(certificate)})
+    trusting = lab.proxy(ONCE, *flags, env={"SSL_CERT_FILE": str(roots)})
     assert not lab.proxy(ONCE, *flags).runs("pay"), "an unknown certificate is not trusted"
     assert [trusting.runs("pay"), trusting.runs("pay")] == [True, False]
 
@@ -81,7 +74,7 @@ def test_cells_go_once_their_window_has_passed(lab, store, scope):
     "policy",
     [
         """tools: {use: {checks: [{assert: 'calls("get").exists(c, c.args.id == args.id)'}]}}""",
-        """{facts: {item: {from: get, key: id}}, tools: {use: {checks: [{assert: 'args.all.all(i, known(item(i)))'}]}}}""",
+        "{facts: {item: {from: get, key: id}}, tools: {use: {checks: [{assert: 'args.all.all(i, known(item(i)))'}]}}}",
         "rules: [{type: max_calls, tool: [get, use], max: 1000, window: 1h}]",
     ],
     ids=["calls", "facts", "window"],

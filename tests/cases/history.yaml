@@ -58,3 +58,44 @@
   policy: {facts: {page: {from: g}}, tools: {t: {checks: [{assert: "!page().meta.locked"}]}}}
   history: [{tool: g, result: {content: [{type: heading, text: Notes}], meta: {locked: false}}}]
   then: allow
+- name: a prerequisite from the far future proves nothing under a window
+  policy: {tools: {t: {requires_before: [{tool: v, window: 1h}]}}}
+  history: [{tool: v, time: "2099-01-01T00:00:00Z"}]
+  then: deny
+  expect: {next_calls: [{tool: v}]}
+- name: nor does a fact
+  policy: {facts: {o: {from: g, window: 1h}}, tools: {t: {checks: [{assert: o().ok}]}}}
+  history: [{tool: g, result: {ok: true}, time: "2099-01-01T00:00:00Z"}]
+  then: deny
+- name: another spelling of a path escapes no limit
+  policy: {rules: [{type: max_calls, tool: t, max: 2, per: [path]}]}
+  history: [{tool: t, args: {path: /r/}}, {tool: t, args: {path: /x/../r}}]
+  sent: {path: //r/.}
+  then: deny
+- name: nor a trigger
+  policy: {rules: [{type: never_after, trigger: lock, forbidden: t, same: [path]}]}
+  history: [{tool: lock, args: {path: /r/./a}}]
+  sent: {path: /r/a/}
+  then: deny
+- name: nor a reset
+  policy: {facts: {o: {from: g, key: path, reset_by: edit}}, tools: {t: {checks: [{assert: o(args.path).ok}]}}}
+  history: [{tool: g, args: {path: /r}, result: {ok: true}}, {tool: edit, args: {path: /r/.}}]
+  sent: {path: /r}
+  then: deny
+- name: another spelling of a path proves no prerequisite
+  policy: {tools: {t: {requires_before: [{tool: v, same: [path]}]}}}
+  history: [{tool: v, args: {path: /link/../r}}]
+  sent: {path: /r}
+  then: deny
+- name: one known call settles `exists`
+  policy: &searched
+    failed_when: result.failed
+    tools: {t: {checks: [{assert: 'calls("search").exists(c, c.result.n == args.n)'}]}}
+  history: [{tool: search, result: {no_such_field: 1}}, {tool: search, result: {failed: false, n: 1}}]
+  sent: {n: 1}
+  then: allow
+- name: an unknown outcome settles nothing
+  policy: *searched
+  history: [{tool: search, result: {n: 1}}, {tool: search, result: {failed: false, n: 2}}]
+  sent: {n: 1}
+  then: deny
