@@ -14,7 +14,7 @@ import yaml
 
 from harness import ASSAY, ROOT, SCRIPTED, SUPPORT, assay
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
@@ -79,7 +79,7 @@ def test_init_and_validate_against_tools(lab, transport):
 
 def test_check_is_plain_when_piped_and_completions_exist():
     cases = [("apply_discount", '{"percent": 5}'), ("admin_\x1b[31m", "{}"), ("apply_discount", "{")]
-    done = [assay("check", "--policy", SUPPORT, *it) for it in cases]
-    assert [it.returncode for it in done] == [0, 1, 2] and not any("\x1b" in it.stdout for it in done)
+    done = [assay("check", "--policy", SUPPORT, *case) for case in cases]
+    assert [run.returncode for run in done] == [0, 1, 2] and not any("\x1b" in run.stdout for run in done)
     assert "\x1b[" in assay("check", "--policy", SUPPORT, *cases[0], env={"CLICOLOR_FORCE": "1"}).stdout
     assert "mcp-server" in assay("completions", "bash").stdout and assay("--version").stdout.startswith("assay 0.")
