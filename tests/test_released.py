@@ -60,9 +60,12 @@ def test_calls_that_were_left_running_have_ended_as_unknown(lab, state):
         ("checkout", {}, False),
         ("get_cart", {"n": 1}, True),
         ("checkout", {}, True),
-        # They prove nothing, and take nothing from what is known.
+        # Format 1 did not keep which id was being verified, so it may be the latest answer for any.
         ("close", {"id": 3}, False),
+        ("close", {"id": 1}, False),
+        ("verify", {"id": 1, "ok": True}, True),
         ("close", {"id": 1}, True),
+        # They add nothing to a list of calls, and take nothing from it.
         ("book", {"n": 13}, False),
         ("book", {"n": 12}, True),
         # They may have spent.

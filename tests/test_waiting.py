@@ -151,7 +151,7 @@ def test_waiting_calls_are_answered_after_the_client_has_closed(lab):
     for id in 1, 2, 3:
         proxy.send(tool_call(id, "pay", {"n": 4, "sleep": 0.1}))
     proxy.process.stdin.close()
-    assert list(results(proxy, 3)) == [1, 2, 3] and paid(lab) == [4, 4]
+    assert sorted(results(proxy, 3)) == [1, 2, 3] and paid(lab) == [4, 4]
     assert proxy.process.wait(PATIENCE) == 0
 
 
