@@ -51,15 +51,16 @@ class Agent:
                 continue
             if goal == "pay":
                 return
-            if "next_calls" not in refused:
-                assert "still running" in refused["reason"]
+            if "still running" in str(refused["violations"]) and "next_calls" not in refused:
                 self.times_told_to_wait += 1
                 time.sleep(1)
                 continue
-            # Only a kill may keep a plan from working.
+            # Only a kill may keep advice from working.
             plans += 1
             assert plans <= 1 + KILLS, f"the advice for {goal} loops: {refused}"
-            for step in refused["next_calls"]:
+            # A check on `calls` has no plan. Its reason names the tool.
+            steps = [{"tool": "search"}] if goal == "book" and "search" in refused["reason"] else refused["next_calls"]
+            for step in steps:
                 self.call(step["tool"])
 
     def work(self):
