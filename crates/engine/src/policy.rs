@@ -11,6 +11,7 @@ use crate::{
     names::{brief, fold},
     rules::{Approval, Check, Rule, RuleId, RuleKind},
     schema::Document,
+    state::Tally,
     tools::{ToolSet, is_pattern},
     yaml::{Diagnostics, Span},
 };
@@ -58,6 +59,12 @@ pub(crate) struct ToolRules {
 }
 
 impl ToolRules {
+    /// The same for all policies that tell this tool's failures in the same way.
+    pub(crate) fn failed_when_fingerprint(&self) -> u64 {
+        let fingerprints = self.failed_when.iter().map(|expr| expr.fingerprint);
+        fingerprints.fold(Tally::BY_HOST, u64::wrapping_add)
+    }
+
     fn add(&mut self, part: &Part) {
         match part {
             Part::Listing => self.is_listed = true,

@@ -1,4 +1,4 @@
-//! A history rule of any kind. This is the one place that lists the kinds.
+//! A history rule of any kind. Each question that every kind must answer is a method here.
 
 use jiff::SignedDuration;
 
@@ -139,6 +139,20 @@ impl Rule {
             | RuleKind::Limit(_)
             | RuleKind::Require(_)
             | RuleKind::After(_)
+            | RuleKind::Calls(_) => false,
+        }
+    }
+
+    /// Whether an earlier call that has no time is taken to have been made now. That lets a charge
+    /// pass in the end, but it must never prove that something was recent.
+    pub(crate) fn dates_undated_calls(&self) -> bool {
+        match &self.kind {
+            RuleKind::Limit(_) => true,
+            RuleKind::Before(_)
+            | RuleKind::NeverAfter(_)
+            | RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Fact(_)
             | RuleKind::Calls(_) => false,
         }
     }

@@ -14,9 +14,10 @@ use crate::{
     json::Text,
     meter::Halt,
     policy::Policy,
-    rules::{Ending, Rule, RuleKind},
+    rules::{Ending, Rule},
     state::{
-        Absence, CallRecord, Course, OpenEntry, Roster, Stamp, Status, Stored, Tallies, Tally, load,
+        Absence, CallRecord, Course, Kept, OpenEntry, Roster, Stamp, Status, Stored, Tallies,
+        Tally, load, time,
     },
     tools,
 };
@@ -35,6 +36,8 @@ struct Missed {
     stamp: Option<Stamp>,
     /// When and how it ended. `None` while it is open.
     end: Option<(u64, Ending)>,
+    /// Its position among the roster's open calls, while it is one.
+    open_position: Option<usize>,
 }
 
 impl Missed {
@@ -51,11 +54,24 @@ impl Missed {
             began_at: course.began_at,
             stamp: None,
             end: Some((course.ended_at, ending)),
+            open_position: None,
         }
     }
 }
 
 impl CallRecord {
+    /// The record of a call of which no rule has heard.
+    pub(super) fn of(call: &Call) -> CallRecord {
+        CallRecord {
+            tool: call.tool.clone(),
+            args: call.args.clone(),
+            time: time::of(call),
+            stamps: Vec::new(),
+            result: None,
+            expires: None,
+        }
+    }
+
     pub(super) fn call(&self) -> Call {
         Call {
             tool: self.tool.clone(),
@@ -150,6 +166,8 @@ impl Roster {
         }
         self.present = policy.fingerprints.clone();
         self.watched_tools = policy.watched_tools.clone();
+        let window = policy.longest_window().unwrap_or_default();
+        self.longest_window = self.longest_window.max(window.as_secs_f64().ceil() as u64);
     }
 }
 
@@ -194,77 +212,89 @@ impl Session<'_> {
 
     fn catch_up_rule(&mut self, rule: &Rule, roster: &mut Roster) -> Result<(), Halt> {
         let mut missed = self.untold_calls(rule, roster)?;
-        let last_untold = missed
-            .iter()
-            .filter_map(|call| Some(call.end.as_ref()?.0))
-            .max()
-            .unwrap_or(0);
-        let mut adopted = Vec::new();
         if let Some((since, tallies)) = roster.missed_by(rule) {
-            self.add_bare_calls(rule, tallies, last_untold, &mut missed);
-            for (position, entry) in roster.open.iter().enumerate() {
-                if entry.began_at > since && rule.watched.contains(&entry.tool) {
-                    let record = self.record_of(entry)?;
-                    let open = Missed {
-                        call: record.call(),
-                        times: 1,
-                        began_at: entry.began_at,
-                        stamp: None,
-                        end: None,
-                    };
-                    missed.push(open);
-                    adopted.push((position, record));
-                }
-            }
+            self.add_bare_calls(rule, tallies, &mut missed);
+            self.add_open_calls(rule, roster, since, &mut missed)?;
         } else {
-            for tool in roster
-                .unanswered
-                .iter()
-                .filter(|tool| rule.takes_latest_answer_of(tool))
-            {
-                let just_now = Course {
-                    began_at: roster.clock,
-                    ended_at: roster.clock,
-                    status: Status::Unknown,
-                };
-                missed.push(Missed::ended(self.bare_call(rule, tool), 1, just_now));
-            }
+            self.add_unanswered_calls(rule, roster, &mut missed);
         }
         self.tell_in_order(rule, &mut missed)?;
 
         // The rule will hear of the end of each open call, from whichever process finishes it.
-        let new_stamps = missed
-            .iter()
-            .filter(|call| call.end.is_none())
-            .filter_map(|call| call.stamp);
-        for ((position, mut record), stamp) in adopted.into_iter().zip(new_stamps) {
-            let entry = roster.open.get_mut(position).ok_or(Halt::Store)?;
-            entry.has_record = true;
-            record.stamps.push(stamp);
-            self.cells
-                .put(CallRecord::key(&entry.id), Some(record.into_cell()));
+        for call in missed {
+            if let (Some(position), Some(stamp)) = (call.open_position, call.stamp) {
+                let entry = roster.open.get_mut(position).ok_or(Halt::Store)?;
+                let mut record = self.record_of(entry)?;
+                record.stamps.push(stamp);
+                entry.has_record = true;
+                self.cells
+                    .put(CallRecord::key(&entry.id), Some(record.into_cell()));
+            }
         }
         Ok(())
+    }
+
+    /// Adds the open calls that began after `since`.
+    fn add_open_calls(
+        &self,
+        rule: &Rule,
+        roster: &Roster,
+        since: u64,
+        missed: &mut Vec<Missed>,
+    ) -> Result<(), Halt> {
+        for (position, entry) in roster.open.iter().enumerate() {
+            if entry.began_at > since && rule.watched.contains(&entry.tool) {
+                self.meter.spend(16)?;
+                missed.push(Missed {
+                    call: self.record_of(entry)?.call(),
+                    times: 1,
+                    began_at: entry.began_at,
+                    stamp: None,
+                    end: None,
+                    open_position: Some(position),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the calls that format 1 left running, where each may have been the latest answer.
+    fn add_unanswered_calls(&self, rule: &Rule, roster: &Roster, missed: &mut Vec<Missed>) {
+        let just_now = Course {
+            began_at: roster.clock,
+            ended_at: roster.clock,
+            status: Status::Unknown,
+        };
+        for tool in &roster.unanswered {
+            if rule.takes_latest_answer_of(tool) {
+                missed.push(Missed::ended(self.bare_call(rule, tool), 1, just_now));
+            }
+        }
     }
 
     /// The ended calls that were kept whole for `rule`.
     fn untold_calls(&self, rule: &Rule, roster: &Roster) -> Result<Vec<Missed>, Halt> {
         let mut calls = Vec::new();
-        for untold in roster
-            .untold
-            .iter()
-            .filter(|untold| untold.rules.contains(&rule.fingerprint))
-        {
-            let record: Box<CallRecord> =
-                load(self.cells, &CallRecord::key(&untold.id))?.ok_or(Halt::Store)?;
-            if !rule.watched.contains(&record.tool) {
+        for untold in &roster.untold {
+            let is_for_rule = untold.rules.contains(&rule.fingerprint)
+                && rule.watched.contains(&untold.tool)
+                && (untold.kept != Kept::LateEnd || rule.is_voided_by(&untold.tool));
+            if !is_for_rule {
                 continue;
             }
+            self.meter.spend(16 + untold.bytes / 16)?;
+            let record: Box<CallRecord> =
+                load(self.cells, &CallRecord::key(&untold.id))?.ok_or(Halt::Store)?;
             let mut call = Missed::ended(record.call(), 1, untold.course);
             call.stamp = record.stamp_of(rule);
-            // This policy's `failed_when` may see a failure where the other saw none.
             if untold.course.status == Status::Succeeded {
-                let ending = self.ending(&call.call, &Outcome::Returned(record.result))?;
+                let tool_rules = self.policy.rules_for(&untold.tool);
+                let can_judge = untold.kept == Kept::Outcome || tool_rules.failed_when.is_empty();
+                let ending = if can_judge {
+                    self.ending(&call.call, &Outcome::Returned(record.result))?
+                } else {
+                    Ending::Unknown
+                };
                 call.end = Some((untold.course.ended_at, ending));
             }
             calls.push(call);
@@ -272,12 +302,10 @@ impl Session<'_> {
         Ok(calls)
     }
 
+    /// A call that is known by its tool's name alone.
     fn bare_call(&self, rule: &Rule, tool: &Text) -> Call {
-        // It was no later than now. That lets a charge expire, but must prove no recency.
-        let time = match rule.kind {
-            RuleKind::Limit(_) => self
-                .clock
-                .and_then(|now| Timestamp::from_microsecond(now).ok()),
+        let time = match self.clock {
+            Some(now) if rule.dates_undated_calls() => Timestamp::from_microsecond(now).ok(),
             _ => None,
         };
         Call {
@@ -290,15 +318,11 @@ impl Session<'_> {
     /// Adds the calls of `tallies` that `rule` hears of.
     ///
     /// Only each tool's last call has a known place in time. The others are taken to begin before
-    /// everything and to end at `last_untold`. There they prove nothing untrue, and void all that
-    /// they may have voided.
-    fn add_bare_calls(
-        &self,
-        rule: &Rule,
-        tallies: &Tallies,
-        last_untold: u64,
-        missed: &mut Vec<Missed>,
-    ) {
+    /// everything and to end with the last of `missed`. There they prove nothing untrue, and void
+    /// all that they may have voided.
+    fn add_bare_calls(&self, rule: &Rule, tallies: &Tallies, missed: &mut Vec<Missed>) {
+        let ends = missed.iter().filter_map(|call| call.end.as_ref());
+        let last_end = ends.map(|(ended_at, _)| *ended_at).max().unwrap_or(0);
         let mut watched: Vec<(&Text, &Tally)> = Vec::new();
         for (tool, tally) in &tallies.tools {
             if rule.watched.contains(tool) {
@@ -310,6 +334,7 @@ impl Session<'_> {
         }
         for (tool, tally) in watched {
             let call = self.bare_call(rule, tool);
+            let tally = tally.seen_with(self.policy.rules_for(tool).failed_when_fingerprint());
             let counts = [
                 (Status::Succeeded, tally.succeeded),
                 (Status::Failed, tally.failed),
@@ -323,7 +348,7 @@ impl Session<'_> {
                 if times > 0 {
                     let course = Course {
                         began_at: 0,
-                        ended_at: last_untold,
+                        ended_at: last_end,
                         status,
                     };
                     missed.push(Missed::ended(call.clone(), times, course));

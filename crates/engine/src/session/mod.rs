@@ -6,6 +6,7 @@
 
 mod catch_up;
 mod fold;
+mod keeping;
 mod stored;
 
 pub use fold::{Obligation, OpenCall, Session};

@@ -1,10 +1,10 @@
 //! A conversation that is kept in a store, where its calls have ids and leases.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, time::Duration};
 
 use jiff::Timestamp;
 
-use super::fold::Session;
+use super::{fold::Session, keeping::Ended};
 use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Wait},
@@ -14,7 +14,7 @@ use crate::{
     rules::Ending,
     state::{
         CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Status,
-        Stored, Untold, load, time,
+        Stored, load, time,
     },
 };
 
@@ -118,6 +118,15 @@ impl<'a> StoredSession<'a> {
         self.roster.as_ref().map_or(0, |roster| roster.open.len())
     }
 
+    /// How far back any policy that has judged the conversation looks.
+    pub fn longest_window(&self) -> Duration {
+        Duration::from_secs(
+            self.roster
+                .as_ref()
+                .map_or(0, |roster| roster.longest_window),
+        )
+    }
+
     /// Tells the policy's rules what they have missed, and ends the calls whose leases have run out.
     /// It must come before `decide` and `begin`. A call that `is_alive` is spared.
     pub fn catch_up(&mut self, is_alive: impl Fn(&Text) -> bool) -> Result<Vec<Lapsed>, Halt> {
@@ -205,12 +214,9 @@ impl<'a> StoredSession<'a> {
         };
         if is_watched {
             let record = Box::new(CallRecord {
-                tool: call.tool.clone(),
-                args: call.args.clone(),
-                time: time::of(call),
                 stamps: open.stamps.into_vec(),
-                result: None,
                 expires,
+                ..CallRecord::of(call)
             });
             self.session.cells.put(key, Some(record.into_cell()));
         }
@@ -253,7 +259,7 @@ impl<'a> StoredSession<'a> {
 
     /// Voids once more what `call` resets or updates. It is for a call that went on after its lease
     /// had run out, since nothing that was proved meanwhile can be trusted.
-    pub fn void_again(&mut self, call: &Call) -> Result<(), Halt> {
+    pub fn void_again(&mut self, id: &Text, call: &Call) -> Result<(), Halt> {
         let policy = self.session.policy;
         for rule in policy.watchers(&policy.rules_for(&call.tool)) {
             if rule.is_voided_by(&call.tool) {
@@ -261,6 +267,23 @@ impl<'a> StoredSession<'a> {
                 self.session
                     .tell_end(rule, call, 1, stamp, &Ending::Unknown)?;
             }
+        }
+        if let Some(roster) = &mut self.roster {
+            self.is_roster_changed = true;
+            let ended = Ended {
+                // The first end may still be kept under the call's own id.
+                id: &format!("{id} again").into(),
+                record: Box::new(CallRecord::of(call)),
+                course: Course {
+                    began_at: roster.tick(),
+                    ended_at: roster.tick(),
+                    status: Status::Unknown,
+                },
+                failed_when: policy.rules_for(&call.tool).failed_when_fingerprint(),
+                outcome: Some(&Outcome::Unknown),
+                is_late: true,
+            };
+            roster.keep(ended, self.session.cells);
         }
         Ok(())
     }
@@ -292,34 +315,20 @@ impl<'a> StoredSession<'a> {
             status,
         };
 
-        let mut untold_rules: Vec<_> = record.stamps.iter().map(|stamp| stamp.rule).collect();
+        let tool_rules = self.session.policy.rules_for(&entry.tool);
+        let failed_when = tool_rules.failed_when_fingerprint();
         if status != Status::Withdrawn {
-            roster.ended.count(&entry.tool, course);
-            for absence in &mut roster.absences {
-                if entry.began_at <= absence.since || !absence.watches(&entry.tool) {
-                    continue;
-                }
-                if absence.room > 0 {
-                    absence.room -= 1;
-                    untold_rules.extend(&absence.rules);
-                } else {
-                    absence.missed.count(&entry.tool, course);
-                }
-            }
+            roster.ended.count(&entry.tool, course, failed_when);
         }
-        if !untold_rules.is_empty() {
-            if let Some(Outcome::Returned(result)) = outcome {
-                record.result = result.clone();
-            }
-            self.session
-                .cells
-                .put(CallRecord::key(id), Some(record.into_cell()));
-            roster.untold.push(Untold {
-                id: id.clone(),
-                course,
-                rules: untold_rules,
-            });
-        } else if entry.has_record {
+        let ended = Ended {
+            id,
+            record,
+            course,
+            failed_when,
+            outcome,
+            is_late: false,
+        };
+        if !roster.keep(ended, self.session.cells) && entry.has_record {
             self.session.cells.put(CallRecord::key(id), None);
         }
         Ok(true)

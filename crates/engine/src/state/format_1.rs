@@ -202,6 +202,7 @@ fn new_roster(old: &OldRoster) -> Roster {
         present: old.watching.clone(),
         absences: absences.collect(),
         watched_tools: any_tool,
+        longest_window: 0,
         untold: Vec::new(),
         unanswered: running.map(|(tool, _)| tool.clone()).collect(),
     }
@@ -248,6 +249,7 @@ fn tallies_since(old: &OldRoster, seen: &[(Text, OldTally)]) -> Tallies {
             failed,
             unknown: missed - succeeded - failed,
             last,
+            sorted_by: None,
         };
         tallies.tools.push((tool.clone(), tally));
     }

@@ -29,5 +29,5 @@ pub use format_1::migrate_format_1;
 pub use hold::Hold;
 pub(crate) use records::{CallLog, Charge, Debt, Proof, Sighting, Total, Voiding};
 pub(crate) use roster::{
-    Absence, CallRecord, Course, OpenEntry, Roster, Stamp, Status, Tallies, Tally, Untold,
+    Absence, CallRecord, Course, Kept, OpenEntry, Roster, Stamp, Status, Tallies, Tally, Untold,
 };

@@ -41,7 +41,7 @@ pub(crate) struct Voiding {
     pub(crate) clock: u64,
     /// How many resets are running.
     pub(crate) resetting: u32,
-    /// When a reset last ended.
+    /// When a reset last ended. This and the other moments here are readings of `clock`.
     pub(crate) reset_at: u64,
     /// How many updates are running.
     pub(crate) updating: u32,

@@ -31,6 +31,9 @@ pub(crate) struct Roster {
     pub(crate) present: Arc<[u64]>,
     /// The tools that those rules hear of.
     pub(crate) watched_tools: Arc<[Text]>,
+    /// The longest `window` of any policy that has been here, in seconds.
+    #[serde(default)]
+    pub(crate) longest_window: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) absences: Vec<Absence>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -119,8 +122,24 @@ pub(crate) struct Absence {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Untold {
     pub(crate) id: Text,
+    pub(crate) tool: Text,
     pub(crate) course: Course,
     pub(crate) rules: Vec<u64>,
+    pub(crate) kept: Kept,
+    /// The size of the arguments and the result in its record.
+    pub(crate) bytes: usize,
+}
+
+/// What an [`Untold`] call has to tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kept {
+    /// Its outcome as its host gave it. Each policy applies its own `failed_when`.
+    Outcome,
+    /// That it returned a result, for which there was no room.
+    NoResult,
+    /// That it went on after its lease had run out. Only the rules that it voids hear of that.
+    LateEnd,
 }
 
 /// When a call began and ended, by the roster's clock, and how.
@@ -159,11 +178,42 @@ pub(crate) struct Tally {
     pub(crate) unknown: u64,
     /// The call that ended last.
     pub(crate) last: Course,
+    /// The fingerprint of the `failed_when` that sorted these calls. Format 1 did not keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sorted_by: Option<u64>,
+}
+
+impl Tally {
+    /// In `sorted_by`, for a tool without `failed_when`.
+    pub(crate) const BY_HOST: u64 = 0;
+    /// In `sorted_by`, for calls that different policies have sorted.
+    const BY_SEVERAL: u64 = 1;
+
+    /// The tally as a policy with this `failed_when` can trust it.
+    pub(crate) fn seen_with(mut self, failed_when: u64) -> Tally {
+        if self.sorted_by.is_none_or(|theirs| theirs == failed_when) {
+            return self;
+        }
+        let doubts_failures = self.sorted_by != Some(Tally::BY_HOST);
+        let doubts_successes = failed_when != Tally::BY_HOST;
+        if doubts_failures {
+            self.unknown += std::mem::take(&mut self.failed);
+        }
+        if doubts_successes {
+            self.unknown += std::mem::take(&mut self.succeeded);
+        }
+        self.last.status = match self.last.status {
+            Status::Failed if doubts_failures => Status::Unknown,
+            Status::Succeeded if doubts_successes => Status::Unknown,
+            trusted => trusted,
+        };
+        self
+    }
 }
 
 impl Tallies {
-    /// Adds a call that ran.
-    pub(crate) fn count(&mut self, tool: &Text, mut course: Course) {
+    /// Adds a call that ran, as the `failed_when` with this fingerprint has judged it.
+    pub(crate) fn count(&mut self, tool: &Text, mut course: Course, failed_when: u64) {
         let has_room = self.tools.len() < MAX_TOOLS && tool.len() <= MAX_NAME_BYTES;
         let tally = match self.tools.iter_mut().find(|(name, _)| name == tool) {
             Some((_, tally)) => tally,
@@ -179,5 +229,9 @@ impl Tallies {
             Status::Unknown | Status::Withdrawn => tally.unknown += 1,
         }
         tally.last = course;
+        tally.sorted_by = match tally.sorted_by {
+            Some(earlier) if earlier != failed_when => Some(Tally::BY_SEVERAL),
+            _ => Some(failed_when),
+        };
     }
 }

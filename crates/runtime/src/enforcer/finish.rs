@@ -183,7 +183,7 @@ impl PendingEnd {
             && let Some(call) = &self.own_call
         {
             session.catch_up(|_| true)?;
-            session.void_again(call)?;
+            session.void_again(&self.id.id, call)?;
         }
         session.save();
         Ok(())

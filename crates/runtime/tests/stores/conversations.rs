@@ -130,3 +130,67 @@ fn a_call_that_another_policy_began_counts_while_it_runs() {
         assert!(git.runs("push", "{}"));
     });
 }
+
+const NO_RULES: &str = "blocklist: [drop]";
+const JUDGES_RESULTS: &str = "blocklist: [drop]\nfailed_when: '!result.ok'";
+
+#[test]
+fn each_policy_tells_a_failure_by_its_own_failed_when() {
+    const ONCE: &str = "rules: [{type: max_calls, tool: pay, max: 1, release_on_failure: true}]";
+    on_each_store(|store| {
+        let counting = Agent::new(store, ONCE);
+        counting.join();
+        assert!(Agent::new(store, JUDGES_RESULTS).runs("pay", r#"{"ok": false}"#));
+        assert!(!counting.runs("pay", "{}"));
+    });
+}
+
+#[test]
+fn a_new_rule_trusts_an_earlier_success_only_under_the_same_failed_when() {
+    let verified = format!("{JUDGES_RESULTS}\ntools: {{pay: {{requires_before: [verify]}}}}");
+    for (earlier_policy, is_trusted) in [(NO_RULES, false), (JUDGES_RESULTS, true)] {
+        on_each_store(|store| {
+            assert!(Agent::new(store, earlier_policy).runs("verify", r#"{"ok": true}"#));
+            assert_eq!(Agent::new(store, &verified).runs("pay", "{}"), is_trusted);
+        });
+    }
+}
+
+#[test]
+fn large_results_are_not_kept_for_another_policy_and_their_arguments_are() {
+    const MAIL: &str = "
+      facts: {file: {from: read, key: path}}
+      tools: {quote: {checks: [{assert: size(file(args.path)) > 0}]}}
+      rules: [{type: never_after, trigger: read, forbidden: send, same: [path]}]";
+    let path = |number: usize| format!(r#"{{"path": {number}}}"#);
+    on_each_store(|store| {
+        let files = Agent::new(store, NO_RULES);
+        let mail = Agent::new(store, MAIL);
+        mail.join();
+        for number in 0..3 {
+            let read = files.start("read", &path(number));
+            files.finish(read, Outcome::Returned(Some("x".repeat(3 << 20).into())));
+        }
+        assert!(mail.runs("quote", &path(0)));
+        assert!(!mail.runs("quote", &path(2)));
+        assert!(!mail.runs("send", &path(2)));
+        assert!(mail.runs("send", &path(3)));
+    });
+}
+
+#[test]
+fn a_reset_that_was_given_up_voids_again_for_every_policy_when_it_ends() {
+    const TESTED: &str = "
+      tools: {push: {requires_before: [{tool: test, reset_by: edit}]}}
+      rules: [{type: max_calls, tool: edit, max: 2}]";
+    on_each_store(|store| {
+        let files = Agent::new(store, NO_RULES);
+        let git = Agent::new(store, TESTED);
+        let edit = files.start("edit", "{}");
+        git.finish(edit.clone(), Outcome::Unknown);
+        assert!(git.runs("test", "{}"));
+        files.finish(edit, Outcome::Returned(None));
+        assert!(!git.runs("push", "{}"));
+        assert!(git.runs("edit", "{}"), "the reset is counted once");
+    });
+}
