@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import sqlite3
 import sys
+import time
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -85,4 +87,27 @@ def test_an_observer_spends_nothing_of_the_enforcer(lab, store):
 def test_state_that_nobody_shares_is_warned_of(lab):
     assert "scope: global" in warnings(lab.proxy(ONCE))
     assert "--state" in warnings(lab.proxy(LEAK, "--conversation", "parent"))
+    assert "--conversation" in warnings(lab.proxy(LEAK, "--state", lab.folder / "state.db"))
     assert warnings(lab.proxy(ONCE, "--state", lab.folder / "state.db")) == ""
+
+
+def test_a_shared_conversation_runs_no_call_that_it_cannot_note(lab):
+    flags = ["--conversation", "env:CHAT", "--state", lab.folder / "state.db", "--timeout-ms", "200"]
+    files = lab.proxy("blocklist: [drop]", *flags, env={"CHAT": "a"})
+    assert files.runs("read_text_file")
+    with sqlite3.connect(lab.folder / "state.db") as database:
+        database.execute("BEGIN IMMEDIATE")
+        assert not files.runs("read_text_file")
+    assert files.runs("read_text_file")
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_a_conversation_lasts_for_the_window_of_any_of_its_policies(lab, store):
+    flags = ["--conversation", "env:CHAT", "--state", lab.state(store), "--conversation-ttl", "1s"]
+    limit = lab.write("limit.yaml", "rules: [{type: max_calls, tool: pay, max: 1, window: 4s}]")
+    counting, other = (lab.proxy(policy, *flags, env={"CHAT": "a"}) for policy in (limit, "blocklist: [drop]"))
+    assert counting.runs("hello")
+    time.sleep(3)
+    assert other.runs("pay")
+    time.sleep(1.5)
+    assert not counting.runs("pay")

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use assay_engine::{
@@ -35,11 +35,11 @@ struct Attempt<'a> {
     enforcer: &'a Enforcer,
     policy: &'a Policy,
     request: &'a Request,
-    /// As the server's own schema has repaired it.
-    call: Call,
+    /// As the server's own schema has repaired them.
+    args: Json,
     id: &'a Text,
-    now: Timestamp,
-    lease: Lease,
+    /// Identifies the recording, if there is one.
+    recording: Option<u64>,
     /// What earlier calls are waiting for. `None` if this one may not wait.
     queued: Option<Vec<Hold>>,
     deadline: Instant,
@@ -53,6 +53,8 @@ struct Decided {
     lapsed: Vec<Lapsed>,
     is_stored: bool,
     is_watched: bool,
+    /// How far back any policy of the conversation looks.
+    longest_window: Duration,
 }
 
 impl Enforcer {
@@ -76,7 +78,7 @@ impl Enforcer {
         let mut may_be_open = false;
         let decided = fail_closed(deadline, |meter| {
             inject(&request.tool, meter)?;
-            let is_tracked = policy.tracks(&request.tool);
+            let is_tracked = policy.tracks(&request.tool) || self.has_joined.load(Relaxed);
             let mut queued = None;
             if is_tracked {
                 self.retry_backlog(deadline);
@@ -84,26 +86,13 @@ impl Enforcer {
             }
             let args = self.repaired_args(policy, request, schema, meter)?;
             let mut recorder = self.lock_recorder(deadline)?;
-            let now = Timestamp::now();
             let attempt = Attempt {
                 enforcer: self,
                 policy,
                 request,
-                call: Call {
-                    tool: request.tool.clone(),
-                    args: Some(args),
-                    time: Some(now),
-                },
+                args,
                 id: &id.id,
-                now,
-                lease: Lease {
-                    until: if self.has_upkeep.load(Relaxed) {
-                        now.checked_add(LEASE).ok()
-                    } else {
-                        None
-                    },
-                    recording: recorder.as_ref().map(|recorder| recorder.identity()),
-                },
+                recording: recorder.as_ref().map(|recorder| recorder.identity()),
                 queued,
                 deadline,
                 meter,
@@ -127,8 +116,9 @@ impl Enforcer {
     }
 
     /// Makes `policy` known to a conversation before any of its calls. Other processes then keep
-    /// for it the calls that its rules hear of.
+    /// for it the calls that its rules hear of, and from now on no call of this one runs unnoted.
     pub fn join(&self, policy: &Policy, conversation: &str) -> Result<(), Failure> {
+        self.has_joined.store(true, Relaxed);
         let deadline = Instant::now() + self.settings.timeout;
         let access = self.access(policy, Some(conversation), deadline);
         fail_closed(deadline, |meter| {
@@ -252,7 +242,7 @@ impl Attempt<'_> {
 
     fn in_store(&self, deadline: Instant, may_be_open: &mut bool) -> Result<Decided, Failure> {
         let conversation = self.request.conversation.as_deref();
-        let access = self.enforcer.access(self.policy, conversation, deadline);
+        let mut access = self.enforcer.access(self.policy, conversation, deadline);
         let mut committed = None;
         self.enforcer.store.transact(&access, &mut |cells| {
             let decided = self.decide(cells, conversation.is_some())?;
@@ -260,22 +250,35 @@ impl Attempt<'_> {
             committed = Some(decided);
             Ok(())
         })?;
-        committed.ok_or(Failure::Internal)
+        let decided = committed.ok_or(Failure::Internal)?;
+        // Another policy must still find this call when it looks back.
+        if decided.longest_window > access.time_to_live {
+            access.time_to_live = decided.longest_window;
+            self.enforcer.store.transact(&access, &mut |_| Ok(()))?;
+        }
+        Ok(decided)
     }
 
     /// The body of the transaction.
     fn decide(&self, cells: &mut dyn CellsMut, has_conversation: bool) -> Result<Decided, Failure> {
+        // The store may have kept the call waiting, and a window must count from when it runs.
+        let now = Timestamp::now();
+        let call = Call {
+            tool: self.request.tool.clone(),
+            args: Some(self.args.clone()),
+            time: Some(now),
+        };
         let mut session = if has_conversation {
-            StoredSession::open(self.policy, cells, self.meter, self.now)?
+            StoredSession::open(self.policy, cells, self.meter, now)?
         } else {
-            StoredSession::without_conversation(self.policy, cells, self.meter, self.now)
+            StoredSession::without_conversation(self.policy, cells, self.meter, now)
         };
         let lapsed = session.catch_up(|id| self.enforcer.own_calls.lock().contains_key(id))?;
         let ruling = rule_on(
             &session,
             &self.enforcer.settings,
             self.request,
-            &self.call,
+            &call,
             self.queued.as_deref(),
         )?;
         let mut decided = Decided {
@@ -283,12 +286,13 @@ impl Attempt<'_> {
             lapsed,
             is_stored: false,
             is_watched: false,
+            longest_window: session.longest_window(),
         };
         if matches!(decided.ruling.action, Action::Run) {
             if session.open_calls() >= MAX_OPEN_CALLS {
                 return Err(TOO_MANY_OPEN);
             }
-            decided.is_watched = session.begin(self.id, &decided.ruling.call, self.lease)?;
+            decided.is_watched = session.begin(self.id, &decided.ruling.call, self.lease(now))?;
             decided.is_stored = has_conversation || decided.is_watched;
         }
         session.save();
@@ -298,11 +302,22 @@ impl Attempt<'_> {
         Ok(decided)
     }
 
+    fn lease(&self, now: Timestamp) -> Lease {
+        let mut until = None;
+        if self.enforcer.has_upkeep.load(Relaxed) {
+            until = now.checked_add(LEASE).ok();
+        }
+        Lease {
+            until,
+            recording: self.recording,
+        }
+    }
+
     /// Records the calls that lapsed, and then this one, unless it is still to be decided.
     fn record(&self, decided: &Decided, recorder: &mut Recorder) -> Result<(), Failure> {
         let conversation = self.request.conversation.as_deref();
         for lapsed in &decided.lapsed {
-            if lapsed.recording == self.lease.recording {
+            if lapsed.recording == self.recording {
                 record_end(recorder, conversation, &lapsed.id, &Outcome::Unknown);
             }
         }

@@ -55,6 +55,8 @@ pub struct Enforcer {
     queue: Arc<queue::Queue>,
     /// Whether a thread renews leases. Without one, calls are open until they are finished.
     has_upkeep: AtomicBool,
+    /// Whether it has joined a conversation, whose other policies may need any of its calls.
+    has_joined: AtomicBool,
 }
 
 /// What a process remembers of a call that it admitted.
@@ -91,6 +93,7 @@ impl Enforcer {
             backlog: Mutex::default(),
             queue: Arc::default(),
             has_upkeep: AtomicBool::new(false),
+            has_joined: AtomicBool::new(false),
         })
     }
 
