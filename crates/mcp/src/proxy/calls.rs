@@ -17,7 +17,7 @@ use super::{
     Proxy, approval,
     link::Link,
     parked::Ticket,
-    pending::{Forwarded, Pending},
+    pending::Forwarded,
     route::{Asking, Route, Undecided, Waiting},
 };
 use crate::frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply};
@@ -66,7 +66,7 @@ impl Proxy {
             && let Some(parked) = self.parked.take(&Ticket::retry(&call.request, state))
         {
             if !self.policy.get().never_allows(tool) {
-                return forward(link, call, parked.running, parked.fixed);
+                return self.forward(link, call, parked.running, parked.fixed);
             }
             self.finish(parked, Outcome::Unknown);
         }
@@ -169,7 +169,7 @@ impl Proxy {
                 }
                 fix_applied = admission.is_fixed;
                 let fixed = admission.is_fixed.then_some(admission.args);
-                forward(link, call, Some(running), fixed)
+                self.forward(link, call, Some(running), fixed)
             }
             Next::Refuse => {
                 // A person said no.
@@ -202,6 +202,36 @@ impl Proxy {
         route
     }
 
+    /// `fixed` is what the call runs with, if not what was sent.
+    fn forward(
+        &self,
+        link: &Link,
+        call: Undecided,
+        running: Option<Running>,
+        fixed: Option<Json>,
+    ) -> Route {
+        let rewritten = match &fixed {
+            Some(args) => {
+                let params = frame::params(&call.message).with("arguments", args.clone());
+                Some(call.message.with("params", params))
+            }
+            None if call.is_rewritten => Some(call.message),
+            None => None,
+        };
+        let forwarded = Forwarded {
+            running,
+            request: call.request,
+            fixed,
+            cut_at: None,
+        };
+        if let Some(cancelled) = link.note_forwarded(&call.id, forwarded) {
+            link.close(&call.id);
+            self.finish(cancelled, Outcome::Failed);
+            return Route::Drop;
+        }
+        Route::Forward(rewritten)
+    }
+
     /// Routes a call that could not be decided.
     fn fail(&self, link: &Link, call: Undecided, failure: Failure, started: Instant) -> Route {
         let failure = match failure {
@@ -210,7 +240,7 @@ impl Proxy {
         };
         let refusal = self.undecidable(&call.id, Some(&call.request.tool), failure, started);
         if self.enforcer.settings.observe {
-            return forward(link, call, None, None);
+            return self.forward(link, call, None, None);
         }
         Route::Answer(refusal)
     }
@@ -242,26 +272,6 @@ fn can_ask(link: &Link, message: &Json) -> bool {
     } else {
         link.can_ask()
     }
-}
-
-/// `fixed` is what the call runs with, if not what was sent.
-fn forward(link: &Link, call: Undecided, running: Option<Running>, fixed: Option<Json>) -> Route {
-    let rewritten = match &fixed {
-        Some(args) => {
-            let params = frame::params(&call.message).with("arguments", args.clone());
-            Some(call.message.with("params", params))
-        }
-        None if call.is_rewritten => Some(call.message),
-        None => None,
-    };
-    let forwarded = Forwarded {
-        running,
-        request: call.request,
-        fixed,
-        cut_at: None,
-    };
-    link.replace(&call.id, Pending::Call(Box::new(forwarded)));
-    Route::Forward(rewritten)
 }
 
 /// A refusal is a tool's error and not the protocol's, so that the model gets to read `text`.

@@ -11,7 +11,7 @@ use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::pending::Pending;
+use super::pending::{Forwarded, Pending};
 
 /// A server need not answer a cancelled request, so their ids would pile up.
 const MAX_CANCELLED: usize = 4096;
@@ -77,12 +77,15 @@ impl Link {
         }
     }
 
-    pub(super) fn replace(&self, id: &Json, pending: Pending) {
-        let request = OpenRequest {
-            id: id.clone(),
-            pending,
-        };
-        self.in_flight.lock().requests.insert(key(id), request);
+    /// Notes that a call goes to the server. Gives it back if it has been cancelled meanwhile.
+    pub(super) fn note_forwarded(&self, id: &Json, call: Forwarded) -> Option<Forwarded> {
+        match self.in_flight.lock().requests.get_mut(&key(id)) {
+            Some(request) if request.pending.is_awaited() => {
+                request.pending = Pending::Call(Box::new(call));
+                None
+            }
+            _ => Some(call),
+        }
     }
 
     /// Frees an id, and gives what was pending under it.

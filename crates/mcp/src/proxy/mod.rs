@@ -76,7 +76,7 @@ impl Proxy {
                 Ok(0)
             }
             (_, None, ConversationSource::Header(_)) => Err(io::Error::other(
-                "stdio has no headers; use `--conversation meta:KEY`",
+                "stdio has no headers; use `--conversation parent`, `env:NAME` or `meta:KEY`",
             )),
             (Endpoint::Command(command), None, _) => stdio::serve(self, command),
             _ => Err(io::Error::other(
