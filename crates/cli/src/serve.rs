@@ -60,19 +60,8 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
     let enforcer = Enforcer::new(settings(&options), store, options.record.as_deref())?;
 
     let address = options.serving.address();
-    if options.state.is_none() && address.is_none() {
-        if policy.get().has_global_limit() {
-            log::warn(
-                "a `scope: global` limit counts only this process's calls, and starts at zero \
-                 with each process; give `--state` to keep and share it",
-            );
-        }
-        if matches!(source, ConversationSource::Fixed(_)) {
-            log::warn(
-                "without `--state`, no other process shares this conversation's history; give \
-                 each proxy the same `--state`",
-            );
-        }
+    if address.is_none() {
+        warn_of_unshared_state(&options, &source, policy.get().has_global_limit());
     }
     if let ConversationSource::Fixed(name) = &source {
         // A store that is down has logged that, and the first call joins in any case.
@@ -81,6 +70,32 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
 
     let proxy = Proxy::new(policy, enforcer, source, options.approval_timeout);
     Ok(proxy.run(&options.target.endpoint(), address)?)
+}
+
+/// On stdio each client has a process of its own, so it takes two options to share anything.
+fn warn_of_unshared_state(
+    options: &arguments::Proxy,
+    source: &ConversationSource,
+    has_global_limit: bool,
+) {
+    let has_store = options.state.is_some();
+    if has_global_limit && !has_store {
+        log::warn(
+            "a `scope: global` limit counts only this process's calls, and starts at zero with \
+             each process; give `--state` to keep and share it",
+        );
+    }
+    match source {
+        ConversationSource::Fixed(_) if !has_store => log::warn(
+            "without `--state`, no other process shares this conversation's history; give each \
+             proxy the same `--state`",
+        ),
+        ConversationSource::Transport if has_store && !has_global_limit => log::warn(
+            "without `--conversation`, history ends with this process and no other shares it; \
+             give `--conversation parent` or `--conversation env:NAME`",
+        ),
+        _ => {}
+    }
 }
 
 fn settings(options: &arguments::Proxy) -> Settings {
