@@ -133,7 +133,7 @@ impl<'a> Evaluator<'a> {
             Tree::Result => return Err(Stop::error("the call's result was not recorded")),
             Tree::Tool => Value::String(self.call.tool.clone()),
             Tree::Now => match self.call.time {
-                Some(time) => Value::Time(time),
+                Some(time) => Value::Time(time.into()),
                 None => return Err(Stop::error("the call has no time for `now`")),
             },
             Tree::Local(outward) => match self.locals.iter().rev().nth(*outward) {

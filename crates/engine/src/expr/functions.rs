@@ -3,25 +3,16 @@
 //! A function spends steps in proportion to its work before it does the work, so that a large
 //! argument meets the step limit or the deadline first.
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use rust_decimal::Decimal;
 
-use super::{Evaluator, Function, Operator, Stop, Value};
+use super::{Evaluator, Function, Operator, Stop, Time, Value, compile_pattern};
 use crate::{json::Number, names::brief};
 
 /// Reading this much text costs one step.
 const BYTES_PER_STEP: usize = 16;
 /// The cost of compiling a pattern that was not known when the policy was loaded.
 const STEPS_PER_PATTERN: usize = 10_000;
-
-/// Compiles a regular expression, or says in one line what is wrong with it.
-pub(crate) fn compile_pattern(pattern: &str) -> Result<regex::Regex, String> {
-    regex::Regex::new(pattern).map_err(|error| {
-        let report = error.to_string();
-        let cause = report.lines().last().unwrap_or("");
-        format!("not a valid pattern: {cause}")
-    })
-}
 
 /// Parses a duration, as in `90s`, `1h30m` or `7d`.
 pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
@@ -69,6 +60,18 @@ impl Evaluator<'_> {
             (F::Substring, [Value::String(text), start, end @ ..]) => {
                 substring(text, start, end.first())?
             }
+            (F::IndexOf, [Value::String(text), Value::String(part), start @ ..]) => {
+                index_of(text, part, start.first())?
+            }
+            (
+                F::Replace,
+                [
+                    Value::String(text),
+                    Value::String(old),
+                    Value::String(new),
+                    most @ ..,
+                ],
+            ) => self.replace(text, old, new, most.first())?,
 
             // Lists.
             (F::Join, [list, separator @ ..]) => self.join(list, separator.first())?,
@@ -81,7 +84,7 @@ impl Evaluator<'_> {
             // Conversions.
             (F::String, [value]) => Value::String(value.to_text()?),
             (F::Int, [Value::Number(number)]) => Value::Number(number.trunc()),
-            (F::Int, [Value::Time(time)]) => Value::Number(time.as_second().into()),
+            (F::Int, [Value::Time(time)]) => Value::Number(time.as_seconds().into()),
             (F::Int, [Value::String(text)]) => parse_integer(text)?,
             (F::Double, [Value::String(text)]) => parse_number(text)?,
             (F::Timestamp, [Value::String(text)]) => parse_time(text)?,
@@ -104,6 +107,23 @@ impl Evaluator<'_> {
             .filter(|part| !separator.is_empty() || !part.is_empty());
         self.spend(parts.clone().count())?;
         Ok(Value::list(parts.map(string).collect()))
+    }
+
+    /// Replaces the first `most` occurrences, or all if that is absent or negative.
+    fn replace(
+        &mut self,
+        text: &str,
+        old: &str,
+        new: &str,
+        most: Option<&Value>,
+    ) -> Result<Value, Stop> {
+        let most = match most {
+            Some(most) if most.as_number()? >= Decimal::ZERO => most.as_index()?,
+            _ => usize::MAX,
+        };
+        let count = text.matches(old).take(most).count();
+        self.spend(count.saturating_mul(new.len()) / BYTES_PER_STEP)?;
+        Ok(string(&text.replacen(old, new, count)))
     }
 
     fn join(&mut self, list: &Value, separator: Option<&Value>) -> Result<Value, Stop> {
@@ -196,6 +216,22 @@ fn substring(text: &str, start: &Value, end: Option<&Value>) -> Result<Value, St
     Ok(Value::String(text.chars().take(end).skip(start).collect()))
 }
 
+/// Where `part` first stands from `start` on, or -1. Both count characters, not bytes.
+fn index_of(text: &str, part: &str, start: Option<&Value>) -> Result<Value, Stop> {
+    let start = start.map_or(Ok(0), Value::as_index)?;
+    let len = text.chars().count();
+    if start > len {
+        return Err(Stop::error(format!(
+            "{start} is not within a string of {len}"
+        )));
+    }
+    let rest: String = text.chars().skip(start).collect();
+    Ok(Value::Number(match rest.split_once(part) {
+        Some((before, _)) => (start + before.chars().count()).into(),
+        None => Decimal::NEGATIVE_ONE,
+    }))
+}
+
 fn parse_integer(text: &str) -> Result<Value, Stop> {
     let integer: i64 = text.parse().map_err(|_| unreadable(text, "an integer"))?;
     Ok(Value::Number(integer.into()))
@@ -209,15 +245,13 @@ fn parse_number(text: &str) -> Result<Value, Stop> {
 }
 
 fn parse_time(text: &str) -> Result<Value, Stop> {
-    let time = text
-        .parse()
-        .map_err(|_| unreadable(text, "an RFC 3339 time"))?;
+    let time = Time::parse(text).ok_or_else(|| unreadable(text, "an RFC 3339 time"))?;
     Ok(Value::Time(time))
 }
 
 fn time_from_seconds(seconds: Decimal) -> Result<Value, Stop> {
     if let Ok(seconds) = i64::try_from(seconds)
-        && let Ok(time) = Timestamp::from_second(seconds)
+        && let Some(time) = Time::from_seconds(seconds)
     {
         return Ok(Value::Time(time));
     }

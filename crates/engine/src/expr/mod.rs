@@ -6,18 +6,22 @@
 mod eval;
 mod functions;
 mod operators;
+mod pattern;
 mod recall;
 mod stop;
+mod time;
 mod value;
 pub(crate) mod vocabulary;
 
 use std::sync::Arc;
 
 pub(crate) use eval::Evaluator;
-pub(crate) use functions::{compile_pattern, duration};
+pub(crate) use functions::duration;
 pub(crate) use operators::Operator;
+pub(crate) use pattern::compile_pattern;
 pub(crate) use recall::{Listing, Recall};
 pub(crate) use stop::Stop;
+pub(crate) use time::Time;
 pub(crate) use value::Value;
 pub(crate) use vocabulary::Function;
 

@@ -75,11 +75,11 @@ fn calculate_times(operator: Operator, left: &Value, right: &Value) -> Result<Va
     use Value::{Duration, Time};
     let result = match (operator, left, right) {
         (Add, Time(time), Duration(span)) | (Add, Duration(span), Time(time)) => {
-            time.checked_add(*span).ok().map(Time)
+            time.checked_add(*span).map(Time)
         }
         (Add, Duration(left), Duration(right)) => left.checked_add(*right).map(Duration),
-        (Subtract, Time(time), Duration(span)) => time.checked_sub(*span).ok().map(Time),
-        (Subtract, Time(left), Time(right)) => Some(Duration(left.duration_since(*right))),
+        (Subtract, Time(time), Duration(span)) => time.checked_sub(*span).map(Time),
+        (Subtract, Time(left), Time(right)) => Some(Duration(left.since(*right))),
         (Subtract, Duration(left), Duration(right)) => left.checked_sub(*right).map(Duration),
         _ => {
             let action = format!("{operator:?}").to_lowercase();

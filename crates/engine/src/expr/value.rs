@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rust_decimal::Decimal;
 
-use super::Stop;
+use super::{Stop, Time};
 use crate::json::{Json, Object, Text};
 
 /// What an expression, or a part of one, evaluates to.
@@ -20,7 +20,7 @@ pub(crate) enum Value {
     String(Text),
     List(List),
     Map(Map),
-    Time(Timestamp),
+    Time(Time),
     Duration(SignedDuration),
     /// What `type()` gives: the name of a type.
     Type(&'static str),

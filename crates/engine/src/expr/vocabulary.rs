@@ -62,6 +62,7 @@ pub(crate) enum Function {
     Duration,
     EndsWith,
     Flatten,
+    IndexOf,
     Int,
     Join,
     LowerAscii,
@@ -70,6 +71,7 @@ pub(crate) enum Function {
     Min,
     Negate,
     Range,
+    Replace,
     Size,
     Split,
     StartsWith,
@@ -102,7 +104,7 @@ const fn signature(
     }
 }
 
-static FUNCTIONS: [Signature; 23] = [
+static FUNCTIONS: [Signature; 25] = [
     // This is the parser's name for a minus sign before a value.
     signature("-_", Function::Negate, 1..=1),
     signature("contains", Function::Contains, 2..=2),
@@ -110,6 +112,7 @@ static FUNCTIONS: [Signature; 23] = [
     signature("duration", Function::Duration, 1..=1),
     signature("endsWith", Function::EndsWith, 2..=2),
     signature("flatten", Function::Flatten, 1..=2),
+    signature("indexOf", Function::IndexOf, 2..=3),
     signature("int", Function::Int, 1..=1),
     signature("join", Function::Join, 1..=2),
     signature("lists.range", Function::Range, 1..=1),
@@ -117,6 +120,7 @@ static FUNCTIONS: [Signature; 23] = [
     signature("matches", Function::Matches, 2..=2),
     signature("max", Function::Max, 1..=usize::MAX),
     signature("min", Function::Min, 1..=usize::MAX),
+    signature("replace", Function::Replace, 3..=4),
     signature("size", Function::Size, 1..=1),
     signature("split", Function::Split, 2..=2),
     signature("startsWith", Function::StartsWith, 2..=2),
@@ -142,6 +146,15 @@ impl Function {
     pub(crate) fn named(name: &str) -> Option<(Function, RangeInclusive<usize>)> {
         let found = FUNCTIONS.iter().find(|known| known.name == name)?;
         Some((found.function, found.counts.clone()))
+    }
+
+    /// Whether a fact may not have this name. A function that came after the first release gives
+    /// way to a fact, so that no policy stops loading.
+    pub(crate) fn reserves(name: &str) -> bool {
+        !matches!(
+            Function::named(name),
+            None | Some((Function::IndexOf | Function::Replace, _))
+        )
     }
 
     /// Its name as messages show it.

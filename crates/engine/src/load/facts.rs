@@ -23,7 +23,7 @@ impl Loader {
         for pair in self.section(file, "facts") {
             let name = &pair.key;
             self.check_new_name(name, &pair.key_span);
-            if Function::named(name).is_some() {
+            if Function::reserves(name) {
                 self.problems.error(
                     &pair.key_span,
                     format!("`{name}` is the name of a built-in function"),

@@ -4,7 +4,9 @@ use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr, LiteralValue, operators 
 
 use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
-    expr::{Conditional, Function, Operator, Tree, Value, compile_pattern, duration, vocabulary},
+    expr::{
+        Conditional, Function, Operator, Time, Tree, Value, compile_pattern, duration, vocabulary,
+    },
     json::{Path, Segment},
     tools::ToolSet,
 };
@@ -207,7 +209,7 @@ fn precompile(function: Function, mut arguments: Vec<Tree>, text: &str) -> Resul
             Tree::Matches(Box::new(arguments.swap_remove(0)), pattern)
         }
         Function::Timestamp => {
-            let time = text.parse().map_err(|_| "expected an RFC 3339 time")?;
+            let time = Time::parse(text).ok_or("expected an RFC 3339 time")?;
             Tree::Const(Value::Time(time))
         }
         Function::Duration => {
