@@ -3,7 +3,7 @@
 //! Every format is turned into the same stream of [`Event`]s, so that whoever checks a trace need
 //! not know who recorded it. Input passes through these modules in order:
 //!
-//! 1. `read` cuts bytes into JSON values.
+//! 1. `read` cuts bytes into JSON values, which `parse` reads.
 //! 2. `digest` tells whole conversations from parts of one.
 //! 3. `formats` finds the calls and results in a value.
 //! 4. `assemble` sorts those into traces, with `pairing` for messages and `timeline` for spans.
@@ -12,6 +12,7 @@ mod assemble;
 mod digest;
 mod formats;
 mod pairing;
+mod parse;
 mod read;
 mod record;
 mod timeline;

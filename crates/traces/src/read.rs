@@ -17,6 +17,7 @@ use crate::{
     assemble::{Assembler, Item},
     digest::digest,
     formats::{KNOWN_FORMATS, LineNumbers},
+    parse,
 };
 
 /// The limit for one line of JSON Lines, and for a file that is one document.
@@ -115,7 +116,7 @@ impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
 }
 
 fn digest_line<C: Checker>(text: &[u8], line: usize, checker: &C) -> Vec<Item<C::Report>> {
-    match Json::parse(text) {
+    match parse::line(text) {
         Ok(value) => digest(&value, &LineNumbers::Same(line), checker),
         Err(error) => vec![Item::Problem(Problem {
             line,
@@ -128,7 +129,7 @@ fn digest_document<C: Checker>(text: &[u8], checker: &C) -> Vec<Item<C::Report>>
     let breaks: Vec<_> = memchr::memchr_iter(b'\n', text).collect();
     let line_at = |offset| 1 + breaks.partition_point(|end| *end < offset);
     let mut lines = HashMap::default();
-    let parsed = Json::parse_located(text, |object, offset| {
+    let parsed = parse::document(text, |object, offset| {
         lines.insert(object.address(), line_at(offset));
     });
     match parsed {
@@ -174,7 +175,7 @@ fn is_json_lines(text: &[u8]) -> bool {
 }
 
 fn is_value(line: &[u8]) -> bool {
-    Json::parse(line).is_ok()
+    Json::parse_lenient(line).is_ok()
 }
 
 /// Every line, blank ones too. Any may have a byte order mark, since files get joined.

@@ -5,6 +5,7 @@
 //! the one that the tool receives. Values share their parts, so a clone costs the same at any size.
 
 mod convert;
+mod lenient;
 mod number;
 mod object;
 mod parse;

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::{Json, Number, Object, Text};
+use super::{Json, Number, Object, Text, lenient};
 
 /// How deeply lists and objects may nest. It keeps every walk over a value within the stack.
 pub const MAX_DEPTH: usize = 128;
@@ -61,12 +61,24 @@ impl Json {
         Builder::new(text, |_: &Object, _| ()).document(max_depth)
     }
 
-    /// Parses one value, and tells `on_object` the offset at which each object starts.
+    /// Parses what a tool has answered. See the `lenient` module for what that may hold.
+    pub fn parse_lenient(text: &[u8]) -> Result<Json, ParseError> {
+        // Nearly all answers are plain JSON, and those are read once.
+        Json::parse(text).or_else(|_| Json::parse_located(text, |_, _| ()))
+    }
+
+    /// Parses leniently, and tells `on_object` the offset at which each object starts.
     pub fn parse_located(
         text: &[u8],
         on_object: impl FnMut(&Object, usize),
     ) -> Result<Json, ParseError> {
-        Builder::new(text, on_object).document(MAX_DEPTH)
+        let mended = lenient::mend(text);
+        let builder = Builder {
+            tokens: Jiter::new(&mended).with_allow_inf_nan(),
+            is_lenient: true,
+            ..Builder::new(&mended, on_object)
+        };
+        builder.document(MAX_DEPTH)
     }
 }
 
@@ -77,6 +89,7 @@ struct Builder<'t, L> {
     items: Vec<Json>,
     members: Vec<(Text, Json)>,
     on_object: L,
+    is_lenient: bool,
 }
 
 impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
@@ -86,6 +99,7 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
             items: Vec::new(),
             members: Vec::with_capacity(16),
             on_object,
+            is_lenient: false,
         }
     }
 
@@ -115,6 +129,9 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
             }
             Peek::Array => Json::Array(self.array(levels_left - 1)?),
             Peek::Object => Json::Object(self.object(levels_left - 1)?),
+            _ if self.is_lenient => {
+                Json::Number(lenient::number(self.tokens.known_number_bytes(peek)?))
+            }
             _ => Json::Number(Number::from_token(self.tokens.known_number_bytes(peek)?)),
         })
     }
@@ -140,12 +157,15 @@ impl<'t, L: FnMut(&Object, usize)> Builder<'t, L> {
             self.members.push((key, value));
             next = self.tokens.next_key()?;
         }
-        let object = Object::new(self.members.drain(first..));
+        let mut object = Object::new(self.members.drain(first..));
         if let Some(key) = object.repeated_key() {
-            return Err(ParseError {
-                kind: ParseErrorKind::RepeatedKey(key.clone()),
-                offset,
-            });
+            if !self.is_lenient {
+                return Err(ParseError {
+                    kind: ParseErrorKind::RepeatedKey(key.clone()),
+                    offset,
+                });
+            }
+            object = lenient::merge_repeated_keys(&object);
         }
         (self.on_object)(&object, offset);
         Ok(object)

@@ -5,11 +5,11 @@ use smallvec::SmallVec;
 use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Violation},
-    json::{Json, Text},
+    json::Text,
     meter::{Halt, Meter},
     policy::Policy,
     rules::{CallView, Ending, Rule},
-    state::{CellKey, CellsMut, Stamp, time::Micros},
+    state::{CellsMut, Stamp, time::Micros},
 };
 
 /// One conversation under one policy: it applies events to the cells, and decides calls by them.
@@ -151,42 +151,5 @@ impl<'a> Session<'a> {
             ending,
             self.cells,
         )
-    }
-
-    /// What the policy makes of an outcome: text that is JSON is parsed, and `failed_when` has its
-    /// say. If that expression itself fails, nobody knows how the call ended.
-    pub(super) fn ending(&self, call: &Call, outcome: &Outcome) -> Result<Ending, Halt> {
-        let value = match outcome {
-            Outcome::Returned(Some(value)) => value,
-            Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
-            Outcome::Failed => return Ok(Ending::Failed),
-            Outcome::Unknown => return Ok(Ending::Unknown),
-        };
-        let parsed = value
-            .as_str()
-            .and_then(|text| Json::parse(text.as_bytes()).ok());
-        let result = parsed.unwrap_or_else(|| value.clone());
-        // The Python MCP SDK sends a tool's text as `{"result": text}`, which must hide no error.
-        let wrapped_text = match result.members() {
-            [(key, text @ Json::String(_))] if key == "result" => Some(text),
-            _ => None,
-        };
-        let view = CallView::new(call, CellKey::NO_RULE, self.meter);
-        let mut is_doubted = false;
-        for failed_when in &self.policy.rules_for(&call.tool).failed_when {
-            match view.test(failed_when, Some(&result))? {
-                Ok(true) => return Ok(Ending::Failed),
-                Ok(false) => {}
-                Err(_) => is_doubted = true,
-            }
-            if wrapped_text.is_some() && view.test(failed_when, wrapped_text)? == Ok(true) {
-                return Ok(Ending::Failed);
-            }
-        }
-        Ok(if is_doubted {
-            Ending::Unknown
-        } else {
-            Ending::Succeeded(Some(result))
-        })
     }
 }

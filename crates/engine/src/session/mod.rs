@@ -5,6 +5,7 @@
 //! [`StoredSession`] adds what a conversation needs when it outlives a process or a policy.
 
 mod catch_up;
+mod ending;
 mod fold;
 mod keeping;
 mod stored;

@@ -18,12 +18,19 @@ const RESULT_KEYS: [&str; 6] = [
 impl Outcome {
     /// Takes the flag and the value from an MCP tool result.
     pub fn from_mcp(result: &Json) -> Outcome {
-        if !matches!(result.given("isError"), None | Some(Json::Bool(false))) {
-            return Outcome::Failed;
+        match result.given("isError") {
+            None | Some(Json::Bool(false)) => {}
+            Some(Json::Bool(true)) => return Outcome::Failed,
+            // Clients differ on what `"false"` or `0` says.
+            Some(_) => return Outcome::Unknown,
         }
-        let value = match result.given("structuredContent") {
-            Some(structured) => structured.clone(),
-            None => Outcome::join_text(result.items("content")),
+        let value = match (result.given("structuredContent"), result.get("content")) {
+            (Some(structured), _) if structured.is_ambiguous() => return Outcome::Unknown,
+            (Some(structured), _) => structured.clone(),
+            (None, Some(content)) if content.any_part(&Json::is_ambiguous) => {
+                return Outcome::Unknown;
+            }
+            (None, _) => Outcome::join_text(result.items("content")),
         };
         Outcome::Returned(Some(value))
     }
@@ -31,6 +38,7 @@ impl Outcome {
     /// Opens `result` if it is an MCP result or a list of text blocks, and else takes it as it is.
     pub fn from_any_shape(result: Option<Json>) -> Outcome {
         match &result {
+            Some(value) if value.is_ambiguous() => Outcome::Unknown,
             Some(envelope) if is_mcp_result(envelope) => Outcome::from_mcp(envelope),
             Some(Json::Array(blocks)) if are_text_blocks(blocks) => {
                 Outcome::Returned(Some(Outcome::join_text(blocks)))
@@ -60,7 +68,7 @@ impl Outcome {
 
 fn is_mcp_result(result: &Json) -> bool {
     // Whatever else it may be, it must not count as a success.
-    if result.is_true("isError") {
+    if result.is_true("isError") || result.get("isError").is_some_and(Json::is_ambiguous) {
         return true;
     }
     let is_structured = result.get("structuredContent").is_some();

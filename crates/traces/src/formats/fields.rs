@@ -21,7 +21,7 @@ pub(super) fn list_under<'a>(message: &'a Json, key: &str) -> Result<&'a [Json],
 /// it is the agent's mistake, for the policy to judge.
 pub(super) fn parse_arguments(written: &Json) -> Json {
     if let Some(text) = written.as_str()
-        && let Ok(parsed) = Json::parse(text.as_bytes())
+        && let Some(parsed) = crate::parse::arguments(text)
     {
         return parsed;
     }

@@ -1,0 +1,73 @@
+//! What a policy makes of an outcome: text that is JSON is parsed, and `failed_when` has its say.
+
+use super::fold::Session;
+use crate::{
+    call::{Call, Outcome},
+    json::Json,
+    meter::Halt,
+    rules::{CallView, Ending},
+    state::CellKey,
+};
+
+impl Session<'_> {
+    /// How `call` ended. If `failed_when` cannot tell, nobody knows.
+    pub(super) fn ending(&self, call: &Call, outcome: &Outcome) -> Result<Ending, Halt> {
+        let result = match outcome {
+            Outcome::Returned(Some(value)) => parsed(value),
+            Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
+            Outcome::Failed => return Ok(Ending::Failed),
+            Outcome::Unknown => return Ok(Ending::Unknown),
+        };
+        let tool_rules = self.policy.rules_for(&call.tool);
+        if tool_rules.failed_when.is_empty() {
+            return Ok(Ending::Succeeded(Some(result)));
+        }
+        // The Python MCP SDK sends a tool's text as `{"result": text}`, which must hide no error.
+        let unwrapped = match result.members() {
+            [(key, text @ Json::String(_))] if key == "result" => Some(parsed(text)),
+            _ => None,
+        };
+        let readings = [Some(&result), unwrapped.as_ref()];
+        if readings.into_iter().flatten().any(is_broken_object) {
+            return Ok(Ending::Unknown);
+        }
+
+        let view = CallView::new(call, CellKey::NO_RULE, self.meter);
+        let mut is_doubted = false;
+        for failed_when in &tool_rules.failed_when {
+            let mut has_answer = false;
+            for reading in readings.into_iter().flatten() {
+                match view.test(failed_when, Some(reading))? {
+                    Ok(true) => return Ok(Ending::Failed),
+                    Ok(false) => has_answer = true,
+                    Err(_) => {}
+                }
+            }
+            is_doubted |= !has_answer;
+        }
+        Ok(if is_doubted {
+            Ending::Unknown
+        } else {
+            Ending::Succeeded(Some(result))
+        })
+    }
+}
+
+/// Text that is JSON as that JSON, and any other value as it is.
+fn parsed(value: &Json) -> Json {
+    let Some(text) = value.as_str() else {
+        return value.clone();
+    };
+    match Json::parse_lenient(text.as_bytes()) {
+        // The bare word `NaN` is text.
+        Ok(parsed) if !parsed.is_not_finite() => parsed,
+        _ => value.clone(),
+    }
+}
+
+/// Whether a value is text that starts like an object, and so may be an error that was cut off.
+fn is_broken_object(value: &Json) -> bool {
+    let text = value.as_str().unwrap_or_default();
+    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+        .starts_with('{')
+}
