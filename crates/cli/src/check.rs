@@ -125,6 +125,10 @@ fn explain(tool: &str, decision: &Decision) -> String {
     if let Some((label, detail)) = remedy(decision.fix.as_ref(), &decision.next_calls) {
         text += &format!("  {} {}\n", paint(ADVICE, label), safe(detail));
     }
+    if let Some(seconds) = decision.retry_after() {
+        let label = paint(ADVICE, "retry after:");
+        text += &format!("  {label} {}\n", terminal::counted(seconds, "second"));
+    }
     text
 }
 

@@ -95,6 +95,8 @@ pub struct Violation {
     pub hint: Option<Text>,
     /// An expression failed, so the rule could not tell.
     pub evaluation_failed: bool,
+    /// In how many seconds a limit's window will have room for the call.
+    pub retry_after: Option<usize>,
 }
 
 impl Violation {
@@ -109,6 +111,7 @@ impl Violation {
             constraint: None,
             hint: None,
             evaluation_failed: false,
+            retry_after: None,
         }
     }
 
@@ -215,6 +218,18 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// In how many seconds every full window will have room, unless the call can never be allowed.
+    pub fn retry_after(&self) -> Option<usize> {
+        if self.outlook == Outlook::Never {
+            return None;
+        }
+        let waits = self
+            .violations
+            .iter()
+            .map(|violation| violation.retry_after);
+        waits.max()?
+    }
+
     /// Whether the call, as it was judged, may run.
     pub fn verdict(&self) -> Verdict {
         if !self.violations.is_empty() || self.lacks_args.is_some() {

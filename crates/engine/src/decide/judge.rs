@@ -386,6 +386,7 @@ impl<'a> Judge<'a> {
                 message,
                 outlook,
                 clamp,
+                retry_after,
             } => {
                 found.is_barred |= outlook != Outlook::Correctable || self.role == Role::PlanStep;
                 if let Some((path, left)) = clamp {
@@ -394,7 +395,9 @@ impl<'a> Judge<'a> {
                         found.remedies.push(vec![(path, left.into())]);
                     }
                 }
-                found.refuse(rule.violation(call, self.meter, &message)?, outlook);
+                let mut violation = rule.violation(call, self.meter, &message)?;
+                violation.retry_after = retry_after;
+                found.refuse(violation, outlook);
             }
         }
         Ok(())

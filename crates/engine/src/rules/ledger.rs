@@ -79,13 +79,7 @@ impl Ledger<'_> {
             if suffices(&total) {
                 break;
             }
-            let wanted = if index == total.first {
-                DROPPED_PER_CALL
-            } else {
-                MANY_CHARGES
-            };
-            let ahead = wanted.min(total.next - index - 1);
-            match load_ahead::<Charge>(cells, &self.place(index), ahead)? {
+            match self.charge_at(index, &total, cells)? {
                 Some(charge) if !time::counts(window, charge.time, now) => {
                     total.release(charge.amount)
                 }
@@ -94,6 +88,53 @@ impl Ledger<'_> {
             }
         }
         Ok(total)
+    }
+
+    /// Takes this ledger's charges out of `total`, oldest first, until that `suffices`. Gives the
+    /// time at which the last of those will have passed.
+    pub(super) fn pass_until(
+        &self,
+        total: &mut Total,
+        cells: &dyn Cells,
+        suffices: impl Fn(&Total) -> bool,
+    ) -> Result<Option<Micros>, Halt> {
+        let Some((window, now)) = self.timing() else {
+            return Ok(None);
+        };
+        let own = self.total(cells)?;
+        let mut passed_at = None;
+        for index in own.first..own.next {
+            self.view.meter.spend(16)?;
+            if suffices(total) {
+                break;
+            }
+            if let Some(charge) = self.charge_at(index, &own, cells)?
+                && time::counts(window, charge.time, now)
+            {
+                total.release(charge.amount);
+                passed_at = passed_at.max(Some(time::after(charge.time, window)));
+            }
+        }
+        Ok(passed_at)
+    }
+
+    /// The charge at `index`, for a reader that goes through the queue of `total` in order.
+    fn charge_at(
+        &self,
+        index: u64,
+        total: &Total,
+        cells: &dyn Cells,
+    ) -> Result<Option<Charge>, Halt> {
+        let wanted = if index == total.first {
+            DROPPED_PER_CALL
+        } else {
+            MANY_CHARGES
+        };
+        load_ahead(
+            cells,
+            &self.place(index),
+            wanted.min(total.next - index - 1),
+        )
     }
 
     /// Charges `amount`, which is `None` if it is not known. Gives the stamp for `release`.

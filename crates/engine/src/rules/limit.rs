@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use rust_decimal::Decimal;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     key::{Key, KeyNames},
@@ -18,6 +18,7 @@ use crate::{
     state::{
         CellKey, Cells, CellsMut, Slot, Total,
         key_text::{EVERY_KEY, format_1_spelling, loose},
+        time,
     },
 };
 
@@ -99,37 +100,76 @@ impl Limit {
                 message: "allows no negative amount".into(),
                 outlook: Outlook::Correctable,
                 clamp: None,
+                retry_after: None,
             }));
         }
 
         let text = loose(&key);
         // Calls whose key was not known count against every key.
-        let mut elsewhere = self.ledger(view, &EVERY_KEY).current(cells, |_| false)?;
-        if let Some(old_text) = format_1_spelling(&key, &text) {
-            elsewhere.absorb(&self.ledger(view, &old_text).current(cells, |_| false)?);
+        let mut other_keys: SmallVec<[Text; 2]> = smallvec![EVERY_KEY];
+        other_keys.extend(format_1_spelling(&key, &text));
+        let mut elsewhere = Total::default();
+        for other in &other_keys {
+            elsewhere.absorb(&self.ledger(view, other).current(cells, |_| false)?);
         }
-        let used = |own: &Total| {
-            if own.unknown > 0 || elsewhere.unknown > 0 {
-                return None;
-            }
-            Total::sum(elsewhere.spent, own.spent)
+        let with_elsewhere = |own: &Total| {
+            let mut used = elsewhere.clone();
+            used.absorb(own);
+            used
         };
-        let fits = |own: &Total| {
-            let with_this_call = used(own).and_then(|used| Total::sum(used, amount));
-            with_this_call.is_some_and(|total| total <= self.max)
-        };
-        let own = self.ledger(view, &text).current(cells, fits)?;
-        if fits(&own) {
+        let has_room = |own: &Total| self.has_room(&with_elsewhere(own), amount);
+        let own = self.ledger(view, &text).current(cells, has_room)?;
+        if has_room(&own) {
             return Ok(None);
         }
-        let excess = used(&own).and_then(|used| Total::sum(used, -self.max));
-        Ok(Some(self.refusal(
-            excess.map(|excess| (-excess).max(Decimal::ZERO).normalize()),
-        )))
+
+        let used = with_elsewhere(&own);
+        let mut left = None;
+        if used.unknown == 0 {
+            let excess = Total::sum(used.spent, -self.max);
+            left = excess.map(|excess| (-excess).max(Decimal::ZERO).normalize());
+        }
+        let keys = [&text].into_iter().chain(&other_keys);
+        let retry_after = self.seconds_until_room(view, keys, used, amount, cells)?;
+        Ok(Some(self.refusal(left, retry_after)))
+    }
+
+    fn has_room(&self, used: &Total, amount: Decimal) -> bool {
+        used.unknown == 0 && Total::sum(used.spent, amount).is_some_and(|total| total <= self.max)
+    }
+
+    /// How long until so much of what is `used` under `keys` has left the window that `amount` fits.
+    /// `None` if waiting cannot help.
+    fn seconds_until_room<'k>(
+        &self,
+        view: CallView,
+        keys: impl Iterator<Item = &'k Text>,
+        mut used: Total,
+        amount: Decimal,
+        cells: &dyn Cells,
+    ) -> Result<Option<usize>, Halt> {
+        const MICROS_PER_SECOND: u64 = 1_000_000;
+        if self.window.is_none() || amount > self.max {
+            return Ok(None);
+        }
+        let has_room = |used: &Total| self.has_room(used, amount);
+        let mut room_at = None;
+        for key in keys {
+            room_at = room_at.max(
+                self.ledger(view, key)
+                    .pass_until(&mut used, cells, has_room)?,
+            );
+        }
+        Ok(match room_at.zip(time::of(view.call)) {
+            Some((then, now)) if has_room(&used) => {
+                usize::try_from(then.abs_diff(now).div_ceil(MICROS_PER_SECOND)).ok()
+            }
+            _ => None,
+        })
     }
 
     /// `left` is `None` if it is not known.
-    fn refusal(&self, left: Option<Decimal>) -> Breach {
+    fn refusal(&self, left: Option<Decimal>, retry_after: Option<usize>) -> Breach {
         let max = self.max.normalize();
         let mut extent = match &self.per {
             Some(per) => per.phrase("per"),
@@ -164,6 +204,7 @@ impl Limit {
             message,
             outlook,
             clamp,
+            retry_after,
         }
     }
 

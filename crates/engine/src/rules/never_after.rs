@@ -46,6 +46,7 @@ impl NeverAfter {
                     message: format!("forbids {} after {}{same}", view.call.tool, self.trigger),
                     outlook: Outlook::Never,
                     clamp: None,
+                    retry_after: None,
                 }));
             }
         }

@@ -117,5 +117,7 @@ pub(crate) enum Breach {
         outlook: Outlook,
         /// The argument to lower, and what is left for it.
         clamp: Option<(Path, Decimal)>,
+        /// In how many seconds the rule would allow the call.
+        retry_after: Option<usize>,
     },
 }

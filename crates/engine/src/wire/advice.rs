@@ -78,6 +78,10 @@ impl Decision {
         if self.more_violations > 0 {
             text += &format!("- and {} more\n", self.more_violations);
         }
+        if let Some(seconds) = self.retry_after() {
+            let unit = if seconds == 1 { "second" } else { "seconds" };
+            text += &format!("The limit will have room for this call in {seconds} {unit}.\n");
+        }
         text + &self.what_to_do()
     }
 

@@ -16,6 +16,7 @@ impl Violation {
             "message" => &self.message,
             "rule" => &self.rule,
             "hint" => self.hint.as_ref(),
+            "retry_after" => self.retry_after,
             "code" => self.evaluation_failed.then_some("E_EVALUATION"),
         }
     }
@@ -66,6 +67,7 @@ impl Decision {
             "fixed_args" => fix.map(|fix| &fix.args),
             "lossless" => fix.map(|fix| fix.lossless),
             "needs_approval" => fix.is_some_and(|fix| fix.needs_approval).then_some(true),
+            "retry_after" => self.retry_after(),
             "missing" => Json::some(&self.missing),
             "suggestion" => self.suggestion(),
             "next_calls" => Json::some(self.next_calls.iter().map(NextCall::to_json)),
