@@ -86,6 +86,16 @@ pub(crate) fn error(message: &str) {
     );
 }
 
+/// Writes a warning to stderr.
+pub(crate) fn warning(message: &str) {
+    let _ = writeln!(
+        anstream::stderr(),
+        "{}: {}",
+        paint(DOUBTFUL, "warning"),
+        safe(message)
+    );
+}
+
 /// Writes the errors and warnings about a file to stderr, if there are any.
 pub(crate) fn diagnose(problems: &Diagnostics) {
     if !problems.is_empty() {

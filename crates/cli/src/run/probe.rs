@@ -144,9 +144,15 @@ impl<'a> Preparer<'a> {
             .or_insert_with_key(|url| ask_server(url, self.suite.timeout))
             .clone()?;
         let (policy, uncompiled) = Policy::of_server(&tools);
+        if !uncompiled.parts.is_empty() {
+            let parts = uncompiled.parts.join(", ");
+            terminal::warning(&format!(
+                "these parts of the server's schemas cannot be compiled, and are not checked: {parts}"
+            ));
+        }
         let probe = Probe {
             name: Some("args_valid".into()),
-            uncompiled,
+            uncompiled: uncompiled.tools,
             // This scope judges names too, since a tool that the server lacks is a violation.
             ..Probe::new(Arc::new(policy), Scope::Args)
         };

@@ -38,7 +38,7 @@ pub(super) fn search<'a>(
     if assessment.remedies.is_empty() && !assessment.schemas_refuse() {
         return Ok(search);
     }
-    let site = Site::root(&judge.roots);
+    let site = judge.site();
     let mender = Mender::new(args, judge.meter);
     let as_sent = Mended {
         value: args.clone(),

@@ -13,7 +13,7 @@ use crate::{
     policy::{Policy, ToolRules},
     repair::round_down,
     rules::{Breach, CallView, Check, CheckResult, History, Pick, Rule, RuleId, RuleKind},
-    schema::{Cursor, Fault, Problem, Site},
+    schema::{Cursor, Fault, Problem, Site, ToolSchema},
     state::Cells,
 };
 
@@ -34,6 +34,8 @@ pub(super) struct Judge<'a> {
     tool_rules: &'a ToolRules,
     /// The root of each of the tool's schemas.
     pub(super) roots: SmallVec<[Cursor<'a>; 3]>,
+    /// The tool's own schema, if the host knows it.
+    pub(super) tool_schema: Option<&'a ToolSchema>,
     scope: Scope,
     role: Role,
     cells: &'a dyn Cells,
@@ -59,11 +61,17 @@ impl<'a> Judge<'a> {
             policy,
             tool_rules,
             roots,
+            tool_schema: None,
             scope,
             role,
             cells,
             meter,
         }
+    }
+
+    /// The place of the arguments as a whole.
+    pub(super) fn site(&self) -> Site<'a> {
+        Site::advised_by(self.tool_schema, &self.roots)
     }
 
     /// Holds the call against its name, its arguments, history and approvals, in that order.
@@ -154,9 +162,7 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Halt> {
         match &call.args {
             Some(_) if self.roots.is_empty() => {}
-            Some(args) => {
-                found.faults = Site::root(&self.roots).faults(&self.roots, args, self.meter)?
-            }
+            Some(args) => found.faults = self.site().faults(&self.roots, args, self.meter)?,
             None => found.decision.lacks_args = self.rule_that_reads_args(),
         }
         if found.decision.lacks_args.is_some() {

@@ -34,6 +34,18 @@ impl Policy {
         cells: &dyn Cells,
         meter: &Meter,
     ) -> Result<Decision, Halt> {
+        self.decide_knowing(None, call, scope, cells, meter)
+    }
+
+    /// Like [`Policy::decide`], where the tool's own schema may be known.
+    pub(crate) fn decide_knowing(
+        &self,
+        tool_schema: Option<&ToolSchema>,
+        call: &Call,
+        scope: Scope,
+        cells: &dyn Cells,
+        meter: &Meter,
+    ) -> Result<Decision, Halt> {
         let mut tool_rules = self.rules_for(&call.tool);
         // Any policy that restricts something wants an object, also of a tool that has no schema.
         let is_no_object = call
@@ -52,13 +64,14 @@ impl Policy {
                 .push(Document::bare(id.into()).into());
         }
 
-        let judge = Judge::new(self, &tool_rules, scope, Role::Real, cells, meter);
+        let mut judge = Judge::new(self, &tool_rules, scope, Role::Real, cells, meter);
+        judge.tool_schema = tool_schema;
         let mut assessment = judge.assess(call)?;
         let mut decision = std::mem::take(&mut assessment.decision);
         if let Some(args) = &call.args
             && !assessment.faults.is_empty()
         {
-            assessment.report_faults(&Site::root(&judge.roots), args, &mut decision);
+            assessment.report_faults(&judge.site(), args, &mut decision);
         }
         if scope == Scope::Args {
             decision.not_checked = judge.not_checked(call)?;

@@ -10,8 +10,8 @@ use crate::{
     Scope,
     json::{Json, Segment},
     policy::Part,
-    schema::{self, Dialect},
-    tools::ToolSet,
+    schema::{self, Dialect, Origin},
+    tools::{ToolSet, is_pattern},
     yaml::{Node, Pair, Span},
 };
 
@@ -64,13 +64,12 @@ impl Loader {
 
     fn add_schema(&mut self, name: &str, root: &Node, dialect: Dialect, tools: &ToolSet) {
         let id = self.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
-        let compiled = schema::compile(
-            root,
-            dialect,
-            id.name,
-            self.entry_number,
-            &mut self.problems,
-        );
+        let origin = if tools.0.iter().any(|tool| is_pattern(tool)) {
+            Origin::PatternEntry(self.entry_number)
+        } else {
+            Origin::NamedEntry(self.entry_number)
+        };
+        let compiled = schema::compile(root, dialect, id.name, origin, &mut self.problems);
         if let Some(document) = compiled {
             let part = Part::Schema(Arc::new(document), Some(id.position));
             self.parts.push((tools.clone(), part));

@@ -9,7 +9,7 @@ use super::Loader;
 use crate::{
     json::{Json, Path, Segment, Text},
     policy::{Mention, Part},
-    schema::{self, Dialect},
+    schema::{self, Dialect, Origin},
     tools::ToolSet,
     yaml::{Node, Span},
 };
@@ -68,8 +68,13 @@ impl Loader {
             return;
         }
         let root = Node::from_json(span, &declared);
-        // Entries are counted from 1, so 0 says that the schema belongs to none.
-        let compiled = schema::compile(&root, Dialect::Names, rule.clone(), 0, &mut self.problems);
+        let compiled = schema::compile(
+            &root,
+            Dialect::Names,
+            rule.clone(),
+            Origin::Rule,
+            &mut self.problems,
+        );
         if let Some(document) = compiled {
             self.parts
                 .push((tools.clone(), Part::Schema(Arc::new(document), None)));

@@ -29,6 +29,7 @@ use foldhash::{HashMap, HashSet};
 use groups::Groups;
 use lets::{LetLevel, Lets};
 use lower::FactSignature;
+pub use server::Uncompiled;
 
 use crate::{
     Policy, Scope,

@@ -10,9 +10,19 @@ use crate::{
     Policy, Scope, ToolSchema,
     json::{Json, Segment, Text},
     policy::{Mention, Part},
+    schema::{Cursor, Site},
     tools::{ToolSet, is_pattern},
     yaml::Diagnostics,
 };
+
+/// What could not be compiled of a server's schemas.
+#[derive(Default)]
+pub struct Uncompiled {
+    /// The tools of whose schemas no part can be used.
+    pub tools: Vec<Text>,
+    /// The parts that are set aside, each as its tool's name, `#` and a JSON pointer.
+    pub parts: Vec<String>,
+}
 
 /// One tool of a `tools/list`.
 struct ServerTool<'a> {
@@ -44,19 +54,23 @@ impl<'a> ServerTool<'a> {
 
 impl Policy {
     /// The policy that a server's `tools/list` amounts to: these tools only, each with its own
-    /// schema. Also gives the tools whose schemas do not compile.
-    pub fn of_server(tools: &[Json]) -> (Policy, Vec<Text>) {
+    /// schema. Also gives what it leaves out of those schemas.
+    pub fn of_server(tools: &[Json]) -> (Policy, Uncompiled) {
         let mut loader = Loader::default();
-        let mut uncompiled = Vec::new();
+        let mut uncompiled = Uncompiled::default();
         loader.deny_unlisted_tools();
         for ServerTool { name, schema } in tools.iter().filter_map(ServerTool::read) {
             let this_tool = ToolSet(vec![name.clone()]);
             let id = loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
             loader.parts.push((this_tool.clone(), Part::Listing));
-            let Some(ToolSchema(mut document)) = schema else {
-                uncompiled.push(name.clone());
+            let Some(schema) = schema else {
+                uncompiled.tools.push(name.clone());
                 continue;
             };
+            for pointer in schema.parts_set_aside() {
+                uncompiled.parts.push(format!("{name}#{pointer}"));
+            }
+            let ToolSchema(mut document) = schema;
             document.rule = id.name;
             let part = Part::Schema(Arc::new(document), Some(id.position));
             loader.parts.push((this_tool, part));
@@ -70,12 +84,52 @@ impl Policy {
         let tools: Vec<_> = tools.iter().filter_map(ServerTool::read).collect();
         let mut problems = Diagnostics::default();
         for mention in &self.mentions {
-            match &mention.argument {
-                None => check_tool(mention, &tools, &mut problems),
-                Some(path) => check_argument(mention, path, &tools, &mut problems),
+            let Some(path) = &mention.argument else {
+                check_tool(mention, &tools, &mut problems);
+                continue;
+            };
+            let problems_before = problems.len();
+            self.check_spelling(mention, path, &tools, &mut problems);
+            if problems.len() == problems_before {
+                check_argument(mention, path, &tools, &mut problems);
             }
         }
         problems
+    }
+
+    /// Reports each tool that spells a key on `path` in a way that the policy does not know. The
+    /// proxy would refuse its calls.
+    fn check_spelling(
+        &self,
+        mention: &Mention,
+        path: &[Segment],
+        tools: &[ServerTool],
+        problems: &mut Diagnostics,
+    ) {
+        for tool in tools.iter().filter(|tool| tool.is_named_by(mention)) {
+            let tool_rules = self.rules_for(tool.name);
+            let roots: Vec<_> = tool_rules
+                .schemas
+                .iter()
+                .filter_map(|document| Cursor::root(document))
+                .collect();
+            let mut site = Site::advised_by(tool.schema.as_ref(), &roots);
+            for segment in path {
+                if let Segment::Key(key) = segment
+                    && let Some(own) = site
+                        .tool_spellings(key)
+                        .find(|own| own.name != key && !site.declares(own.name))
+                {
+                    let (tool, own) = (tool.name, own.name);
+                    let message =
+                        format!("the policy and `{tool}` disagree: it spells `{key}` as `{own}`");
+                    problems.error(&mention.span, message).help(format!(
+                        "write the rule for `{own}` too, or calls that have it are refused"
+                    ));
+                }
+                site = site.child(segment);
+            }
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps every fix away from the fields that `on_violation: block` protects.
 
-use super::edit::{Action, Edit};
+use super::edit::{Action, Edit, Effect};
 use crate::{
     json::{Json, Segment},
     schema::Site,
@@ -17,7 +17,7 @@ pub(super) fn permits(root: &Site, whole: &Json, edit: &Edit) -> bool {
     {
         return false;
     }
-    if !edit.lossless {
+    if edit.effect == Effect::Lossy {
         let new = match &edit.action {
             Action::Set(new) => Some(new),
             Action::Remove | Action::Rename(_) => None,

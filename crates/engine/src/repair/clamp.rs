@@ -91,7 +91,7 @@ fn multiple_toward_zero(number: Decimal, divisor: Decimal) -> Option<Decimal> {
 /// What every allowed value is a multiple of, because of `multipleOf` or `type: integer`.
 fn required_divisor(site: &Site) -> Result<Option<Decimal>, Overflow> {
     let mut common: Option<Decimal> = None;
-    for cursor in &site.cursors {
+    for cursor in site.judging() {
         if !cursor.certain || cursor.only_warns() {
             continue;
         }

@@ -6,8 +6,29 @@ use crate::json::{Json, Path, Segment, Text};
 pub(super) struct Edit {
     pub(super) path: Path,
     pub(super) action: Action,
-    /// Whether the value says the same afterwards.
-    pub(super) lossless: bool,
+    pub(super) effect: Effect,
+}
+
+/// What an [`Edit`] does to the meaning of a value, from the mildest on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Effect {
+    /// It only changes how the value is written.
+    Lossless,
+    /// It probably does no more than that, but nothing that is known of the tool says so.
+    Guess,
+    /// It changes what the value says.
+    Lossy,
+}
+
+impl Effect {
+    /// For an edit that is lossless if something is known of the tool.
+    pub(super) fn lossless_if(is_known: bool) -> Effect {
+        if is_known {
+            Effect::Lossless
+        } else {
+            Effect::Guess
+        }
+    }
 }
 
 /// What an [`Edit`] does at its path. Only a member of an object can be removed or renamed.
@@ -18,21 +39,11 @@ pub(super) enum Action {
 }
 
 impl Edit {
-    /// An edit that only changes how the value is written.
-    pub(super) fn lossless(path: &[Segment], action: Action) -> Edit {
+    pub(super) fn new(path: &[Segment], action: Action, effect: Effect) -> Edit {
         Edit {
             path: path.to_vec(),
             action,
-            lossless: true,
-        }
-    }
-
-    /// An edit that changes what the value says.
-    pub(super) fn lossy(path: &[Segment], action: Action) -> Edit {
-        Edit {
-            path: path.to_vec(),
-            action,
-            lossless: false,
+            effect,
         }
     }
 }

@@ -47,16 +47,23 @@ pub(super) fn matching_members(
     members: &[Json],
     depth: usize,
 ) -> impl Iterator<Item = Json> {
-    let text = normalized_text(value);
+    let text = value.as_str().map(str::trim);
     let spelt = reread(value, depth);
     let matches = move |member: &&Json| {
-        spelt.as_ref() == Some(*member) || (text.is_some() && normalized_text(member) == text)
+        let is_same_text = text
+            .zip(member.as_str())
+            .is_some_and(|(sent, member)| names_member(sent, member.trim()));
+        is_same_text || spelt.as_ref() == Some(*member)
     };
     members.iter().filter(matches).cloned()
 }
 
-fn normalized_text(value: &Json) -> Option<String> {
-    Some(value.as_str()?.trim().to_lowercase())
+/// Letter case is overlooked only in a word. In a flag or a unit it has a meaning: `-L` is not
+/// `-l`, and `1M` is not `1m`.
+fn names_member(sent: &str, member: &str) -> bool {
+    let letters = member.chars().filter(|c| c.is_alphabetic()).count();
+    let is_word = member.starts_with(char::is_alphanumeric) && letters >= 2;
+    sent == member || (is_word && sent.to_lowercase() == member.to_lowercase())
 }
 
 /// Whether the value is an object, or text that spells one.

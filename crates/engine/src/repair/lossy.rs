@@ -2,7 +2,7 @@
 
 use super::{
     clamp,
-    edit::{Action, Edit},
+    edit::{Action, Edit, Effect},
     is_optional,
 };
 use crate::{
@@ -25,7 +25,7 @@ pub(super) fn propose<'p>(root: &Site<'p>, fault: &Fault<'p>, value: &Json) -> O
         }
         _ => return remove(root, fault),
     };
-    Some(Edit::lossy(&fault.path, Action::Set(changed)))
+    Some(Edit::new(&fault.path, Action::Set(changed), Effect::Lossy))
 }
 
 /// Leaves out the innermost optional field around the fault that `suggest_remove` covers.
@@ -43,7 +43,7 @@ pub(super) fn remove(root: &Site, fault: &Fault) -> Option<Edit> {
         .rev()
         .filter_map(|length| fault.path.get(..length))
         .find(|path| is_optional(root, path))?;
-    Some(Edit::lossy(path, Action::Remove))
+    Some(Edit::new(path, Action::Remove, Effect::Lossy))
 }
 
 /// The first `length` characters or items. A path or URL is never cut: it would lead elsewhere.

@@ -14,11 +14,11 @@ use std::cell::Cell;
 
 pub(crate) use blocked::changes_blocked;
 pub(crate) use clamp::round_down;
-use edit::{Action, Edit};
+use edit::{Action, Edit, Effect};
 
 use crate::{
     Halt, Meter,
-    json::{Json, Segment},
+    json::{Json, Segment, Text},
     schema::{Cursor, Fault, Problem, Site, Types, wrapped_arguments},
 };
 
@@ -84,9 +84,14 @@ impl<'a> Mender<'a> {
                 }
                 return Ok(Some(current));
             }
+            if faults.iter().any(Fault::is_dispute) {
+                break;
+            }
             let mut edits = self.propose_all(site, &current.value, &faults)?;
-            let lossless = edits.iter().any(|edit| edit.lossless);
-            edits.retain(|edit| edit.lossless == lossless);
+            let Some(mildest) = edits.iter().map(|edit| edit.effect).min() else {
+                break;
+            };
+            edits.retain(|edit| edit.effect == mildest);
             let Some(next) = edit::apply(&current.value, edits) else {
                 break;
             };
@@ -98,7 +103,7 @@ impl<'a> Mender<'a> {
             previous = Some(current.value);
             current = Mended {
                 value: next,
-                lossless: current.lossless && lossless,
+                lossless: current.lossless && mildest == Effect::Lossless,
             };
         }
         Ok(None)
@@ -124,7 +129,8 @@ impl<'a> Mender<'a> {
             && !root.is_blocked()
             && lossless::may_be_object(inner)
         {
-            return Ok(vec![Edit::lossless(&[], Action::Set(inner.clone()))]);
+            let effect = Effect::lossless_if(root.holds_real_keys(inner));
+            return Ok(vec![Edit::new(&[], Action::Set(inner.clone()), effect)]);
         }
         Ok(edits)
     }
@@ -141,20 +147,26 @@ impl<'a> Mender<'a> {
             return Ok(lossy::remove(root, fault));
         };
         let edit = match fault.problem {
-            Problem::Misspelt(Some(meant)) => {
-                Some(Edit::lossless(path, Action::Rename(meant.clone())))
-            }
-            Problem::Misspelt(None) | Problem::Wrapped | Problem::TooMany => None,
+            Problem::Misspelt(Some(meant)) => Some(rename(root, path, meant)),
+            Problem::Misspelt(None)
+            | Problem::Wrapped
+            | Problem::Disputed { .. }
+            | Problem::DisputedWrapper
+            | Problem::TooMany => None,
             Problem::Unexpected => lossy::remove(root, fault),
             _ if *value == Json::Null && is_optional(root, path) => {
-                Some(Edit::lossless(path, Action::Remove))
+                let may_clear_field = root.at(path).tool_takes_null(self.meter)?;
+                Some(Edit::new(
+                    path,
+                    Action::Remove,
+                    Effect::lossless_if(!may_clear_field),
+                ))
             }
             _ => match self.replacement(root, fault, value)? {
-                Some(mended) => Some(Edit {
-                    path: path.clone(),
-                    action: Action::Set(mended.value),
-                    lossless: mended.lossless,
-                }),
+                Some(mended) if mended.lossless => {
+                    Some(Edit::new(path, Action::Set(mended.value), Effect::Lossless))
+                }
+                Some(mended) => Some(Edit::new(path, Action::Set(mended.value), Effect::Lossy)),
                 None => lossy::propose(root, fault, value),
             },
         };
@@ -226,6 +238,19 @@ impl<'a> Mender<'a> {
         }
         Ok(passing)
     }
+}
+
+/// The edit that gives the key at the end of `path` the name that was `meant`.
+fn rename(root: &Site, path: &[Segment], meant: &Text) -> Edit {
+    let (_, parent) = path.split_last().unzip();
+    let is_real = root.at(parent.unwrap_or_default()).is_real_key(meant);
+    // As a key, `-L` is no more `-l` than it is as a value.
+    let is_flag = meant.starts_with('-');
+    Edit::new(
+        path,
+        Action::Rename(meant.clone()),
+        Effect::lossless_if(is_real && !is_flag),
+    )
 }
 
 /// What could be tried for a faulty `value` that stands `depth` steps into the arguments.

@@ -8,24 +8,12 @@ use super::{
     Cursor, Fault, Mode, Problem, Site, Types,
     errors::ErrorReader,
     instance::{Interrupt, interruptible},
+    spelling::wrapper,
 };
 use crate::{
     Halt, Meter,
     json::{Json, Path, Segment, Text},
 };
-
-/// What is inside `{"arguments": …}`, where that key is all there is and no schema declares it.
-pub(crate) fn wrapped_arguments<'v>(site: &Site, value: &'v Json) -> Option<&'v Json> {
-    let [(key, inner)] = value.members() else {
-        return None;
-    };
-    let is_wrapper = matches!(key.as_str(), "arguments" | "args" | "input" | "parameters");
-    if is_wrapper && site.depth == 0 && site.spellings(key).next().is_none() {
-        Some(inner)
-    } else {
-        None
-    }
-}
 
 /// Whether the validator's verdict could be turned into a full list of faults.
 #[derive(PartialEq, Eq)]
@@ -60,11 +48,7 @@ impl<'p> Site<'p> {
                 return Ok(vec![Fault::of_whole(Problem::TooMany, *root)]);
             }
         }
-        if let Some(inner) = wrapped_arguments(self, value)
-            && let Some(cursor) = self.schema_declaring_key_of(inner)
-        {
-            faults.push(Fault::of_whole(Problem::Wrapped, cursor));
-        }
+        faults.extend(self.wrapping(roots, value, meter)?);
         self.find_escapes(value, &Trail::Root, &mut faults, meter)?;
         Ok(faults)
     }
@@ -107,18 +91,53 @@ impl<'p> Site<'p> {
         }
     }
 
-    /// A schema that declares one of the keys of `inner`, however often it is wrapped or quoted.
-    fn schema_declaring_key_of(&self, inner: &Json) -> Option<Cursor<'p>> {
-        if let Some(text) = inner.as_str() {
-            return self.schema_declaring_key_of(&Json::parse(text.as_bytes()).ok()?);
+    /// The fault of arguments that stand inside a wrapper, where no rule would see them.
+    fn wrapping(
+        &self,
+        roots: &[Cursor<'p>],
+        value: &Json,
+        meter: &Meter,
+    ) -> Result<Option<Fault<'p>>, Halt> {
+        let Some((key, inner)) = wrapper(self, value) else {
+            return Ok(None);
+        };
+        let declaring = self.schemas_declaring_key_of(inner);
+        let Some(&strictest) = declaring.iter().min_by_key(|cursor| cursor.only_warns()) else {
+            return Ok(None);
+        };
+        if !self.tool_declares(key) {
+            return Ok(Some(Fault::of_whole(Problem::Wrapped, strictest)));
         }
-        let strictest = inner
-            .members()
-            .iter()
-            .flat_map(|(key, _)| self.spellings(key))
-            .map(|(cursor, _)| *cursor)
-            .min_by_key(Cursor::only_warns);
-        strictest.or_else(|| self.schema_declaring_key_of(wrapped_arguments(self, inner)?))
+        // The key is the tool's own, so the call stays as it is. But a rule that was written for
+        // the arguments inside would miss them, so it must be plain that no rule minds.
+        if inner.as_object().is_none() {
+            return Ok(None);
+        }
+        let minding = match declaring
+            .into_iter()
+            .find(|cursor| !cursor.document.validates())
+        {
+            Some(in_expression) => Some(in_expression),
+            None => self
+                .faults(roots, inner, meter)?
+                .into_iter()
+                .find(Fault::refuses)
+                .map(|fault| fault.cursor),
+        };
+        Ok(minding.map(|cursor| Fault::of_whole(Problem::DisputedWrapper, cursor)))
+    }
+
+    /// Whether the tool's own schema takes null here, which then may mean "clear this field".
+    pub(crate) fn tool_takes_null(&self, meter: &Meter) -> Result<bool, Halt> {
+        let mut faults = Vec::new();
+        let mut is_described = false;
+        for cursor in self.cursors.iter().filter(|cursor| cursor.is_tools_own()) {
+            is_described = true;
+            if cursor.certain {
+                self.validate(cursor, &Json::Null, &mut faults, meter)?;
+            }
+        }
+        Ok(is_described && faults.is_empty())
     }
 
     /// Finds values that lack an implied type, and misspelt keys, in `value` and all inside it.
@@ -134,21 +153,23 @@ impl<'p> Site<'p> {
             self.check_implied_types(value, trail, faults);
         }
         for (key, member) in value.members() {
-            let property = self.property(key);
             let trail = Trail::Key(trail, key);
-            if !property.is_declared {
-                meter.spend(self.cursors.len() + key.len() / 16)?;
-                if let Some(fault) = self.misspelling(key, &trail) {
-                    faults.push(fault);
-                }
+            meter.spend(self.cursors.len() + key.len() / 16)?;
+            if let Some((problem, cursor)) = self.misspelling(key) {
+                faults.push(Fault {
+                    path: trail.path(),
+                    problem,
+                    cursor,
+                });
             }
-            if !property.site.cursors.is_empty() {
-                property.site.find_escapes(member, &trail, faults, meter)?;
+            let child = self.property(key);
+            if child.judging().next().is_some() {
+                child.find_escapes(member, &trail, faults, meter)?;
             }
         }
         for (index, item) in value.as_array().unwrap_or_default().iter().enumerate() {
             let child = self.item(index);
-            if child.cursors.is_empty() {
+            if child.judging().next().is_none() {
                 break;
             }
             child.find_escapes(item, &Trail::Index(trail, index), faults, meter)?;
@@ -182,23 +203,6 @@ impl<'p> Site<'p> {
             // A type that is only warned of cannot protect a rule that refuses.
             let is_as_strict = !other.only_warns() || cursor.only_warns();
             other.shape.typed && other.unbranched && is_as_strict && other.shares_entry(cursor)
-        })
-    }
-
-    /// The fault of an undeclared `key`, if it is another spelling of a declared one.
-    fn misspelling(&self, key: &str, trail: &Trail) -> Option<Fault<'p>> {
-        // The declared field's rules are what would be escaped, so that field's mode governs.
-        let fields = self.spellings(key).map(|(parent, name)| {
-            let field = parent.field(name, self.depth + 1);
-            (field.unwrap_or(*parent), name)
-        });
-        let (cursor, name) = fields.min_by_key(|(field, name)| (field.only_warns(), *name))?;
-        let is_only_match = self.spellings(key).all(|(_, other)| other == name);
-        let meant = if is_only_match { Some(name) } else { None };
-        Some(Fault {
-            path: trail.path(),
-            problem: Problem::Misspelt(meant),
-            cursor,
         })
     }
 }

@@ -5,7 +5,7 @@ use smol_str::format_smolstr;
 use super::{Bound, Fault, Problem, Site, Types};
 use crate::{
     Decision, Stage, Violation,
-    decision::MAX_LISTED,
+    decision::{MAX_LISTED, Outlook},
     json::{Json, Segment, Text, display_path},
     names::{brief, closest},
 };
@@ -56,6 +56,9 @@ impl<'p> Fault<'p> {
             }
             return;
         }
+        if self.is_dispute() {
+            decision.outlook = Outlook::Never;
+        }
         let refuses = self.refuses();
         let list = if refuses {
             &mut decision.violations
@@ -86,9 +89,7 @@ impl<'p> Fault<'p> {
             }
             None => (Text::new_static(self.fixed_message()), self.constraint()),
         };
-        let hint = self
-            .near_miss(root, args)
-            .map(|meant| format!("Did you mean `{}`?", brief(meant)).into());
+        let hint = self.hint(root, args).map(Text::from);
         let violation = Violation::new(&self.cursor.document.rule, Stage::Args, message);
         Violation {
             constraint,
@@ -125,6 +126,12 @@ impl<'p> Fault<'p> {
             Problem::Missing => "Required field is missing",
             Problem::Unexpected => "Field is not allowed",
             Problem::Misspelt(_) => "Key is another spelling of a declared one",
+            Problem::Disputed { .. } => {
+                "The policy and the tool's own schema disagree on how this key is spelled"
+            }
+            Problem::DisputedWrapper => {
+                "The policy and the tool's own schema disagree on where the arguments stand"
+            }
             Problem::Wrapped => "Arguments are wrapped in an extra object",
             Problem::Type(_) | Problem::Union(..) => "Value matches none of the allowed forms",
             Problem::TooMany => "Arguments break the schema in too many ways to list",
@@ -148,7 +155,12 @@ impl<'p> Fault<'p> {
                 }
                 return Some("additionalProperties: false".into());
             }
-            Problem::Type(_) | Problem::Misspelt(_) | Problem::Wrapped | Problem::TooMany => {
+            Problem::Type(_)
+            | Problem::Misspelt(_)
+            | Problem::Wrapped
+            | Problem::Disputed { .. }
+            | Problem::DisputedWrapper
+            | Problem::TooMany => {
                 return None;
             }
         };
@@ -156,6 +168,23 @@ impl<'p> Fault<'p> {
             Some(value) => Some(format_smolstr!("{keyword}: {}", brief(&value.to_plain()))),
             None => Some(Text::new(keyword)),
         }
+    }
+
+    fn hint(&self, root: &Site<'p>, args: &Json) -> Option<String> {
+        const REMEDY: &str = "The policy's author must correct that";
+        Some(match self.problem {
+            Problem::Disputed { in_policy, in_tool } => format!(
+                "The policy has `{}`, and the tool `{}`. {REMEDY}",
+                brief(in_policy),
+                brief(in_tool)
+            ),
+            Problem::DisputedWrapper => {
+                format!(
+                    "The tool takes them inside an object, and the policy expects them at the top. {REMEDY}"
+                )
+            }
+            _ => format!("Did you mean `{}`?", brief(self.near_miss(root, args)?)),
+        })
     }
 
     /// The allowed value or declared key that the caller probably meant.

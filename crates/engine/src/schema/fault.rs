@@ -32,6 +32,13 @@ pub(crate) enum Problem<'p> {
     Misspelt(Option<&'p Text>),
     /// The arguments are inside an extra object, such as `{"arguments": …}`.
     Wrapped,
+    /// The policy and the tool's own schema spell the key in different ways.
+    Disputed {
+        in_policy: &'p Text,
+        in_tool: &'p Text,
+    },
+    /// The tool takes its arguments inside an object, and the policy has rules for them outside.
+    DisputedWrapper,
     /// No branch of the `anyOf` or `oneOf` holds. Each branch has its own faults.
     Union(&'static str, Vec<Vec<Fault<'p>>>),
     /// The search for faults was given up. This refuses the call even under `warn`.
@@ -103,6 +110,14 @@ impl<'p> Fault<'p> {
                 .fold(Types::default(), Types::union),
             _ => Types::default(),
         }
+    }
+
+    /// Whether the call is refused because the policy does not suit the tool. No fix helps then.
+    pub(crate) fn is_dispute(&self) -> bool {
+        matches!(
+            self.problem,
+            Problem::Disputed { .. } | Problem::DisputedWrapper
+        ) && self.refuses()
     }
 
     /// Whether the fault refuses the call, as opposed to being a warning.

@@ -20,7 +20,8 @@ pub(crate) const MODES: [(&str, Mode); 5] = [
 const HOLD_ONE: &str = "additionalItems additionalProperties contains contentSchema else if \
     items not propertyNames then unevaluatedItems unevaluatedProperties";
 const HOLD_A_LIST: &str = "allOf anyOf oneOf prefixItems";
-const HOLD_A_MAP: &str =
+/// The keywords that hold a map of subschemas, separated by spaces.
+pub(super) const HOLD_A_MAP: &str =
     "$defs definitions dependencies dependentSchemas patternProperties properties";
 
 /// The keywords that hold one subschema, a list of them, and a map of them, separated by spaces.

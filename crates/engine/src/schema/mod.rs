@@ -14,18 +14,19 @@ mod describe;
 mod errors;
 mod extras;
 mod fault;
+mod foreign;
 mod hosts;
 mod instance;
 mod keywords;
 mod paths;
 mod site;
+mod spelling;
 mod tool_schema;
 mod types;
 mod validator;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use check::wrapped_arguments;
 pub(crate) use compile::compile;
 pub(crate) use extras::{Bound, Extras};
 pub(crate) use fault::{Fault, Problem};
@@ -33,6 +34,7 @@ use foldhash::HashMap;
 pub(crate) use keywords::{MODES, SUBSCHEMA_KEYWORDS, VALUE_KEYWORDS};
 use regex::Regex;
 pub(crate) use site::{Cursor, Site};
+pub(crate) use spelling::wrapped_arguments;
 pub use tool_schema::ToolSchema;
 pub(crate) use types::Types;
 
@@ -58,6 +60,28 @@ impl Dialect {
     }
 }
 
+/// Who wrote a schema. The documents of one origin describe the same fields, so they share types
+/// and consent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The tool's own server.
+    Tool,
+    /// The `tools` entry with this number, which names each of its tools.
+    NamedEntry(usize),
+    /// The `tools` entry with this number, which has a pattern.
+    PatternEntry(usize),
+    /// A rule that reads some arguments.
+    Rule,
+}
+
+impl Origin {
+    /// Whether its keys are known to be the tool's. Under a pattern or in a rule, a key may be
+    /// that of another tool.
+    pub(crate) fn knows_tool(self) -> bool {
+        matches!(self, Origin::Tool | Origin::NamedEntry(_))
+    }
+}
+
 /// A field's `on_violation`: what happens when its value breaks a rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -80,8 +104,7 @@ pub(crate) enum Mode {
 pub(crate) struct Document {
     /// The name of the rule that its violations are reported under.
     pub(crate) rule: Text,
-    /// Documents of one `tools` entry describe the same fields, so they share types and consent.
-    entry: usize,
+    origin: Origin,
     /// The root comes first.
     shapes: Vec<Shape>,
     /// `None` for a document that only declares the arguments that some rule names.
@@ -93,7 +116,7 @@ impl Document {
     pub(crate) fn bare(rule: Text) -> Document {
         Document {
             rule,
-            entry: 0,
+            origin: Origin::Rule,
             shapes: vec![Shape::default()],
             validators: None,
         }
@@ -112,6 +135,8 @@ pub(crate) struct Shape {
     pointer: String,
     /// The keywords that hold no subschema, as the policy wrote them.
     written: Vec<(Text, Json)>,
+    /// Whether it is the schema `false`.
+    refuses_all: bool,
     /// Its own `on_violation`.
     mode: Option<Mode>,
     /// Its own `type`.

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Document, Edge, Mode, Shape};
+use super::{Document, Edge, Mode, Origin, Shape, ToolSchema};
 use crate::json::{Segment, Text};
 
 /// One subschema that applies at a place, with the `on_violation` that governs it there.
@@ -20,6 +20,8 @@ pub(crate) struct Cursor<'p> {
     pub(crate) certain: bool,
     /// Whether it was reached through no branch at all, not even one that repair has chosen.
     pub(super) unbranched: bool,
+    /// It only says what the tool takes, and objects to nothing. See [`Site::advised_by`].
+    pub(super) only_advises: bool,
 }
 
 /// Whether a subschema applies wherever its parent does.
@@ -40,6 +42,7 @@ impl<'p> Cursor<'p> {
             mode_depth: 0,
             certain: true,
             unbranched: true,
+            only_advises: false,
         })
     }
 
@@ -97,7 +100,12 @@ impl<'p> Cursor<'p> {
 
     /// Whether both cursors come from the same `tools` entry.
     pub(super) fn shares_entry(&self, other: &Cursor) -> bool {
-        self.document.entry == other.document.entry
+        self.document.origin == other.document.origin
+    }
+
+    /// Whether it is in the tool's own schema.
+    pub(super) fn is_tools_own(&self) -> bool {
+        self.document.origin == Origin::Tool
     }
 
     /// The branches of its `anyOf` or `oneOf`.
@@ -115,20 +123,25 @@ pub(crate) struct Site<'p> {
     pub(crate) depth: usize,
 }
 
-/// The place under one key of an object.
-pub(super) struct Property<'p> {
-    pub(super) site: Site<'p>,
-    /// Whether any schema names the key.
-    pub(super) is_declared: bool,
-}
-
 impl<'p> Site<'p> {
     /// The place of the arguments as a whole.
     pub(crate) fn root(roots: &[Cursor<'p>]) -> Site<'p> {
+        Site::advised_by(None, roots)
+    }
+
+    /// The place of the arguments as a whole, where the tool's own schema may be known. That keeps
+    /// a fix away from what the tool really takes, but no call is refused on its behalf.
+    pub(crate) fn advised_by(schema: Option<&'p ToolSchema>, roots: &[Cursor<'p>]) -> Site<'p> {
         let mut site = Site {
             cursors: roots.into(),
             depth: 0,
         };
+        if let Some(cursor) = schema.and_then(|schema| Cursor::root(&schema.0)) {
+            site.cursors.push(Cursor {
+                only_advises: true,
+                ..cursor
+            });
+        }
         site.expand(0);
         site
     }
@@ -159,20 +172,18 @@ impl<'p> Site<'p> {
     /// The place one key or index further in.
     pub(crate) fn child(&self, segment: &Segment) -> Site<'p> {
         match segment {
-            Segment::Key(key) => self.property(key).site,
+            Segment::Key(key) => self.property(key),
             Segment::Index(index) => self.item(*index),
         }
     }
 
     /// The place under `key`.
-    pub(super) fn property(&self, key: &str) -> Property<'p> {
+    pub(super) fn property(&self, key: &str) -> Site<'p> {
         let mut site = self.empty_child();
-        let mut is_declared = false;
         for cursor in &self.cursors {
             let shape = cursor.shape;
             let cursors_before = site.cursors.len();
             if let Some(&position) = shape.declared.get(key) {
-                is_declared = true;
                 site.add(cursor, position, Applies::Always);
             }
             for (pattern, position) in &shape.patterns {
@@ -191,7 +202,7 @@ impl<'p> Site<'p> {
             }
         }
         site.expand(0);
-        Property { site, is_declared }
+        site
     }
 
     /// The place of the item at `index`.
@@ -274,27 +285,21 @@ impl<'p> Site<'p> {
         }
     }
 
-    /// Whether any schema names `key` here.
+    /// The cursors that can object to a value.
+    pub(crate) fn judging(&self) -> impl Iterator<Item = &Cursor<'p>> {
+        self.cursors.iter().filter(|cursor| !cursor.only_advises)
+    }
+
+    /// Whether any schema that judges names `key` here.
     pub(crate) fn declares(&self, key: &str) -> bool {
-        self.cursors
-            .iter()
+        self.judging()
             .any(|cursor| cursor.shape.declared.contains_key(key))
     }
 
-    /// The keys that the schemas name here, in no set order and perhaps repeated.
+    /// The keys that those schemas name here, in no set order and perhaps repeated.
     pub(crate) fn declared(&self) -> impl Iterator<Item = &'p str> {
-        self.cursors
-            .iter()
+        self.judging()
             .flat_map(|cursor| cursor.shape.declared.keys().map(Text::as_str))
-    }
-
-    /// The declared keys that equal `key` but for letter case, `_` and `-`, each with its schema.
-    pub(crate) fn spellings(&self, key: &str) -> impl Iterator<Item = (&Cursor<'p>, &'p Text)> {
-        let folded = crate::names::fold(key);
-        self.cursors.iter().flat_map(move |cursor| {
-            let names = cursor.shape.declared_by_fold.get(&folded);
-            names.into_iter().flatten().map(move |name| (cursor, name))
-        })
     }
 
     /// Whether a schema that is certain to apply requires `key`.
@@ -306,7 +311,7 @@ impl<'p> Site<'p> {
 
     /// Whether `block` governs this place, in any schema or branch.
     pub(crate) fn is_blocked(&self) -> bool {
-        self.cursors.iter().any(|cursor| cursor.mode == Mode::Block)
+        self.judging().any(|cursor| cursor.mode == Mode::Block)
     }
 
     /// Whether `block` is written on the field at `path` or around it, in any schema or branch.

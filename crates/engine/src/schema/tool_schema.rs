@@ -1,6 +1,6 @@
 //! A tool's own `inputSchema`, from a server's `tools/list`.
 
-use super::{Cursor, Dialect, Document, Site, compile};
+use super::{Cursor, Dialect, Document, Origin, Site, compile, foreign};
 use crate::{
     json::{Json, Segment},
     yaml::{Diagnostics, Node, Source, Span},
@@ -10,16 +10,19 @@ use crate::{
 pub struct ToolSchema(pub(crate) Document);
 
 impl ToolSchema {
-    /// Compiles an `inputSchema`, or returns `None` if it is not a valid schema.
+    /// Compiles an `inputSchema`, or returns `None` if no part of it can be used.
     pub fn new(schema: &Json) -> Option<ToolSchema> {
-        /// The schema belongs to no `tools` entry, so it shares types and consent with none.
-        const NO_ENTRY: usize = usize::MAX;
-
         let nowhere = Span::start_of(&Source::new("", "", ""));
-        let root = Node::from_json(&nowhere, schema);
+        let root = Node::from_json(&nowhere, &foreign::standardize(schema));
         let rule = "inputSchema".into();
         let mut ignored = Diagnostics::default();
-        compile(&root, Dialect::Foreign, rule, NO_ENTRY, &mut ignored).map(ToolSchema)
+        compile(&root, Dialect::Foreign, rule, Origin::Tool, &mut ignored).map(ToolSchema)
+    }
+
+    /// The JSON pointers of the parts that could not be compiled, and are not used.
+    pub fn parts_set_aside(&self) -> Vec<&str> {
+        let set_aside = self.0.shapes.iter().filter(|shape| shape.is_set_aside());
+        set_aside.map(|shape| shape.pointer.as_str()).collect()
     }
 
     /// The first key on `path` that the schema lacks, with the keys that it has there.

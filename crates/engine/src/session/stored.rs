@@ -12,6 +12,7 @@ use crate::{
     meter::{Halt, Meter},
     policy::Policy,
     rules::Ending,
+    schema::ToolSchema,
     state::{
         CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Status,
         Stored, load, time,
@@ -153,14 +154,16 @@ impl<'a> StoredSession<'a> {
         Ok(lapsed)
     }
 
-    /// Decides a call by every rule.
-    pub fn decide(&self, call: &Call) -> Result<Decision, Halt> {
-        self.session.decide(call, Scope::Everything)
-    }
-
-    /// Decides a call that arrived after others which wait for the holds in `queued`. If it reads
-    /// one that has been released, it must wait too, or it would take their turn.
-    pub fn decide_behind(&self, call: &Call, queued: &[Hold]) -> Result<Decision, Halt> {
+    /// Decides a call by every rule. `schema` is the tool's own.
+    ///
+    /// `queued` is what calls that arrived earlier are waiting for. If this one reads such a hold
+    /// that has been released, it must wait too, or it would take their turn.
+    pub fn decide(
+        &self,
+        call: &Call,
+        schema: Option<&ToolSchema>,
+        queued: &[Hold],
+    ) -> Result<Decision, Halt> {
         let Session {
             policy,
             cells,
@@ -177,7 +180,7 @@ impl<'a> StoredSession<'a> {
                 spy.holds.push(hold.clone());
             }
         }
-        let mut decision = policy.decide(call, Scope::Everything, &spy, meter)?;
+        let mut decision = policy.decide_knowing(schema, call, Scope::Everything, &spy, meter)?;
         let overtaken = spy.seen.into_inner();
         if !overtaken.is_empty() {
             decision.wait = Some(Wait::as_sent(&overtaken));

@@ -35,6 +35,7 @@ struct Attempt<'a> {
     enforcer: &'a Enforcer,
     policy: &'a Policy,
     request: &'a Request,
+    schema: Option<&'a ToolSchema>,
     /// As the server's own schema has repaired them.
     args: Json,
     id: &'a Text,
@@ -90,6 +91,7 @@ impl Enforcer {
                 enforcer: self,
                 policy,
                 request,
+                schema,
                 args,
                 id: &id.id,
                 recording: recorder.as_ref().map(|recorder| recorder.identity()),
@@ -279,6 +281,7 @@ impl Attempt<'_> {
             &self.enforcer.settings,
             self.request,
             &call,
+            self.schema,
             self.queued.as_deref(),
         )?;
         let mut decided = Decided {

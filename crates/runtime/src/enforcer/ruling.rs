@@ -2,7 +2,7 @@
 //! call runs, waits, is refused or needs a person. Nothing here changes any state.
 
 use assay_engine::{
-    Call, Decision, Fix, Halt, Hold, StoredSession, Verdict,
+    Call, Decision, Fix, Halt, Hold, StoredSession, ToolSchema, Verdict,
     json::{Json, Text},
 };
 
@@ -25,19 +25,17 @@ pub(super) struct Ruling {
     pub(super) action: Action,
 }
 
-/// `call` is the request as the server's own schema has repaired it. `queued` is what earlier
+/// `call` is the request as the tool's own `schema` has repaired it. `queued` is what earlier
 /// calls are waiting for, or `None` if this one may not wait.
 pub(super) fn rule_on(
     session: &StoredSession,
     settings: &Settings,
     request: &Request,
     call: &Call,
+    schema: Option<&ToolSchema>,
     queued: Option<&[Hold]>,
 ) -> Result<Ruling, Halt> {
-    let mut decision = match queued {
-        None | Some([]) => session.decide(call)?,
-        Some(queued) => session.decide_behind(call, queued)?,
-    };
+    let mut decision = session.decide(call, schema, queued.unwrap_or_default())?;
     let mut verdict = decision.verdict();
     let mut call = call.clone();
 
@@ -63,7 +61,7 @@ pub(super) fn rule_on(
         call.args = Some(args);
         verdict = Verdict::Allow;
         if must_decide_again {
-            decision = session.decide(&call)?;
+            decision = session.decide(&call, schema, &[])?;
             verdict = decision.verdict();
         }
     }

@@ -5,6 +5,7 @@
 //! from that copy. `walk` finds the subschemas, and `read` reads the keywords of one.
 
 mod read;
+mod set_aside;
 mod walk;
 
 use foldhash::HashMap;
@@ -12,7 +13,7 @@ use jsonschema::{Draft, error::ValidationErrorKind};
 use serde_json::Value;
 
 use super::{
-    Dialect, Document, Edge, Mode, Shape,
+    Dialect, Document, Edge, Mode, Origin, Shape,
     validator::{self, BASE_URI, Validator, Validators},
 };
 use crate::{
@@ -33,14 +34,15 @@ struct Compiler<'a> {
     problems: &'a mut Diagnostics,
 }
 
-/// Compiles `root` as the rule named `rule`, which belongs to the `tools` entry numbered `entry`.
+/// Compiles `root` as the rule named `rule`.
 ///
-/// Returns `None` if the schema has errors, which are added to `problems`.
+/// Returns `None` if the schema has errors, which are added to `problems`. In a server's schema, a
+/// part that has errors is set aside instead.
 pub(crate) fn compile(
     root: &Node,
     dialect: Dialect,
     rule: Text,
-    entry: usize,
+    origin: Origin,
     problems: &mut Diagnostics,
 ) -> Option<Document> {
     let problems_before = problems.len();
@@ -57,21 +59,22 @@ pub(crate) fn compile(
     compiler.read_all(root, &written)?;
     spread_types(&mut compiler.shapes);
 
-    let validators = if dialect == Dialect::Names {
-        None
-    } else {
-        Some(Validators {
-            root: compiler.build_validator(root)?,
-            standard: compiler.standard,
-            draft: compiler.draft,
-        })
+    let root_validator = match dialect {
+        Dialect::Names => None,
+        Dialect::Foreign => Some(compiler.build_partial_validator()?),
+        Dialect::Shorthand | Dialect::Schema => Some(compiler.build_validator(root)?),
     };
-    if compiler.problems.has_errors_since(problems_before) {
+    if dialect != Dialect::Foreign && compiler.problems.has_errors_since(problems_before) {
         return None;
     }
+    let validators = root_validator.map(|root| Validators {
+        root,
+        standard: compiler.standard,
+        draft: compiler.draft,
+    });
     Some(Document {
         rule,
-        entry,
+        origin,
         shapes: compiler.shapes,
         validators,
     })

@@ -19,6 +19,7 @@ impl Compiler<'_> {
     pub(super) fn read(&mut self, pointer: &str, node: &Node) -> Shape {
         let mut shape = Shape {
             pointer: pointer.to_owned(),
+            refuses_all: node.scalar() == Some(&Json::Bool(false)),
             ..Shape::default()
         };
         self.replace_non_schema(pointer, node);
@@ -102,10 +103,14 @@ impl Compiler<'_> {
         if names.is_empty() {
             return self.problems.fail(&types.span, "`type` names no type");
         }
-        names
+        let named: Vec<_> = names
             .iter()
-            .filter_map(|name| self.problems.choice(name, &Types::NAMED))
-            .reduce(Types::union)
+            .map(|name| self.problems.choice(name, &Types::NAMED))
+            .collect();
+        // A type that is not known may be any.
+        named
+            .into_iter()
+            .try_fold(Types::default(), |all, types| Some(all.union(types?)))
     }
 
     /// Reads `required`, which is the standard list of keys or a flag on the property itself.

@@ -13,7 +13,7 @@ use crate::{
     json::{Json, Text},
     names::fold,
     schema::{
-        Edge, Shape, escape,
+        Dialect, Edge, Shape, escape,
         keywords::{Subschema, subschemas},
         validator::{BASE_URI, EXTRAS_KEYWORD},
     },
@@ -72,6 +72,7 @@ impl Compiler<'_> {
             if current.nesting > MAX_NESTING {
                 return self.fail_too_deep(&current.node.span);
             }
+            let problems_before = self.problems.len();
             let mut shape = self.read(&current.pointer, current.node);
 
             for subschema in subschemas(current.node) {
@@ -127,6 +128,9 @@ impl Compiler<'_> {
                     self.report_unresolved(&reference.span, target);
                     self.hide_keyword(&current.pointer, keyword);
                 }
+            }
+            if self.dialect == Dialect::Foreign && self.problems.has_errors_since(problems_before) {
+                shape.set_aside();
             }
             self.store(shape);
         }
