@@ -53,3 +53,19 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         let _ = tokio::signal::ctrl_c().await;
     })
 }
+
+/// A future that ends on SIGHUP, for a process that has a child to stop first.
+#[cfg(unix)]
+pub(crate) fn hangup() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        hangup.recv().await;
+    })
+}
+
+/// A future that never ends, since there is no such signal.
+#[cfg(not(unix))]
+pub(crate) fn hangup() -> io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
+}

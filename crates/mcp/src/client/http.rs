@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::{
     HeaderMap, Method,
-    body::Incoming,
     header::{ACCEPT, HeaderValue},
+    http::response::Parts,
 };
 
 use crate::{
@@ -41,28 +41,15 @@ impl HttpConnection {
 
     /// Names this version of the protocol in every later request.
     pub(super) fn set_version(&mut self, version: &str) -> io::Result<()> {
-        self.set_header(headers::VERSION, version)
+        let version = HeaderValue::try_from(version).map_err(io::Error::other)?;
+        self.headers.insert(headers::VERSION, version);
+        Ok(())
     }
 
-    /// Sends a message and gives the response. A body that is not JSON is given as an `error`.
+    /// Sends a message and gives the response.
     pub(super) async fn exchange(&mut self, message: &Json) -> io::Result<Json> {
-        self.set_header(headers::METHOD, message.str("method").unwrap_or_default())?;
-        let text = frame::line(message).into();
-        let sending = self.upstream.send(Method::POST, self.headers.clone(), text);
-        let (head, body) = sending.await.map_err(root_cause)?.into_parts();
-        if let Some(session) = head.headers.get(headers::SESSION) {
-            self.headers.insert(headers::SESSION, session.clone());
-        }
-
-        let body = Limited::new(body, MAX_ANSWER_BYTES);
-        if is_event_stream(&head.headers) {
-            return response_among_events(body, message).await;
-        }
-        let text = body.collect().await.map_err(io::Error::other)?.to_bytes();
-        match Json::parse(&text) {
-            Ok(response) => Ok(response),
-            Err(_) => Ok(object! { "error" => format!("HTTP status {}", head.status) }),
-        }
+        let (_, response) = exchange(&self.upstream, &mut self.headers, message).await?;
+        Ok(response)
     }
 
     /// Tells the server that it may forget the session, if it started one.
@@ -73,28 +60,46 @@ impl HttpConnection {
             let _ = tokio::time::timeout(END_SESSION_TIMEOUT, sending).await;
         }
     }
-
-    fn set_header(&mut self, name: &'static str, value: &str) -> io::Result<()> {
-        let value = HeaderValue::try_from(value).map_err(io::Error::other)?;
-        self.headers.insert(name, value);
-        Ok(())
-    }
 }
 
-/// Reads events up to the response to `request`. Null if the stream ends without one.
-async fn response_among_events(mut body: Limited<Incoming>, request: &Json) -> io::Result<Json> {
+/// Posts a message with `headers`, which gain the session if the server starts one. Gives the head
+/// of the answer and the response in it. A body that is not JSON is given as an `error`.
+pub(crate) async fn exchange(
+    upstream: &Upstream,
+    headers: &mut HeaderMap,
+    message: &Json,
+) -> io::Result<(Parts, Json)> {
+    let mut own_headers = headers.clone();
+    let method = HeaderValue::try_from(message.str("method").unwrap_or_default());
+    own_headers.insert(headers::METHOD, method.map_err(io::Error::other)?);
+    let sending = upstream.send(Method::POST, own_headers, frame::line(message).into());
+    let (head, body) = sending.await.map_err(root_cause)?.into_parts();
+    if let Some(session) = head.headers.get(headers::SESSION) {
+        headers.insert(headers::SESSION, session.clone());
+    }
+
+    let mut body = Limited::new(body, MAX_ANSWER_BYTES);
+    if !is_event_stream(&head.headers) {
+        let text = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        let response = frame::parse_answer(&text)
+            .unwrap_or_else(|| object! { "error" => format!("HTTP status {}", head.status) });
+        return Ok((head, response));
+    }
     let mut splitter = sse::Splitter::default();
     while let Some(chunk) = body.frame().await {
         let chunk = chunk.map_err(io::Error::other)?;
         for event in splitter.feed(&chunk.into_data().unwrap_or_default()) {
-            if let Ok(message) = Json::parse(&event.data())
-                && frame::is_response_to(&message, request)
-            {
-                return Ok(message);
+            let received = frame::parse_answer(&event.data()).unwrap_or(Json::Null);
+            if received != Json::Null && frame::is_response_to(&received, message) {
+                return Ok((head, received));
+            }
+            if let Some(answer) = frame::bare_answer(&received) {
+                let sending = upstream.send(Method::POST, headers.clone(), answer.into());
+                sending.await.map_err(root_cause)?;
             }
         }
     }
-    Ok(Json::Null)
+    Ok((head, Json::Null))
 }
 
 /// The innermost cause of an error. Hyper's outer ones do not say what went wrong.

@@ -1,13 +1,15 @@
 //! Just enough of an MCP client to read a server's tools, in either era of the protocol.
 
 mod http;
+mod pages;
 mod stdio;
 
 use std::{ffi::OsString, io, time::Duration};
 
 use assay_engine::{json::Json, object};
 use http::HttpConnection;
-pub(crate) use http::root_cause;
+pub(crate) use http::{exchange, root_cause};
+pub(crate) use pages::Pages;
 use stdio::StdioConnection;
 
 use crate::{
@@ -85,24 +87,14 @@ impl Connection {
     }
 
     async fn read_pages(&mut self, meta: Option<&Json>) -> io::Result<Vec<Json>> {
-        let mut tools = Vec::new();
-        let mut cursor = None;
+        let mut pages = Pages::default();
         for id in 1usize.. {
-            let params = object! { "cursor" => cursor, "_meta" => meta };
-            let request = frame::request(id, "tools/list", params);
-            let response = self.exchange(&request).await?;
-            let page = response.get("result").unwrap_or(&Json::Null);
-            let Some(listed) = page.get("tools").and_then(Json::as_array) else {
-                let error = response.get("error").unwrap_or(&response);
-                return Err(io::Error::other(format!("`tools/list` failed: {error}")));
-            };
-            tools.extend_from_slice(listed);
-            cursor = page.given("nextCursor").cloned();
-            if cursor.is_none() {
+            let response = self.exchange(&pages.request(id, meta)).await?;
+            if pages.add(&response)? {
                 break;
             }
         }
-        Ok(tools)
+        Ok(pages.tools)
     }
 
     fn set_version(&mut self, version: &str) -> io::Result<()> {

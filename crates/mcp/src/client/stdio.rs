@@ -1,57 +1,89 @@
 //! The client's connection to a server that it starts itself.
 //!
-//! A thread reads the server's output, so that the wait for an answer can time out.
+//! One thread reads the server's output and another writes its input, so that no wait for the server
+//! outlasts the time-out.
 
 use std::{
     ffi::OsString,
     io::{self, BufReader, Write},
-    process::{Child, ChildStdout, Stdio},
+    process::{ChildStdin, ChildStdout, Stdio},
 };
 
 use assay_engine::json::Json;
+use assay_runtime::threads;
 use tokio::sync::mpsc;
 
 use crate::{
-    child::{launch, stop},
+    child::Program,
     frame::{self, Line},
     http::upstream::MAX_ANSWER_BYTES,
 };
 
 /// A running server, which is stopped when this is dropped.
 pub(super) struct StdioConnection {
-    child: Child,
-    messages: mpsc::Receiver<Json>,
+    // Fields are dropped in order, and the server's input must close before it is waited for.
+    to_server: mpsc::Sender<Vec<u8>>,
+    from_server: mpsc::Receiver<Json>,
+    _server: StoppedOnDrop,
+}
+
+struct StoppedOnDrop(Program);
+
+impl Drop for StoppedOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 impl StdioConnection {
     /// Starts the server.
     pub(super) fn open(command: &[OsString]) -> io::Result<StdioConnection> {
-        let mut child = launch(command, Stdio::inherit())?;
+        let mut server = StoppedOnDrop(Program::server(command, Stdio::inherit())?);
+        let child = &mut server.0.child;
+        let input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let (sender, messages) = mpsc::channel(1);
-        assay_runtime::threads::spawn(move || read_messages(output, &sender))?;
-        Ok(StdioConnection { child, messages })
+        let (to_server, lines) = mpsc::channel(16);
+        let (messages, from_server) = mpsc::channel(1);
+        threads::spawn(move || write_lines(lines, input))?;
+        threads::spawn(move || read_messages(output, &messages))?;
+        Ok(StdioConnection {
+            to_server,
+            from_server,
+            _server: server,
+        })
     }
 
     /// Sends a message. Gives the response to a request, and null for a notification.
     pub(super) async fn exchange(&mut self, message: &Json) -> io::Result<Json> {
-        let input = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(&frame::line(message))?;
+        self.send(frame::line(message)).await?;
         if message.get("id").is_none() {
             return Ok(Json::Null);
         }
-        while let Some(received) = self.messages.recv().await {
+        while let Some(received) = self.from_server.recv().await {
             if frame::is_response_to(&received, message) {
                 return Ok(received);
             }
+            if let Some(answer) = frame::bare_answer(&received) {
+                self.send(answer).await?;
+            }
         }
-        Err(io::Error::other("the server ended without an answer"))
+        Err(ended_early())
+    }
+
+    async fn send(&self, line: Vec<u8>) -> io::Result<()> {
+        self.to_server.send(line).await.map_err(|_| ended_early())
     }
 }
 
-impl Drop for StdioConnection {
-    fn drop(&mut self) {
-        stop(&mut self.child);
+fn ended_early() -> io::Error {
+    io::Error::other("the server ended without an answer")
+}
+
+fn write_lines(mut lines: mpsc::Receiver<Vec<u8>>, mut input: ChildStdin) {
+    while let Some(line) = lines.blocking_recv() {
+        if input.write_all(&line).is_err() {
+            return;
+        }
     }
 }
 
@@ -60,7 +92,7 @@ fn read_messages(output: ChildStdout, sender: &mpsc::Sender<Json>) {
     let mut output = BufReader::new(output);
     let mut line = Vec::new();
     while let Ok(Line::Whole) = frame::read_line(&mut output, &mut line, MAX_ANSWER_BYTES) {
-        if let Ok(message) = Json::parse(&line) {
+        if let Some(message) = frame::parse_answer(&line) {
             let _ = sender.blocking_send(message);
         }
     }

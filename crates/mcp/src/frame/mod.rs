@@ -7,10 +7,10 @@ mod read;
 mod write;
 
 use assay_engine::json::Json;
-pub(crate) use read::{Line, MAX_MESSAGE_BYTES, Unreadable, parse, read_line};
+pub(crate) use read::{Line, MAX_MESSAGE_BYTES, Unreadable, parse, parse_answer, read_line};
 pub(crate) use write::{
     HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND,
-    RESOURCE_NOT_FOUND, Reply, UNSUPPORTED_VERSION, line, request, text_block,
+    RESOURCE_NOT_FOUND, Reply, UNSUPPORTED_VERSION, bare_answer, line, request, text_block,
 };
 
 pub(crate) use crate::envelope::is_id;

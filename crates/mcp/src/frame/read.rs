@@ -64,6 +64,11 @@ pub(crate) fn parse(text: &[u8]) -> Result<Json, Box<Unreadable>> {
     })
 }
 
+/// Parses what a server has sent, as leniently as its clients do.
+pub(crate) fn parse_answer(text: &[u8]) -> Option<Json> {
+    Json::parse_lenient(String::from_utf8_lossy(text).as_bytes()).ok()
+}
+
 /// What [`read_line`] found.
 pub(crate) enum Line {
     /// A line that the buffer holds, with its line break.

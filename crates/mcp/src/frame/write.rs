@@ -29,6 +29,17 @@ pub(crate) fn request(id: impl Into<Json>, method: &str, params: Json) -> Json {
     object! { "jsonrpc" => "2.0", "id" => id.into(), "method" => method, "params" => params }
 }
 
+/// The answer of a client that offers nothing to a request of its server. `None` if `message` is
+/// no request.
+pub(crate) fn bare_answer(message: &Json) -> Option<Vec<u8>> {
+    let id = message.given("id")?;
+    let reply = match message.str("method")? {
+        "ping" => Reply::result(id, object! {}),
+        _ => Reply::error(Some(id), METHOD_NOT_FOUND, "Method not found"),
+    };
+    Some(reply.line)
+}
+
 /// The text of a message, with a line break at its end.
 pub(crate) fn line(message: &Json) -> Vec<u8> {
     let mut line = Vec::with_capacity(512);

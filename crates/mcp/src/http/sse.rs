@@ -88,8 +88,12 @@ impl Event {
     }
 
     fn lines(&self) -> impl Iterator<Item = &[u8]> {
-        self.0
-            .split(|byte| matches!(byte, b'\r' | b'\n'))
+        // A stream may start with a byte order mark, which clients skip.
+        let text = self
+            .0
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.0);
+        text.split(|byte| matches!(byte, b'\r' | b'\n'))
             .filter(|line| !line.is_empty())
     }
 }

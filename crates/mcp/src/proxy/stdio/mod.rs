@@ -22,7 +22,7 @@ use tokio::{
 };
 
 use super::Proxy;
-use crate::{child, lifecycle};
+use crate::{child::Program, lifecycle};
 
 /// How long pending answers are waited for once the client has closed.
 const DRAIN_TIME: Duration = Duration::from_secs(30);
@@ -31,11 +31,12 @@ const DRAIN_TIME: Duration = Duration::from_secs(30);
 pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
     lifecycle::on_this_thread(async {
         let stop_signal = lifecycle::stop_signal()?;
-        let mut server = child::launch(command, Stdio::piped())?;
+        let hangup = lifecycle::hangup()?;
+        let mut server = Program::server(command, Stdio::piped())?;
         let (Some(input), Some(output), Some(errors)) = (
-            server.stdin.take(),
-            server.stdout.take(),
-            server.stderr.take(),
+            server.child.stdin.take(),
+            server.child.stdout.take(),
+            server.child.stderr.take(),
         ) else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
@@ -52,12 +53,13 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         let has_server_died = tokio::select! {
             () = drained(&relay, &client_closed) => false,
             () = stop_signal => false,
+            () = hangup => false,
             () = waiting_failed.notified() => false,
             () = server_closed.notified() => true,
-            () = exited(&mut server) => true,
+            () = exited(&mut server.child) => true,
         };
         relay.stop_forwarding();
-        let status = child::stop(&mut server);
+        let status = server.stop();
         if !has_server_died {
             // Its last answers may still be in the pipe.
             let _ = timeout(Duration::from_millis(100), server_closed.notified()).await;
