@@ -33,6 +33,8 @@ pub(crate) enum Command {
     Run(Run),
     /// Write a starter policy from a live server's tools
     Init(Init),
+    /// Print a live server's tools, for `proxy --pin` and `validate --tools`
+    Tools(Tools),
     /// Print the JSON Schema of a policy file, for editors
     Schema,
     /// Print a completion script for a shell
@@ -174,10 +176,11 @@ pub(crate) struct Check {
 #[derive(Args)]
 pub(crate) struct Validate {
     /// A policy file, or a folder of them
-    pub(crate) path: PathBuf,
-    /// A `tools/list` result, which must have every tool and argument that the policy names
-    #[arg(long, value_name = "FILE")]
-    pub(crate) tools: Option<PathBuf>,
+    #[arg(required_unless_present = "tools")]
+    pub(crate) path: Option<PathBuf>,
+    /// Files from `assay tools`. Together they must have every tool and argument that the policy names
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub(crate) tools: Vec<PathBuf>,
 }
 
 #[derive(Args)]
@@ -223,6 +226,15 @@ pub(crate) enum Format {
 #[derive(Args)]
 pub(crate) struct Init {
     /// Write to this new file in place of stdout
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) target: Target,
+}
+
+#[derive(Args)]
+pub(crate) struct Tools {
+    /// Write to this file in place of stdout
     #[arg(long, value_name = "FILE")]
     pub(crate) out: Option<PathBuf>,
     #[command(flatten)]

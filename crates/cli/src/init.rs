@@ -8,19 +8,14 @@ use std::{
     fs::File,
     io::{self, Write},
     path::Path,
-    time::Duration,
 };
 
 use assay_engine::json::{Json, Text};
-use assay_mcp::client::list_tools;
 
 use crate::{
     Error, arguments,
-    terminal::{self, GOOD, counted, paint, safe},
+    terminal::{self, safe},
 };
-
-/// This is long because a package runner may first have to download the server.
-const SERVER_TIMEOUT: Duration = Duration::from_secs(120);
 
 const MAX_DESCRIPTION_CHARS: usize = 110;
 
@@ -49,8 +44,7 @@ tools:
 
 /// Prints a starter policy, or writes it to a new file, and gives the exit status.
 pub(crate) fn init(options: arguments::Init) -> Result<u8, Error> {
-    let listing = list_tools(&options.target.endpoint(), SERVER_TIMEOUT)
-        .map_err(|error| format!("cannot list the server's tools: {error}"))?;
+    let listing = crate::tools::list(options.target)?;
     let tools = distinct_tools(&listing);
     let policy = starter_policy(&tools);
     let Some(path) = options.out else {
@@ -59,12 +53,7 @@ pub(crate) fn init(options: arguments::Init) -> Result<u8, Error> {
     };
     write_new_file(&path, &policy)
         .map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
-    terminal::print_styled(&format!(
-        "{} {}: {}\n",
-        paint(GOOD, "wrote"),
-        safe(path.display()),
-        counted(tools.len(), "tool")
-    ))?;
+    crate::tools::announce(&path, tools.len())?;
     Ok(0)
 }
 

@@ -7,6 +7,7 @@ mod parent;
 mod run;
 mod serve;
 mod terminal;
+mod tools;
 mod validate;
 
 use std::{ffi::OsString, io};
@@ -80,6 +81,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Validate(options) => validate::validate(&options),
         Command::Run(options) => run::run(&options),
         Command::Init(options) => init::init(options),
+        Command::Tools(options) => tools::tools(options),
         Command::Schema => terminal::print(&assay_engine::editor_schema()).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();

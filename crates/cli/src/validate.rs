@@ -3,22 +3,30 @@
 //! With `--tools` the policy is also held against a server's tools, since a rule for a misspelt
 //! tool loads but never applies.
 
-use std::path::Path;
-
-use assay_engine::json::Json;
 use assay_runtime::policy_files::{self, LoadError};
 
 use crate::{
     Error, arguments,
     terminal::{self, GOOD, counted, paint, safe},
+    tools,
 };
 
 /// Loads the policy, prints its problems and gives the exit status.
 pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
-    let policy = policy_files::load(&options.path)?;
+    // `--tools` takes any number of files, so a policy that follows it is taken for one of them.
+    let (path, tool_files) = match (&options.path, options.tools.split_last()) {
+        (Some(path), _) => (path, options.tools.as_slice()),
+        (None, Some((last, others @ [_, ..]))) => (last, others),
+        (None, _) => return Err(Error::Other("give the policy to validate".into())),
+    };
+    let policy = policy_files::load(path)?;
     terminal::diagnose(policy.warnings());
-    if let Some(path) = &options.tools {
-        let problems = policy.check_against(&read_tools(path)?);
+    if !tool_files.is_empty() {
+        let mut listed = Vec::new();
+        for file in tool_files {
+            listed.extend(tools::read(file, terminal::warning)?);
+        }
+        let problems = policy.check_against(&listed);
         if problems.errors() > 0 {
             return Err(LoadError::Invalid(problems).into());
         }
@@ -28,33 +36,7 @@ pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
     terminal::print_styled(&format!(
         "{} {}: {rules}\n",
         paint(GOOD, "ok"),
-        safe(options.path.display())
+        safe(path.display())
     ))?;
     Ok(0)
-}
-
-/// Reads a `tools/list` result, the response around it, or the bare list.
-fn read_tools(path: &Path) -> Result<Vec<Json>, Error> {
-    let source = policy_files::source(path, "")?;
-    let listing = Json::parse(source.text.as_bytes()).map_err(|error| {
-        let line = line_at(&source.text, error.offset);
-        format!("{}:{line}: {error}", source.path)
-    })?;
-    let result = listing.get("result").unwrap_or(&listing);
-    let list = result.get("tools").unwrap_or(result);
-    if let Some(tools) = list.as_array()
-        && tools.iter().all(|tool| tool.str("name").is_some())
-    {
-        return Ok(tools.to_vec());
-    }
-    Err(Error::Other(format!(
-        "`{}` is not a `tools/list` result: expected {{\"tools\": [{{\"name\": …}}]}}",
-        source.path
-    )))
-}
-
-/// The number of the line that holds the byte at `offset`, from 1.
-fn line_at(text: &str, offset: usize) -> usize {
-    let before = text.bytes().take(offset);
-    1 + before.filter(|byte| *byte == b'\n').count()
 }
