@@ -218,6 +218,15 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// The refusal of a tool that its host bars, whatever the policy says.
+    pub fn barring(rule: &str, message: &str) -> Decision {
+        Decision {
+            violations: vec![Violation::new(&rule.into(), Stage::Name, message)],
+            outlook: Outlook::Never,
+            ..Decision::default()
+        }
+    }
+
     /// In how many seconds every full window will have room, unless the call can never be allowed.
     pub fn retry_after(&self) -> Option<usize> {
         if self.outlook == Outlook::Never {
@@ -228,6 +237,12 @@ impl Decision {
             .iter()
             .map(|violation| violation.retry_after);
         waits.max()?
+    }
+
+    /// The rules that refuse the call or ask about it. One may be named more than once.
+    pub fn objecting_rules(&self) -> impl Iterator<Item = &Text> {
+        let objections = self.violations.iter().chain(&self.approvals);
+        objections.map(|objection| &objection.rule)
     }
 
     /// Whether the call, as it was judged, may run.

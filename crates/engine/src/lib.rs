@@ -25,7 +25,7 @@ pub use call::{Call, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
 pub use load::{Uncompiled, editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
-pub use names::closest;
+pub use names::{closest, sha256};
 pub use policy::Policy;
 pub use schema::ToolSchema;
 pub use session::{Lapsed, Lease, Obligation, OpenCall, Session, StoredSession};

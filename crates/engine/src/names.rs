@@ -62,7 +62,7 @@ pub(crate) fn brief(text: &str) -> String {
 }
 
 /// The SHA-256 of a text, in lower-case hexadecimal.
-pub(crate) fn sha256(text: &str) -> String {
+pub fn sha256(text: &str) -> String {
     format!("{:x}", Sha256::digest(text))
 }
 

@@ -102,6 +102,7 @@ impl Enforcer {
             },
             defaults: defaults.map_or(Json::Null, read_defaults),
             may_wait: waited.is_none() || place.is_some(),
+            bar: None,
         };
         let admitted = py.detach(|| {
             self.enforcer

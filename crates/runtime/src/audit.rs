@@ -1,6 +1,6 @@
 //! The audit log: one line for each tool call.
 //!
-//! A line names rules and tools, and never holds an argument, since arguments may be secret. Every
+//! A line names rules, tools and fields, and never holds a value, since values may be secret. Every
 //! call is counted in the metrics, whether or not its line is written.
 
 use std::time::{Duration, Instant};
@@ -19,6 +19,7 @@ use crate::{
 
 /// How much of a caller's text a line may hold.
 const MAX_TEXT_BYTES: usize = 256;
+const MAX_FIELDS: usize = 20;
 
 /// The call that an audit line is about.
 pub struct Audit<'a> {
@@ -32,6 +33,21 @@ pub struct Audit<'a> {
     pub target_tool: Option<&'a str>,
     /// The policy that was in force.
     pub policy: &'a Policy,
+    /// What only an enforcing host knows.
+    pub enforcement: Enforcement<'a>,
+}
+
+/// The circumstances of a call at an enforcing host.
+#[derive(Default)]
+pub struct Enforcement<'a> {
+    /// The conversation's name, which must be no secret.
+    pub conversation: Option<&'a str>,
+    /// The call was only observed, and ran whatever the verdict.
+    pub is_observed: bool,
+    /// What came of asking a person.
+    pub approval: Option<&'static str>,
+    /// The arguments that a fix changed.
+    pub fixed_fields: Vec<Text>,
 }
 
 /// How a call came out.
@@ -81,8 +97,26 @@ impl Audit<'_> {
             "fix_offered" => summary.fix_offered,
             "fix_applied" => summary.fix_applied.then_some(true),
             "policy_hash" => self.policy.hash(),
+            "conversation" => self.enforcement.conversation.map(truncate),
+            "fields" => self.fields(summary.decisions),
+            "observed" => self.enforcement.is_observed.then_some(true),
+            "approval" => self.enforcement.approval,
             "rule_results" => is_debugging.then(|| self.rule_results(summary.decisions)),
         }
+    }
+
+    /// The names of the fields that were at fault or were fixed.
+    fn fields(&self, decisions: &[Decision]) -> Json {
+        let violations = decisions.iter().flat_map(|decision| &decision.violations);
+        let mut fields: Vec<_> = violations
+            .filter_map(|violation| violation.field.as_ref())
+            .chain(&self.enforcement.fixed_fields)
+            .map(|field| truncate(field))
+            .collect();
+        fields.sort_unstable();
+        fields.dedup();
+        fields.truncate(MAX_FIELDS);
+        Json::list(fields)
     }
 
     /// What each rule that had a call to judge made of it, by the rule's id.
@@ -118,8 +152,7 @@ impl<'a> AuditSummary<'a> {
         let decisions = conclusion.decisions;
         let mut rules: Vec<&Text> = decisions
             .iter()
-            .flat_map(|decision| decision.violations.iter().chain(&decision.approvals))
-            .map(|violation| &violation.rule)
+            .flat_map(Decision::objecting_rules)
             .chain(conclusion.unmet)
             .collect();
         rules.sort_unstable();

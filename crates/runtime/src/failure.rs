@@ -25,7 +25,9 @@ pub enum Failure {
     UnknownTool,
     /// Something is too large, and the hint says what.
     Limit(&'static str),
-    /// Assay or its store failed.
+    /// The store cannot be reached or read.
+    Store,
+    /// Assay itself failed.
     Internal,
 }
 
@@ -54,7 +56,7 @@ impl Failure {
             Failure::InvalidRequest(_) => 400,
             Failure::UnknownTool => 404,
             Failure::Limit(_) => 413,
-            Failure::Internal => 500,
+            Failure::Store | Failure::Internal => 500,
         }
     }
 
@@ -84,14 +86,16 @@ impl Failure {
             Failure::InvalidRequest(_) => Some("invalid_request"),
             Failure::UnknownTool => Some("unknown_tool"),
             Failure::Limit(_) => Some("limit"),
-            Failure::Internal => Some("internal"),
+            Failure::Store | Failure::Internal => Some("internal"),
         }
     }
 
-    fn hint(self) -> Option<&'static str> {
+    /// What is wrong, where the code does not say.
+    pub fn hint(self) -> Option<&'static str> {
         match self {
             Failure::InvalidRequest(hint) | Failure::Limit(hint) => Some(hint),
             Failure::UnknownTool => Some("`name` must be one of the tools in `tools/list`"),
+            Failure::Store => Some("the store that keeps the history of calls is not available"),
             Failure::Timeout | Failure::Internal => None,
         }
     }
@@ -102,7 +106,7 @@ impl From<Halt> for Failure {
         match halt {
             Halt::Deadline => Failure::Timeout,
             Halt::NoHistory => Failure::NO_HISTORY,
-            Halt::Store => Failure::Internal,
+            Halt::Store => Failure::Store,
         }
     }
 }

@@ -58,6 +58,31 @@ pub fn warn(message: &str) {
     ::log::warn!(target: TARGET, "{message}");
 }
 
+/// A warning that is written at most once a minute, however many calls give cause for it.
+pub struct Reminder {
+    message: &'static str,
+    written_at: Mutex<Option<Instant>>,
+}
+
+impl Reminder {
+    /// A reminder that has not been written yet.
+    pub const fn new(message: &'static str) -> Reminder {
+        Reminder {
+            message,
+            written_at: Mutex::new(None),
+        }
+    }
+
+    /// Writes it, unless that was done a moment ago.
+    pub fn write(&self) {
+        let mut written_at = self.written_at.lock();
+        if written_at.is_none_or(|time| time.elapsed() >= Duration::from_secs(60)) {
+            *written_at = Some(Instant::now());
+            warn(self.message);
+        }
+    }
+}
+
 /// An ordinary event, such as a reload.
 pub fn info(message: &str) {
     ::log::info!(target: TARGET, "{message}");

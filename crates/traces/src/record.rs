@@ -4,6 +4,7 @@
 //! overlapped, and loses no call if the writer is killed.
 
 use std::{
+    collections::BTreeSet,
     fs::{File, OpenOptions},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read, Seek, SeekFrom, Write},
@@ -12,7 +13,7 @@ use std::{
 
 use assay_engine::{
     Outcome,
-    json::{Json, MAX_DEPTH},
+    json::{Json, MAX_DEPTH, Text},
     object,
 };
 
@@ -49,23 +50,29 @@ impl Recorder {
         self.identity
     }
 
-    /// Records that a call began. A refused call never ends, so its `id` is left out.
+    /// Records that a call began.
     pub fn began(
         &mut self,
         conversation: Option<&str>,
         id: &str,
         recorded: &Recorded,
     ) -> io::Result<()> {
-        self.append(&object! {
-            "conversation" => conversation,
-            "id" => (!recorded.refused).then_some(id),
-            "time" => recorded.call.time.map(|time| time.to_string()),
-            "tool" => &recorded.call.tool,
-            "args" => recorded.call.args.as_ref(),
-            "sent_args" => recorded.sent_args.as_ref(),
-            "refused" => recorded.refused.then_some(true),
-            "approved" => recorded.approved,
-        })
+        self.append(&call_entry(conversation, Some(id), recorded))
+    }
+
+    /// Records that these `rules` of the policy with this hash refused a call. It never ends, so it
+    /// has no id.
+    pub fn refused(
+        &mut self,
+        conversation: Option<&str>,
+        recorded: &Recorded,
+        rules: &BTreeSet<&Text>,
+        policy_hash: &str,
+    ) -> io::Result<()> {
+        let entry = call_entry(conversation, None, recorded)
+            .with("rules", Json::list(rules.iter().copied()))
+            .with("policy_hash", policy_hash.into());
+        self.append(&entry)
     }
 
     /// Records how the call that began under `id` ended.
@@ -91,6 +98,19 @@ impl Recorder {
         let written = self.file.write_all(&line);
         self.is_cut = written.is_err();
         written
+    }
+}
+
+fn call_entry(conversation: Option<&str>, id: Option<&str>, recorded: &Recorded) -> Json {
+    object! {
+        "conversation" => conversation,
+        "id" => id,
+        "time" => recorded.call.time.map(|time| time.to_string()),
+        "tool" => &recorded.call.tool,
+        "args" => recorded.call.args.as_ref(),
+        "sent_args" => recorded.sent_args.as_ref(),
+        "refused" => recorded.refused.then_some(true),
+        "approved" => recorded.approved,
     }
 }
 

@@ -56,6 +56,7 @@ impl Proxy {
                 approval: Approval::NotAsked,
                 defaults: Json::Null,
                 may_wait: true,
+                bar: None,
             },
         };
 
@@ -141,6 +142,7 @@ impl Proxy {
         let id = call.id.clone();
         let name = call.request.tool.clone();
         let audit = Audit {
+            enforcement: Default::default(),
             started,
             request_id: Some(&id),
             tool: "proxy",
@@ -254,6 +256,7 @@ impl Proxy {
         started: Instant,
     ) -> Reply {
         let audit = Audit {
+            enforcement: Default::default(),
             started,
             request_id: Some(id),
             tool: "proxy",

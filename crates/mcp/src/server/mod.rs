@@ -22,7 +22,7 @@ use assay_engine::json::Json;
 use assay_runtime::{
     Failure,
     advisory::{Answer, Tool},
-    audit::Audit,
+    audit::{Audit, Enforcement},
     fail_closed,
     policy_files::LivePolicy,
 };
@@ -93,6 +93,7 @@ impl Server {
             Err(_) => self.policy.get(),
         };
         let audit = Audit {
+            enforcement: Enforcement::default(),
             started: call.started,
             request_id: Some(&call.id),
             tool: call.tool().map_or("unknown", Tool::name),

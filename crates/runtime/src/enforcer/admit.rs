@@ -6,8 +6,8 @@ use std::{
 };
 
 use assay_engine::{
-    Call, CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, StoredSession,
-    ToolSchema, Verdict,
+    Call, CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, Scope,
+    StoredSession, ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Recorded, Recorder};
@@ -86,6 +86,7 @@ impl Enforcer {
                 queued = self.queued_before(request, place.as_ref());
             }
             let args = self.repaired_args(policy, request, schema, meter)?;
+            rehearse_if_large(policy, request, &args, deadline, meter)?;
             let mut recorder = self.lock_recorder(deadline)?;
             let attempt = Attempt {
                 enforcer: self,
@@ -221,6 +222,32 @@ impl Enforcer {
     }
 }
 
+/// Nothing can stop a pattern while it runs over one long text, and in a transaction it would keep
+/// other calls from the store. So large arguments must first show, with no lock held, that they can
+/// be judged in time.
+fn rehearse_if_large(
+    policy: &Policy,
+    request: &Request,
+    args: &Json,
+    deadline: Instant,
+    meter: &Meter,
+) -> Result<(), Failure> {
+    const LARGE_BYTES: usize = 256 * 1024;
+    if args.size(LARGE_BYTES) <= LARGE_BYTES {
+        return Ok(());
+    }
+    let call = Call {
+        tool: request.tool.clone(),
+        args: Some(args.clone()),
+        time: Some(Timestamp::now()),
+    };
+    policy.decide(&call, Scope::ArgsAlone, &NoHistory, meter)?;
+    if Instant::now() >= deadline {
+        return Err(Failure::Timeout);
+    }
+    Ok(())
+}
+
 impl Attempt<'_> {
     /// Sets `may_be_open` as soon as the store may have opened the call.
     fn transact(&self, is_tracked: bool, may_be_open: &mut bool) -> Result<Decided, Failure> {
@@ -328,7 +355,7 @@ impl Attempt<'_> {
             verdict,
             call,
             action,
-            ..
+            decision,
         } = &decided.ruling;
         let mut recorded = Recorded::new(call.clone(), 0);
         recorded.refused = match action {
@@ -342,11 +369,15 @@ impl Attempt<'_> {
         if call.args.as_ref() != Some(&self.request.args) {
             recorded.sent_args = Some(self.request.args.clone());
         }
-        recorder
-            .began(conversation, self.id, &recorded)
-            .map_err(|error| {
-                log::error(&format!("the recording cannot be written: {error}"));
-                Failure::Internal
-            })
+        let written = if recorded.refused {
+            let rules = decision.objecting_rules().collect();
+            recorder.refused(conversation, &recorded, &rules, self.policy.hash())
+        } else {
+            recorder.began(conversation, self.id, &recorded)
+        };
+        written.map_err(|error| {
+            log::error(&format!("the recording cannot be written: {error}"));
+            Failure::Internal
+        })
     }
 }

@@ -68,6 +68,11 @@ impl Enforcer {
         }
     }
 
+    /// Lets go of a call that another process has taken over, and will finish or has finished.
+    pub fn forget(&self, id: &CallId) {
+        self.own_calls.lock().remove(&id.id);
+    }
+
     /// Undoes a call that will not run, though the store may have opened it.
     pub(super) fn withdraw(&self, policy: &Arc<Policy>, id: CallId) {
         // The store may just have used up the call's deadline, so the refusal does not wait for it.

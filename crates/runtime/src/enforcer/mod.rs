@@ -28,7 +28,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub(crate) use queue::MAX_WAITING_CALLS;
 pub use queue::Place;
 pub use request::{
-    Admission, Approval, CallId, Fixing, Next, Request, Running, Settings, describe_fix,
+    Admission, Approval, Bar, CallId, Fixing, Next, Request, Running, Settings, describe_fix,
 };
 
 use crate::{

@@ -57,6 +57,16 @@ pub struct Request {
     pub defaults: Json,
     /// Whether the host can hold the call while others run.
     pub may_wait: bool,
+    /// Set if the host refuses the tool for a reason of its own.
+    pub bar: Option<Bar>,
+}
+
+/// Why a host refuses a tool, whatever the policy says.
+#[derive(Clone, Copy)]
+pub struct Bar {
+    /// The name that the refusal is reported under.
+    pub rule: &'static str,
+    pub message: &'static str,
 }
 
 /// What a person has said about a call.

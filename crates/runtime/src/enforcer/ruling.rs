@@ -35,7 +35,10 @@ pub(super) fn rule_on(
     schema: Option<&ToolSchema>,
     queued: Option<&[Hold]>,
 ) -> Result<Ruling, Halt> {
-    let mut decision = session.decide(call, schema, queued.unwrap_or_default())?;
+    let mut decision = match request.bar {
+        Some(bar) => Decision::barring(bar.rule, bar.message),
+        None => session.decide(call, schema, queued.unwrap_or_default())?,
+    };
     let mut verdict = decision.verdict();
     let mut call = call.clone();
 

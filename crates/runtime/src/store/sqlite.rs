@@ -63,11 +63,13 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 }
 
 fn failure(error: rusqlite::Error) -> Failure {
-    log::error(&format!("the SQLite state failed: {error}"));
+    log::error(&format!(
+        "the SQLite state failed: {error}. Calls that need history are refused until the file of `--state` can be written"
+    ));
     if is_busy(&error) {
         Failure::Timeout
     } else {
-        Failure::Internal
+        Failure::Store
     }
 }
 

@@ -55,6 +55,7 @@ impl Agent {
             args: json(args),
             approval: Approval::NotAsked,
             defaults: Json::Null,
+            bar: None,
             may_wait: true,
         };
         let started = Instant::now();

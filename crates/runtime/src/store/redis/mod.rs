@@ -322,14 +322,16 @@ impl Store for Redis {
             Err(Trouble::Work(failure)) => return Err(failure),
             Err(Trouble::Unsent(error) | Trouble::Unconfirmed(error)) => error,
         };
-        log::error(&format!("the Redis state failed: {error}"));
+        log::error(&format!(
+            "the Redis state failed: {error}. Calls that need history are refused until the server of `--state` answers"
+        ));
         if error.is_timeout() && started.elapsed() > PAUSE / 5 {
             *self.paused_until.lock() = Instant::now() + PAUSE;
         }
         if error.is_timeout() || Instant::now() >= access.deadline {
             Err(Failure::Timeout)
         } else {
-            Err(Failure::Internal)
+            Err(Failure::Store)
         }
     }
 
