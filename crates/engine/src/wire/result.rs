@@ -3,7 +3,11 @@
 //! A host that knows that it holds an MCP result calls [`Outcome::from_mcp`]. Where callers may
 //! give either a result or a plain value, [`Outcome::from_any_shape`] tells which it is.
 
-use crate::{call::Outcome, json::Json, object};
+use crate::{
+    call::Outcome,
+    json::{Json, Number},
+    object,
+};
 
 const BLOCK_TYPES: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
 const RESULT_KEYS: [&str; 6] = [
@@ -33,6 +37,24 @@ impl Outcome {
             (None, _) => Outcome::join_text(result.items("content")),
         };
         Outcome::Returned(Some(value))
+    }
+
+    /// What a JSON-RPC error says of the call that it answers.
+    ///
+    /// Some errors only say that a gateway or a client stopped waiting, while the tool may have
+    /// gone on: the time-outs of the TypeScript and Python SDKs, and a cancelled request.
+    pub fn from_rpc_error(error: &Json) -> Outcome {
+        const STOPPED_WAITING: [i64; 3] = [-32001, 408, -32800];
+        let code = error.get("code").unwrap_or(&Json::Null);
+        let is_stopped = code
+            .as_number()
+            .and_then(Number::as_i64)
+            .is_some_and(|code| STOPPED_WAITING.contains(&code));
+        if is_stopped || code.is_ambiguous() || error.is_ambiguous() {
+            Outcome::Unknown
+        } else {
+            Outcome::Failed
+        }
     }
 
     /// Opens `result` if it is an MCP result or a list of text blocks, and else takes it as it is.

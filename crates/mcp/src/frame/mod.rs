@@ -10,7 +10,8 @@ use assay_engine::json::Json;
 pub(crate) use read::{Line, MAX_MESSAGE_BYTES, Unreadable, parse, parse_answer, read_line};
 pub(crate) use write::{
     HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND,
-    RESOURCE_NOT_FOUND, Reply, UNSUPPORTED_VERSION, bare_answer, line, request, text_block,
+    RESOURCE_NOT_FOUND, Reply, UNSUPPORTED_VERSION, bare_answer, line, one_line, request,
+    text_block,
 };
 
 pub(crate) use crate::envelope::is_id;
@@ -32,6 +33,8 @@ pub(crate) const VERSIONS: [&str; 5] = [
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 /// The key in `_meta` under which a modern request lists what its client can do.
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+/// The key in `_meta` under which a notification names the request that subscribed to it.
+pub(crate) const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The parameters of a request, or null if it has none.
 pub(crate) fn params(message: &Json) -> &Json {

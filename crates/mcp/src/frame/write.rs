@@ -48,6 +48,14 @@ pub(crate) fn line(message: &Json) -> Vec<u8> {
     line
 }
 
+/// JSON text as one line. In JSON a line break is only ever space.
+pub(crate) fn one_line(json: &[u8]) -> Vec<u8> {
+    let mut line = json.to_vec();
+    line.retain(|byte| !matches!(byte, b'\r' | b'\n'));
+    line.push(b'\n');
+    line
+}
+
 /// A message as one line of text, with the status that it has over HTTP.
 pub(crate) struct Reply {
     pub(crate) status: u16,

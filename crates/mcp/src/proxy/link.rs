@@ -3,7 +3,10 @@
 
 use std::{
     collections::{VecDeque, hash_map::Entry},
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -11,7 +14,10 @@ use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::pending::{Forwarded, Pending};
+use super::{
+    catalog::Catalog,
+    pending::{Forwarded, Pending},
+};
 
 /// A server need not answer a cancelled request, so their ids would pile up.
 const MAX_CANCELLED: usize = 4096;
@@ -21,9 +27,13 @@ pub(super) struct Link {
     pub(super) serial: usize,
     /// The session's id, within which task ids are unique.
     pub(super) name: Text,
+    /// The tools that were listed to the client.
+    pub(super) catalog: Arc<Catalog>,
+    /// The names by which the client's handshake is found in the store, the most telling first.
+    pub(super) aliases: Vec<Text>,
     pub(super) resumed: Mutex<ResumedStreams>,
     in_flight: Mutex<InFlight>,
-    can_ask: AtomicBool,
+    can_ask: Mutex<Option<bool>>,
 }
 
 /// The event streams that the client has resumed. Nothing says which call each is for.
@@ -54,14 +64,16 @@ fn key(id: &Json) -> Vec<u8> {
 }
 
 impl Link {
-    pub(super) fn named(name: &str) -> Link {
+    pub(super) fn new(name: &str, catalog: Arc<Catalog>, aliases: Vec<Text>) -> Link {
         static LINKS: AtomicUsize = AtomicUsize::new(0);
         Link {
             serial: LINKS.fetch_add(1, Relaxed),
             name: name.into(),
+            catalog,
+            aliases,
             resumed: Mutex::default(),
             in_flight: Mutex::default(),
-            can_ask: AtomicBool::new(false),
+            can_ask: Mutex::default(),
         }
     }
 
@@ -94,10 +106,33 @@ impl Link {
         Some(request.pending)
     }
 
+    /// Takes out the call or the question about a task, so that nothing in its answer counts.
+    pub(super) fn disregard(&self, id: &Json) -> Option<Pending> {
+        let mut in_flight = self.in_flight.lock();
+        let pending = &mut in_flight.requests.get_mut(&key(id))?.pending;
+        if !matches!(pending, Pending::Call(_) | Pending::Task { .. }) {
+            return None;
+        }
+        Some(std::mem::replace(pending, Pending::Other))
+    }
+
     /// Like `close`, but the id stays taken.
     pub(super) fn cancel(&self, id: &Json) -> Option<Pending> {
+        self.cancel_if(id, |_| true)
+    }
+
+    /// Cancels a call that has been neither forwarded nor answered. False if there is none.
+    pub(super) fn cancel_undecided(&self, id: &Json) -> bool {
+        self.cancel_if(id, |pending| matches!(pending, Pending::Other))
+            .is_some()
+    }
+
+    fn cancel_if(&self, id: &Json, condition: impl Fn(&Pending) -> bool) -> Option<Pending> {
         let mut in_flight = self.in_flight.lock();
         let request = in_flight.requests.get_mut(&key(id))?;
+        if !condition(&request.pending) {
+            return None;
+        }
         let pending = std::mem::replace(&mut request.pending, Pending::Cancelled);
         in_flight.cancelled.push_back(key(id));
         if in_flight.cancelled.len() > MAX_CANCELLED
@@ -150,15 +185,56 @@ impl Link {
     pub(super) fn owes_answers(&self) -> bool {
         let in_flight = self.in_flight.lock();
         let mut requests = in_flight.requests.values();
-        requests.any(|open| !matches!(open.pending, Pending::Cancelled | Pending::Subscription))
+        requests.any(|open| {
+            !matches!(
+                open.pending,
+                Pending::Cancelled | Pending::Subscription { .. }
+            )
+        })
     }
 
-    /// Whether the client said at its handshake that it can ask its user.
-    pub(super) fn can_ask(&self) -> bool {
-        self.can_ask.load(Relaxed)
+    /// Notes that the server has acknowledged a subscription. Says whether that is to changes of
+    /// the tools.
+    pub(super) fn acknowledge(&self, id: &Json) -> bool {
+        let mut in_flight = self.in_flight.lock();
+        match in_flight
+            .requests
+            .get_mut(&key(id))
+            .map(|request| &mut request.pending)
+        {
+            Some(Pending::Subscription {
+                wants_tools,
+                is_acknowledged,
+            }) => {
+                *is_acknowledged = true;
+                *wants_tools
+            }
+            _ => false,
+        }
+    }
+
+    /// The ids of the subscriptions on which the client may be told that the tools have changed.
+    pub(super) fn tool_subscriptions(&self) -> Vec<Json> {
+        let mut ids = Vec::new();
+        for request in self.in_flight.lock().requests.values() {
+            if let Pending::Subscription {
+                wants_tools: true,
+                is_acknowledged: true,
+            } = request.pending
+            {
+                ids.push(request.id.clone());
+            }
+        }
+        ids
+    }
+
+    /// Whether the client said at its handshake that it can ask its user. `None` if this link has
+    /// seen no handshake.
+    pub(super) fn can_ask(&self) -> Option<bool> {
+        *self.can_ask.lock()
     }
 
     pub(super) fn set_can_ask(&self, can_ask: bool) {
-        self.can_ask.store(can_ask, Relaxed);
+        *self.can_ask.lock() = Some(can_ask);
     }
 }

@@ -1,6 +1,4 @@
-//! What comes back from the server, and every other way in which a forwarded call ends.
-
-use std::time::Duration;
+//! Every way in which a forwarded call ends.
 
 use assay_engine::{Outcome, json::Json};
 use assay_runtime::enforcer::describe_fix;
@@ -11,138 +9,65 @@ use super::{
     parked::{LONGEST_SILENCE, Ticket, WIND_DOWN},
     pending::{Forwarded, Pending},
 };
-use crate::{
-    envelope::Envelope,
-    frame::{self, INTERNAL_ERROR, Reply},
-};
-
-/// What a transport is to do with a server's text.
-pub(super) enum Inspection {
-    Unchanged,
-    /// Send this line in its place.
-    Rewritten(Vec<u8>),
-    /// It is no JSON-RPC message.
-    Foreign,
-}
+use crate::frame::{self, INTERNAL_ERROR, Reply};
 
 impl Proxy {
-    /// Notes what a server's message says. It must come before the client gets the message, or the
-    /// client's next call could find this one still running.
-    pub(super) fn inspect(&self, link: &Link, text: &[u8]) -> Inspection {
-        match Json::parse(text) {
-            Ok(message @ Json::Object(_)) => match self.inspect_message(link, &message) {
-                Some(rewritten) => Inspection::Rewritten(frame::line(&rewritten)),
-                None => Inspection::Unchanged,
-            },
-            Ok(Json::Array(_)) => Inspection::Unchanged,
-            Ok(_) => Inspection::Foreign,
-            Err(_) if serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err() => {
-                Inspection::Foreign
-            }
-            // JSON that we will not interpret is still the client's to read, but it proves nothing.
-            Err(_) => {
-                let envelope = Envelope::of(text);
-                if envelope.method.is_none()
-                    && let Some(id) = envelope.id()
-                {
-                    self.end_request(link.close(id), Outcome::Unknown);
-                }
-                Inspection::Unchanged
-            }
-        }
-    }
-
-    /// Gives the message to send in its place, if any.
-    fn inspect_message(&self, link: &Link, message: &Json) -> Option<Json> {
-        if message.get("method").is_some() {
-            return None;
-        }
-        let id = message.get("id")?;
-        let mut pending = link.close(id)?;
-        let mut outcome_of_error = Outcome::Failed;
-        if !pending.is_awaited() {
-            // An error may only say that the server has stopped waiting.
-            outcome_of_error = Outcome::Unknown;
-            pending = match self.parked.take(&Ticket::cancelled(link, id)) {
-                Some(call) => Pending::Call(Box::new(call)),
-                // What it was is forgotten, and a list of tools must not pass unfiltered.
-                None => Pending::ToolList,
-            };
-        }
-        let result = match message.given("error") {
-            Some(_) => None,
-            None => message.get("result"),
-        };
-        let rewritten = match (pending, result) {
-            (Pending::ToolList, Some(page)) => self.tools.learn(page, |name| self.hides(name)),
-            (Pending::Call(call), Some(result)) => self.inspect_result(link, *call, result),
-            (Pending::Task { id, wants_result }, _) => {
-                self.inspect_task(link, &id, wants_result, result)
-            }
-            (other, _) => {
-                self.end_request(Some(other), outcome_of_error);
-                None
-            }
-        };
-        Some(message.with("result", rewritten?))
-    }
-
-    fn hides(&self, tool: &str) -> bool {
-        !self.enforcer.settings.observe && self.policy.get().never_allows(tool)
-    }
-
-    /// Deals with a call's result. Gives the result to send in its place, if any.
-    fn inspect_result(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
+    /// Deals with a call's result. Gives the block to add to it, if the call was fixed.
+    pub(super) fn note_result(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
         let tickets = tickets_for_later(link, &call, result);
         if !tickets.is_empty() {
             self.park(tickets, call, LONGEST_SILENCE);
             return None;
         }
-        let is_complete = matches!(result.str("resultType"), None | Some("complete"));
-        if !is_complete || result.as_object().is_none() {
+        let is_complete = match result.given("resultType") {
+            Some(kind) => kind.as_str() == Some("complete"),
+            None => result.as_object().is_some(),
+        };
+        if !is_complete {
             self.finish(call, Outcome::Unknown);
             return None;
         }
         let fixed = call.fixed.as_ref();
-        let note = fixed.map(|fixed| describe_fix(&call.request.args, fixed));
+        let note = fixed.map(|fixed| frame::text_block(describe_fix(&call.request.args, fixed)));
         self.finish(call, Outcome::from_mcp(result));
-        let note = frame::text_block(note?);
-        let content = Json::list(result.items("content").iter().chain([&note]));
-        Some(result.with("content", content))
+        note
     }
 
-    /// Deals with the answer to a question about a task, whose final result is its call's outcome.
-    /// `answer` is `None` if the server gave an error.
-    fn inspect_task(
+    /// Deals with the `state` of a task, which was polled or announced. The task's final result is
+    /// its call's outcome. Gives the block to add to that result, if any.
+    pub(super) fn note_task(&self, link: &Link, task: &str, state: &Json) -> Option<Json> {
+        let ticket = Ticket::task(link, task);
+        self.parked.renew(&ticket);
+        let outcome = match (state.str("status")?, state.get("result")) {
+            ("completed", Some(result)) => {
+                return self.note_result(link, self.unpark(&ticket)?, result);
+            }
+            ("failed", _) => state
+                .given("error")
+                .map_or(Outcome::Failed, Outcome::from_rpc_error),
+            ("cancelled", _) => Outcome::Unknown,
+            _ => return None,
+        };
+        self.finish(self.unpark(&ticket)?, outcome);
+        None
+    }
+
+    /// The same for the `response` to a legacy client's `tasks/result`.
+    pub(super) fn note_task_result(
         &self,
         link: &Link,
         task: &str,
-        wants_result: bool,
-        answer: Option<&Json>,
+        response: &Json,
     ) -> Option<Json> {
         let ticket = Ticket::task(link, task);
         self.parked.renew(&ticket);
-        if wants_result {
-            let call = self.parked.take(&ticket)?;
-            let Some(result) = answer else {
-                // The error may be the call's, or only say that the task is forgotten.
-                self.finish(call, Outcome::Unknown);
-                return None;
-            };
-            return self.inspect_result(link, call, result);
+        match (response.get("result"), response.given("error")) {
+            (Some(result), None) => return self.note_result(link, self.unpark(&ticket)?, result),
+            // Someone stopped waiting for the result. The task goes on, and can be asked for again.
+            (_, Some(error)) if Outcome::from_rpc_error(error) == Outcome::Unknown => {}
+            // The error may be the call's, or only say that the task is forgotten.
+            _ => self.finish(self.unpark(&ticket)?, Outcome::Unknown),
         }
-        let answer = answer?;
-        let outcome = match (answer.str("status"), answer.get("result")) {
-            (Some("completed"), Some(result)) => {
-                let call = self.parked.take(&ticket)?;
-                let rewritten = self.inspect_result(link, call, result)?;
-                return Some(answer.with("result", rewritten));
-            }
-            (Some("failed"), _) => Outcome::Failed,
-            (Some("cancelled"), _) => Outcome::Unknown,
-            _ => return None,
-        };
-        self.finish(self.parked.take(&ticket)?, outcome);
         None
     }
 
@@ -193,12 +118,6 @@ impl Proxy {
             status: 502,
             ..Reply::error(Some(id), INTERNAL_ERROR, cause)
         })
-    }
-
-    fn park(&self, tickets: Vec<Ticket>, call: Forwarded, time: Duration) {
-        for displaced in self.parked.park(tickets, call, time) {
-            self.finish(displaced, Outcome::Unknown);
-        }
     }
 }
 

@@ -5,15 +5,25 @@ use std::time::Instant;
 use assay_engine::json::{Json, Text};
 use assay_runtime::enforcer::{Request, Running};
 
+use super::{catalog::Catalog, notes::NoteName};
+
 pub(super) enum Pending {
     Call(Box<Forwarded>),
-    ToolList,
+    /// With the version that the client's catalog had when it asked.
+    ToolList(usize),
+    /// Its answer lists what the server can do.
+    Handshake {
+        is_legacy: bool,
+    },
     Task {
         id: Text,
         wants_result: bool,
     },
     /// Open for as long as the client listens, so no answer is owed.
-    Subscription,
+    Subscription {
+        wants_tools: bool,
+        is_acknowledged: bool,
+    },
     /// Nothing in its answer matters to the proxy. A tool call is this until it is forwarded.
     Other,
     /// Its id stays taken, so that a late answer is not mistaken for another call's.
@@ -29,13 +39,28 @@ pub(super) struct Forwarded {
     pub(super) fixed: Option<Json>,
     /// When its stream ended without the answer, which may yet come on a resumed one.
     pub(super) cut_at: Option<Instant>,
+    pub(super) yes: Option<UnusedYes>,
+}
+
+/// A person's yes, as the note to put back if the server turns the call away.
+#[derive(Clone)]
+pub(super) struct UnusedYes {
+    pub(super) name: NoteName,
+    pub(super) note: Json,
 }
 
 impl Pending {
-    pub(super) fn of_request(method: &str, params: &Json) -> Pending {
+    pub(super) fn of_request(method: &str, params: &Json, catalog: &Catalog) -> Pending {
         match method {
-            "tools/list" => Pending::ToolList,
-            "subscriptions/listen" => Pending::Subscription,
+            "tools/list" => Pending::ToolList(catalog.version()),
+            "initialize" => Pending::Handshake { is_legacy: true },
+            "server/discover" => Pending::Handshake { is_legacy: false },
+            "subscriptions/listen" => Pending::Subscription {
+                wants_tools: params
+                    .get("notifications")
+                    .is_some_and(|filter| filter.is_true("toolsListChanged")),
+                is_acknowledged: false,
+            },
             "tasks/get" | "tasks/result" | "tasks/cancel" => Pending::Task {
                 id: params.text("taskId").cloned().unwrap_or_default(),
                 wants_result: method == "tasks/result",

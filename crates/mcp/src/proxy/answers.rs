@@ -1,0 +1,230 @@
+//! Reading what comes from the server, and changing it for the client where that is needed.
+
+use assay_engine::{Outcome, json::Json};
+
+use super::{
+    Proxy,
+    link::Link,
+    parked::Ticket,
+    pending::Pending,
+    tools::{LIST_CHANGED, OWN_LISTING_PREFIX},
+};
+use crate::{
+    envelope::Envelope,
+    frame::{self, INTERNAL_ERROR, Reply, SUBSCRIPTION_KEY},
+};
+
+/// What a transport is to do with a server's text.
+pub(super) enum Inspection {
+    Unchanged,
+    /// Send this line in its place.
+    Rewritten(Vec<u8>),
+    /// It is not for the client.
+    Withheld,
+    /// It answers a request of the proxy's own.
+    Own(Json),
+    /// It is no JSON-RPC message.
+    Foreign,
+}
+
+/// How one message changes on its way.
+enum Change {
+    Replace(Json),
+    /// Add a block to the list of content that the keys of `path` lead to.
+    AddBlock {
+        path: &'static [&'static str],
+        block: Json,
+    },
+    Withhold,
+}
+
+const IN_RESULT: &[&str] = &["result", "content"];
+const IN_POLLED_TASK: &[&str] = &["result", "result", "content"];
+const IN_ANNOUNCED_TASK: &[&str] = &["params", "result", "content"];
+
+impl Change {
+    fn add_block(path: &'static [&'static str], block: Option<Json>) -> Option<Change> {
+        Some(Change::AddBlock {
+            path,
+            block: block?,
+        })
+    }
+
+    fn replace_result(message: &Json, result: Option<Json>) -> Option<Change> {
+        Some(Change::Replace(message.with("result", result?)))
+    }
+
+    /// `None` if the message is withheld.
+    fn apply(self, message: &Json) -> Option<Json> {
+        match self {
+            Change::Replace(new) => Some(new),
+            Change::AddBlock { path, block } => Some(with_block(message, path, &block)),
+            Change::Withhold => None,
+        }
+    }
+}
+
+impl Proxy {
+    /// Notes what a server's message says. It must come before the client gets the message, or the
+    /// client's next call could find this one still running.
+    pub(super) fn inspect(&self, link: &Link, text: &[u8]) -> Inspection {
+        let message = match frame::parse_answer(text) {
+            Some(message @ Json::Object(_)) => message,
+            Some(Json::Array(batch)) => return self.inspect_batch(link, &batch),
+            Some(_) => return Inspection::Foreign,
+            None => return self.inspect_unreadable(link, text),
+        };
+        if let Some(id) = message.get("id")
+            && id
+                .as_str()
+                .is_some_and(|id| id.starts_with(OWN_LISTING_PREFIX))
+            && message.get("method").is_none()
+            && !link.awaits(id)
+        {
+            return Inspection::Own(message);
+        }
+        let Some(change) = self.inspect_message(link, &message) else {
+            return Inspection::Unchanged;
+        };
+        if let Change::AddBlock { path, block } = &change
+            && let Some(extended) = block.append_within(text, path)
+        {
+            return Inspection::Rewritten(frame::one_line(&extended));
+        }
+        match change.apply(&message) {
+            Some(changed) => Inspection::Rewritten(frame::line(&changed)),
+            None => Inspection::Withheld,
+        }
+    }
+
+    /// No batch is ever sent to a server, but under the version of 2025-03-26 it may answer in one.
+    fn inspect_batch(&self, link: &Link, batch: &[Json]) -> Inspection {
+        let mut passed = Vec::new();
+        for message in batch {
+            match self.inspect_message(link, message) {
+                Some(change) => passed.extend(change.apply(message)),
+                None => passed.push(message.clone()),
+            }
+        }
+        if passed == batch {
+            Inspection::Unchanged
+        } else if passed.is_empty() {
+            Inspection::Withheld
+        } else {
+            Inspection::Rewritten(frame::line(&Json::list(passed)))
+        }
+    }
+
+    /// An answer that we cannot read is still the client's to try, but it proves nothing.
+    fn inspect_unreadable(&self, link: &Link, text: &[u8]) -> Inspection {
+        let envelope = Envelope::of(text);
+        if !text.trim_ascii_start().starts_with(b"{") {
+            return Inspection::Foreign;
+        }
+        if envelope.method.is_some() {
+            return Inspection::Unchanged;
+        }
+        let Some(id) = envelope.id() else {
+            return Inspection::Foreign;
+        };
+        let pending = link.close(id);
+        let may_list_tools = matches!(
+            pending,
+            None | Some(Pending::ToolList(_) | Pending::Cancelled)
+        );
+        self.end_request(pending, Outcome::Unknown);
+        if may_list_tools && self.enforces_pins() {
+            let cause =
+                "the server's answer cannot be read, so its tools cannot be held to their pins";
+            return Inspection::Rewritten(Reply::error(Some(id), INTERNAL_ERROR, cause).line);
+        }
+        Inspection::Unchanged
+    }
+
+    fn inspect_message(&self, link: &Link, message: &Json) -> Option<Change> {
+        let is_response = message.get("result").is_some() || message.get("error").is_some();
+        match message.str("method") {
+            Some(method) if !is_response => self.inspect_notification(link, method, message),
+            _ => self.inspect_response(link, message.get("id")?, message),
+        }
+    }
+
+    fn inspect_notification(&self, link: &Link, method: &str, message: &Json) -> Option<Change> {
+        match method {
+            LIST_CHANGED => {
+                link.catalog.clear();
+                None
+            }
+            "notifications/tasks" | "notifications/tasks/status" => {
+                let task = frame::params(message);
+                let note = self.note_task(link, task.str("taskId")?, task);
+                Change::add_block(IN_ANNOUNCED_TASK, note)
+            }
+            "notifications/subscriptions/acknowledged" => {
+                let wants_tools = link.acknowledge(frame::meta(message, SUBSCRIPTION_KEY)?);
+                self.acknowledged(message, wants_tools).map(Change::Replace)
+            }
+            _ if self.shuts_out(method) => Some(Change::Withhold),
+            _ => None,
+        }
+    }
+
+    fn inspect_response(&self, link: &Link, id: &Json, message: &Json) -> Option<Change> {
+        let mut pending = link.close(id);
+        let was_cancelled = !pending.as_ref().is_none_or(Pending::is_awaited);
+        if was_cancelled {
+            pending = self
+                .unpark(&Ticket::cancelled(link, id))
+                .map(|call| Pending::Call(Box::new(call)));
+        }
+        let result = message.get("result");
+        let error = message.given("error");
+        match (pending, result, error) {
+            (Some(Pending::Call(call)), Some(result), None) => {
+                Change::add_block(IN_RESULT, self.note_result(link, *call, result))
+            }
+            (Some(Pending::Call(call)), None, Some(error)) if !was_cancelled => {
+                self.finish(*call, Outcome::from_rpc_error(error));
+                None
+            }
+            // It says both or neither, or its error may only say that the server gave up.
+            (Some(Pending::Call(call)), ..) => {
+                self.finish(*call, Outcome::Unknown);
+                None
+            }
+            (
+                Some(Pending::Task {
+                    id,
+                    wants_result: true,
+                }),
+                ..,
+            ) => Change::add_block(IN_RESULT, self.note_task_result(link, &id, message)),
+            (Some(Pending::Task { id, .. }), Some(task), None) => {
+                Change::add_block(IN_POLLED_TASK, self.note_task(link, &id, task))
+            }
+            (Some(Pending::Handshake { is_legacy }), Some(result), _) => {
+                Change::replace_result(message, self.advertised(result, is_legacy))
+            }
+            (Some(Pending::ToolList(version)), Some(page), _) => {
+                self.learn_tools(link, version, page.items("tools"));
+                Change::replace_result(message, self.without_hidden_tools(page))
+            }
+            // A client may match an id more loosely than we do, or have asked another replica.
+            (_, Some(page), _) if page.get("tools").is_some() => {
+                Change::replace_result(message, self.without_hidden_tools(page))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// `value` with `block` at the end of the list that the keys of `path` lead to.
+fn with_block(value: &Json, path: &[&str], block: &Json) -> Json {
+    match path.split_first() {
+        None => Json::list(value.as_array().unwrap_or_default().iter().chain([block])),
+        Some((key, rest)) => {
+            let inner = value.get(key).unwrap_or(&Json::Null);
+            value.with(key, with_block(inner, rest, block))
+        }
+    }
+}
