@@ -61,6 +61,21 @@ pub struct Request {
     pub bar: Option<Bar>,
 }
 
+impl Request {
+    /// A call about which nobody has been asked, and that may wait.
+    pub fn new(conversation: Option<Text>, tool: Text, args: Json) -> Request {
+        Request {
+            conversation,
+            tool,
+            args,
+            approval: Approval::NotAsked,
+            defaults: Json::Null,
+            may_wait: true,
+            bar: None,
+        }
+    }
+}
+
 /// Why a host refuses a tool, whatever the policy says.
 #[derive(Clone, Copy)]
 pub struct Bar {

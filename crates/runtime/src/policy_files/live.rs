@@ -18,13 +18,19 @@ const POLL_INTERVAL: Duration = Duration::from_millis(150);
 
 /// The policy in force. The default allows everything and never changes.
 #[derive(Clone, Default)]
-pub struct LivePolicy(Arc<RwLock<Arc<Policy>>>);
+pub struct LivePolicy {
+    current: Arc<RwLock<Arc<Policy>>>,
+    has_files: bool,
+}
 
 impl LivePolicy {
     /// Loads the policy at `root`, and starts a thread that follows its changes.
     pub fn watch(root: PathBuf) -> Result<LivePolicy, LoadError> {
         let loaded = versions(&root);
-        let live = LivePolicy(Arc::new(RwLock::new(Arc::new(load(&root)?))));
+        let live = LivePolicy {
+            current: Arc::new(RwLock::new(Arc::new(load(&root)?))),
+            has_files: true,
+        };
         let watched = live.clone();
         threads::spawn(move || watched.follow(&root, loaded))
             .map_err(|error| LoadError::Unreadable(error.to_string()))?;
@@ -33,7 +39,12 @@ impl LivePolicy {
 
     /// The policy as it is now.
     pub fn get(&self) -> Arc<Policy> {
-        self.0.read().clone()
+        self.current.read().clone()
+    }
+
+    /// Whether a later [`LivePolicy::get`] may give another policy.
+    pub fn can_change(&self) -> bool {
+        self.has_files
     }
 
     fn follow(&self, root: &Path, mut loaded: Vec<Option<Version>>) {
@@ -56,7 +67,7 @@ impl LivePolicy {
             Ok(Ok(policy)) => {
                 let message = format!("policy {} is now in force", policy.hash());
                 // Freeing a policy takes a while, so it is done after the lock is released.
-                let _old = std::mem::replace(&mut *self.0.write(), Arc::new(policy));
+                let _old = std::mem::replace(&mut *self.current.write(), Arc::new(policy));
                 log::info(&message);
             }
             Ok(Err(error)) => log::error(&format!("{KEPT}\n{error}")),

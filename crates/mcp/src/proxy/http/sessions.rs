@@ -8,8 +8,10 @@ use std::{
 
 use assay_engine::json::Text;
 use foldhash::HashMap;
+use hyper::{HeaderMap, header::USER_AGENT};
 use parking_lot::Mutex;
 
+use super::clients::{self, Clients};
 use crate::proxy::link::Link;
 
 const MAX_SESSIONS: usize = 100_000;
@@ -19,6 +21,7 @@ pub(super) struct Sessions {
     by_id: Mutex<HashMap<Text, Session>>,
     /// These are kept so that their calls can be ended if the proxy must stop.
     lone_links: Mutex<Vec<Arc<Link>>>,
+    clients: Clients,
 }
 
 struct Session {
@@ -31,26 +34,42 @@ fn is_in_use(link: &Arc<Link>) -> bool {
 }
 
 impl Sessions {
-    /// The link for a request. Without a session, ids mean nothing beyond their own request.
-    pub(super) fn link(&self, session: Option<&str>) -> Arc<Link> {
-        let Some(id) = session else {
-            return self.lone_link("");
-        };
+    /// The link of a session.
+    pub(super) fn link(&self, id: &str) -> Arc<Link> {
+        let new_link = || Link::new(id, Arc::default(), vec![format!("session {id}").into()]);
         let mut sessions = self.by_id.lock();
         if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(id) {
-            return self.lone_link(id);
+            return self.keep_while_used(new_link());
         }
         let now = Instant::now();
         let session = sessions.entry(id.into()).or_insert_with(|| Session {
             used_at: now,
-            link: Arc::new(Link::named(id)),
+            link: Arc::new(new_link()),
         });
         session.used_at = now;
         session.link.clone()
     }
 
-    fn lone_link(&self, name: &str) -> Arc<Link> {
-        let link = Arc::new(Link::named(name));
+    /// The link of a request without a session, whose ids mean nothing beyond it. `conversation` is
+    /// the header that names its conversation.
+    pub(super) fn lone_link(&self, headers: &HeaderMap, conversation: Option<&str>) -> Arc<Link> {
+        let identity = clients::identity(headers);
+        let catalog = self.clients.catalog(&identity);
+        // A token changes when it is refreshed, and what the client's program can do does not.
+        let program = headers
+            .get(USER_AGENT)
+            .and_then(|value| value.to_str().ok());
+        let mut aliases =
+            Vec::from_iter(conversation.map(|name| format!("conversation {name}").into()));
+        aliases.extend([
+            identity,
+            format!("program {}", program.unwrap_or_default()).into(),
+        ]);
+        self.keep_while_used(Link::new("", catalog, aliases))
+    }
+
+    fn keep_while_used(&self, link: Link) -> Arc<Link> {
+        let link = Arc::new(link);
         self.lone_links.lock().push(link.clone());
         link
     }
