@@ -1,131 +1,226 @@
-//! Asking a person, through the client.
+//! Getting a person's answer about a call.
 //!
-//! In the older era the question is a request of our own. In the modern era it is the call's
+//! In the legacy era the question is a request of our own. In the modern era it is the call's
 //! result, and the answer comes with a retry. What was asked then stays in the store under a random
 //! name, and the retry takes it out. So the `requestState` holds nothing to tamper with and works
 //! once, on any replica.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use assay_engine::{Cell, CellKey, Cells, CellsMut, json::Json, object};
+use assay_engine::{json::Json, object};
 use assay_runtime::{
     Failure,
     enforcer::{Approval, Request},
     random_id,
-    store::Access,
 };
 
-use super::{Proxy, route::Undecided};
-use crate::frame;
+use super::{
+    Proxy,
+    approver::Approver,
+    elicitation::{self, Answer},
+    link::Link,
+    notes::NoteName,
+    pending::UnusedYes,
+    route::{Asking, Route, Undecided, Via},
+};
+use crate::frame::{self, CAPABILITIES_KEY, Reply};
 
-/// Starts both our `requestState`s and the ids of our own requests to a client.
-const PREFIX: &str = "assay-approval-";
-/// The length of what follows the prefix.
-const RANDOM_ID_BYTES: usize = 32;
-const QUESTION_KEY: &str = "assay_approval";
-
-/// A question for a person, in the form that the client's era takes.
-pub(super) enum Question {
-    AsRequest(Json),
-    AsResult(Json),
-}
-
-/// Whether a client with these capabilities can show a form.
-pub(super) fn can_ask(capabilities: Option<&Json>) -> bool {
-    let Some(modes) = capabilities.and_then(|all| all.given("elicitation")) else {
-        return false;
-    };
-    modes.get("form").is_some() || modes.get("url").is_none()
-}
-
-/// `answer` is the client's result, if it gave one. A yes is for `args`.
-pub(super) fn from_answer(answer: Option<&Json>, args: &Json) -> Approval {
-    let Some(answer) = answer else {
-        return Approval::Denied;
-    };
-    let form = answer.get("content").map(Json::members).unwrap_or_default();
-    let form_says_no = form.iter().any(|(_, value)| *value == Json::Bool(false));
-    if answer.str("action") == Some("accept") && !form_says_no {
-        Approval::Granted(args.clone())
-    } else {
-        Approval::Denied
+impl Undecided {
+    /// Notes what a person said of running the call with `args`.
+    fn take_answer(&mut self, answer: Answer, args: &Json) {
+        self.answer = Some(answer);
+        self.request.approval = match answer {
+            Answer::Granted => Approval::Granted(args.clone()),
+            _ => Approval::Denied,
+        };
     }
-}
-
-/// The id of our question, if `message` is a client's response to one.
-pub(super) fn question_answered_by(message: &Json) -> Option<&str> {
-    let id = message.str("id")?;
-    (id.starts_with(PREFIX) && message.get("method").is_none()).then_some(id)
 }
 
 impl Proxy {
-    /// The question whether `call` may run with `args`.
+    /// Gives the call its answer if one stands from before, or if there is nobody to ask. Says
+    /// whether it did.
+    pub(super) fn answer_unasked(&self, link: &Link, call: &mut Undecided, args: &Json) -> bool {
+        let answer = match self.standing_answer(&call.request, args) {
+            Some(answer) => answer,
+            None if self.can_ask(link, &call.message) => return false,
+            None => Answer::NobodyToAsk,
+        };
+        call.take_answer(answer, args);
+        if answer == Answer::Granted {
+            call.yes = standing_yes(&call.request, args);
+        }
+        true
+    }
+
+    /// A no stands until it expires, and a yes until it is used. If the store fails, the person is
+    /// simply asked again.
+    fn standing_answer(&self, request: &Request, args: &Json) -> Option<Answer> {
+        let name = standing_name(request, args)?;
+        let keep_no = |note: Option<&Json>| {
+            note.filter(|note| **note != note_of(Answer::Granted))
+                .cloned()
+        };
+        let note = self.change_note(&name, Duration::ZERO, keep_no).ok()??;
+        Answer::named(note.as_str()?)
+    }
+
+    fn can_ask(&self, link: &Link, message: &Json) -> bool {
+        if self.options.approve_with.is_some() {
+            return true;
+        }
+        if frame::is_modern(message) {
+            return elicitation::can_ask(frame::meta(message, CAPABILITIES_KEY));
+        }
+        if let Some(can_ask) = link.can_ask() {
+            return can_ask;
+        }
+        let mut noted = link
+            .aliases
+            .iter()
+            .filter_map(|alias| self.read_note(&handshake_name(alias)).ok()?);
+        noted.next() == Some(Json::Bool(true))
+    }
+
+    /// Remembers whether an HTTP client said at its handshake that it can ask its user. Its calls
+    /// may come without a session, or to another replica.
+    pub(super) fn note_handshake(&self, link: &Link, can_ask: bool) {
+        link.set_can_ask(can_ask);
+        let life = self.enforcer.settings.time_to_live;
+        for alias in &link.aliases {
+            // A store that is down has logged that.
+            if self
+                .put_note(&handshake_name(alias), &can_ask.into(), life)
+                .is_err()
+            {
+                return;
+            }
+        }
+    }
+
+    /// The route that asks whether `call` may run with `args`.
     pub(super) fn ask(
         &self,
-        call: &Undecided,
+        link: &Link,
+        call: Undecided,
         reason: &str,
-        args: &Json,
-    ) -> Result<Question, Failure> {
-        let name = format!("{PREFIX}{}", random_id()?);
-        let params = elicitation(reason, &call.request.tool, args);
-        if !frame::is_modern(&call.message) {
-            let request = frame::request(name, "elicitation/create", params);
-            return Ok(Question::AsRequest(request));
-        }
-        let note = subject(&call.request).with("runs_with", args.clone());
-        self.swap_note(&name, Some(note))?;
-        let request = object! {
-            "method" => "elicitation/create",
-            "params" => params.with("mode", "form".into()),
+        args: Json,
+    ) -> Result<Route, Failure> {
+        let name = elicitation::question_name(&random_id()?);
+        let tool = &call.request.tool;
+        let via = if let Some(command) = &self.options.approve_with {
+            let question = object! {
+                "tool" => tool,
+                "args" => &args,
+                "reason" => reason,
+                "conversation" => self.public_name(link, &call.request).map_or(Json::Null, Json::from),
+                "context" => object! {},
+            };
+            Via::Program(Approver::start(command, &question))
+        } else if frame::is_modern(&call.message) {
+            let result =
+                elicitation::input_required(&name, &elicitation::parameters(reason, tool, &args));
+            let note = subject(&call.request).with("runs_with", args);
+            self.put_note(
+                &NoteName::random(&name),
+                &note,
+                self.options.approval_timeout,
+            )?;
+            return Ok(Route::Answer(Reply::result(&call.id, result)));
+        } else {
+            let parameters = elicitation::parameters(reason, tool, &args);
+            Via::Client(frame::request(
+                name.as_str(),
+                "elicitation/create",
+                parameters,
+            ))
         };
-        Ok(Question::AsResult(object! {
-            "resultType" => "input_required",
-            "inputRequests" => object! { QUESTION_KEY => request },
-            "requestState" => name,
-        }))
+        Ok(Route::Ask(Box::new(Asking {
+            call,
+            name,
+            via,
+            args,
+        })))
     }
 
-    /// The answer that a retry brings. `None` if it is no retry of ours.
-    pub(super) fn answer_in(
-        &self,
-        message: &Json,
-        request: &Request,
-    ) -> Result<Option<Approval>, Failure> {
-        let params = frame::params(message);
+    /// The call that was asked about, with its answer.
+    pub(super) fn answered(&self, asking: Asking, answer: Answer) -> Undecided {
+        let mut call = asking.call;
+        self.note_answer(&mut call, answer, &asking.args);
+        if answer == Answer::Granted {
+            call.yes = standing_yes(&call.request, &asking.args);
+        }
+        call
+    }
+
+    /// Takes the answer out of a modern client's retry, if the call is one.
+    pub(super) fn read_retry(&self, call: &mut Undecided) -> Result<(), Failure> {
+        let params = frame::params(&call.message).clone();
         let state = params.str("requestState").unwrap_or_default();
-        if !state.starts_with(PREFIX) || state.len() > PREFIX.len() + RANDOM_ID_BYTES {
-            return Ok(None);
+        if !elicitation::is_question_name(state) {
+            return Ok(());
         }
-        if let Some(note) = self.swap_note(state, None)?
-            && note.without("runs_with") == subject(request)
+        let own_params = params.without("requestState").without("inputResponses");
+        call.message = call.message.with("params", own_params);
+        call.is_rewritten = true;
+
+        let name = NoteName::random(state);
+        if let Some(note) = self.take_note(&name)?
+            && note.without("runs_with") == subject(&call.request)
             && let Some(args) = note.get("runs_with")
-            && let Some(answers) = params.get("inputResponses")
         {
-            return Ok(Some(from_answer(answers.get(QUESTION_KEY), args)));
+            let answer = Answer::in_retry(&params);
+            self.note_answer(call, answer, args);
+            if answer == Answer::Granted {
+                call.yes = Some(UnusedYes { name, note });
+            }
+        } else {
+            // The question has expired, or was never about this call.
+            call.take_answer(Answer::TimedOut, &Json::Null);
         }
-        Ok(Some(Approval::Denied))
+        Ok(())
     }
 
-    /// Puts `new` in the store under `state`, and gives what was there.
-    fn swap_note(&self, state: &str, new: Option<Json>) -> Result<Option<Json>, Failure> {
-        let name = format!("\u{1}{state}");
-        let key = CellKey::note("approval");
-        let access = Access {
-            conversation: Some(&name),
-            time_to_live: match new {
-                Some(_) => self.approval_timeout,
-                None => Duration::ZERO,
-            },
-            deadline: Instant::now() + self.enforcer.settings.timeout,
-        };
-        let mut old = None;
-        self.enforcer.store.transact(&access, &mut |cells| {
-            old = cells.get(&key)?.and_then(Cell::into_note);
-            cells.put(key.clone(), new.clone().map(Cell::from_note));
-            Ok(())
-        })?;
-        Ok(old)
+    fn note_answer(&self, call: &mut Undecided, answer: Answer, args: &Json) {
+        call.take_answer(answer, args);
+        if answer == Answer::Declined
+            && let Some(name) = standing_name(&call.request, args)
+        {
+            // Without the note, the worst that happens is another question.
+            let _ = self.put_note(&name, &note_of(answer), self.options.approval_timeout);
+        }
     }
+
+    /// Keeps a yes for the next try at a call that the server turned away without running it. That
+    /// try needs no question, so the client also gets to see the server's own status.
+    pub(super) fn keep_yes(&self, yes: &UnusedYes) {
+        let keep = |old: Option<&Json>| Some(old.unwrap_or(&yes.note).clone());
+        // Without the note, the worst that happens is another question.
+        let _ = self.change_note(&yes.name, self.options.approval_timeout, keep);
+    }
+}
+
+fn note_of(answer: Answer) -> Json {
+    answer.as_str().into()
+}
+
+fn handshake_name(alias: &str) -> NoteName {
+    NoteName::about("handshake", &alias.into())
+}
+
+/// Where the answer about running a call with `args` stands. Outside a conversation none does.
+fn standing_name(request: &Request, args: &Json) -> Option<NoteName> {
+    request.conversation.as_ref()?;
+    Some(NoteName::about(
+        "answer",
+        &subject(request).with("args", args.clone()),
+    ))
+}
+
+fn standing_yes(request: &Request, args: &Json) -> Option<UnusedYes> {
+    Some(UnusedYes {
+        name: standing_name(request, args)?,
+        note: note_of(Answer::Granted),
+    })
 }
 
 /// What a retry must repeat for the answer to count.
@@ -135,34 +230,4 @@ fn subject(request: &Request) -> Json {
         "tool" => &request.tool,
         "args" => &request.args,
     }
-}
-
-/// The parameters of `elicitation/create`.
-fn elicitation(reason: &str, tool: &str, args: &Json) -> Json {
-    let message = format!(
-        "{}\n\nTool: {}\nArguments: {}",
-        visible(reason),
-        visible(tool),
-        visible(&args.to_text())
-    );
-    let empty_form = object! { "type" => "object", "properties" => object! {} };
-    object! { "message" => message, "requestedSchema" => empty_form }
-}
-
-/// Writes control and direction characters as escapes, so that a call cannot dress up its own
-/// question.
-fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let is_format = matches!(
-            character,
-            '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
-        );
-        if character.is_control() || is_format {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }

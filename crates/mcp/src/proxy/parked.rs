@@ -20,8 +20,12 @@ pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(3600);
 pub(super) const WIND_DOWN: Duration = Duration::from_secs(30);
 
 /// What a later message must match to be about a parked call.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Ticket(Vec<u8>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Ticket {
+    pub(super) text: String,
+    /// The message may come to another replica.
+    pub(super) travels: bool,
+}
 
 impl Ticket {
     /// For the retry that brings the input which the server asked for.
@@ -40,13 +44,19 @@ impl Ticket {
 
     /// For the late answer to a cancelled request.
     pub(super) fn cancelled(link: &Link, id: &Json) -> Ticket {
-        Ticket::of(&Json::list([link.serial.into(), id.clone()]))
+        Ticket {
+            travels: false,
+            ..Ticket::of(&Json::list([link.serial.into(), id.clone()]))
+        }
     }
 
     fn of(parts: &Json) -> Ticket {
         let mut text = Vec::new();
         parts.write_canonical(&mut text);
-        Ticket(text)
+        Ticket {
+            text: String::from_utf8_lossy(&text).into_owned(),
+            travels: true,
+        }
     }
 }
 
@@ -102,15 +112,12 @@ impl Parked {
         }
     }
 
-    pub(super) fn take_expired(&self) -> Vec<Forwarded> {
-        let now = Instant::now();
+    /// Takes out the calls whose time is up at `now`, each with one of its tickets.
+    pub(super) fn take_expired(&self, now: Instant) -> Vec<(Ticket, Forwarded)> {
         let mut spots = self.0.lock();
         let expired = spots.extract_if(|_, spot| spot.until <= now);
-        expired.filter_map(|(_, spot)| spot.into_call()).collect()
-    }
-
-    pub(super) fn take_all(&self) -> Vec<Forwarded> {
-        let spots = std::mem::take(&mut *self.0.lock());
-        spots.into_values().filter_map(Spot::into_call).collect()
+        expired
+            .filter_map(|(ticket, spot)| Some((ticket, spot.into_call()?)))
+            .collect()
     }
 }
