@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use assay_mcp::{
-    proxy::{ConversationSource, Proxy},
+    proxy::{ConversationSource, Options, Proxy},
     server::Server,
 };
 use assay_runtime::{
@@ -33,13 +33,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         policy: POLICY.clone(),
         timeout: TIMEOUT,
     };
-    let forwarded = Proxy::new(
-        POLICY.clone(),
-        enforcer,
-        ConversationSource::Transport,
-        TIMEOUT,
-    )
-    .forwarded(input);
+    let options = Options {
+        conversation_source: ConversationSource::Transport,
+        approval_timeout: TIMEOUT,
+        approve_with: None,
+        pins: None,
+        tools_only: false,
+        may_have_replicas: false,
+    };
+    let forwarded = Proxy::new(POLICY.clone(), enforcer, options).forwarded(input);
     for message in forwarded
         .iter()
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())

@@ -132,9 +132,18 @@ pub(crate) struct Proxy {
     /// How long a call may wait for running calls that it depends on; 0 refuses it at once
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration_or_zero)]
     pub(crate) wait: Duration,
-    /// How long a person has to answer a request for approval
+    /// How long a person has to answer a request for approval, and how long a no stands
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
     pub(crate) approval_timeout: Duration,
+    /// Ask for approval through this shell command. It gets the call on stdin; status 0 is a yes
+    #[arg(long, value_name = "COMMAND", value_parser = shell_command)]
+    pub(crate) approve_with: Option<String>,
+    /// Hide and refuse every tool that is not as this file from `assay tools` has it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) pin: Option<PathBuf>,
+    /// Refuse resources and prompts, and do not advertise them
+    #[arg(long)]
+    pub(crate) tools_only: bool,
     #[command(flatten)]
     pub(crate) serving: Serving,
     #[command(flatten)]
@@ -246,6 +255,14 @@ fn host(text: &str) -> Result<IpAddr, &'static str> {
         return Ok(Ipv4Addr::LOCALHOST.into());
     }
     text.parse().map_err(|_| "expected an IP address")
+}
+
+/// An empty command, as an unset variable leaves it, would succeed and so approve everything.
+fn shell_command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Err("expected a command");
+    }
+    Ok(text.to_owned())
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

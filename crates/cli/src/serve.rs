@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use assay_mcp::{
-    proxy::{ConversationSource, Proxy},
+    proxy::{ConversationSource, Options, Pins, Proxy},
     server::Server,
 };
 use assay_runtime::{
@@ -17,6 +17,7 @@ use crate::{
     Error,
     arguments::{self, Conversation, Fix, LogLevel, Serving},
     parent::Parent,
+    tools,
 };
 
 impl Serving {
@@ -56,6 +57,10 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
         None => LivePolicy::default(),
     };
     let source = conversation_source(options.conversation.as_ref())?;
+    let pins = match &options.pin {
+        Some(path) => Some(Pins::new(&tools::read(path, log::warn)?)),
+        None => None,
+    };
     let store = open_store(&options)?;
     let enforcer = Enforcer::new(settings(&options), store, options.record.as_deref())?;
 
@@ -68,7 +73,15 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
         let _ = enforcer.join(&policy.get(), name);
     }
 
-    let proxy = Proxy::new(policy, enforcer, source, options.approval_timeout);
+    let own_options = Options {
+        conversation_source: source,
+        approval_timeout: options.approval_timeout,
+        approve_with: options.approve_with,
+        pins,
+        tools_only: options.tools_only,
+        may_have_replicas: address.is_some() && options.state.is_some(),
+    };
+    let proxy = Proxy::new(policy, enforcer, own_options);
     Ok(proxy.run(&options.target.endpoint(), address)?)
 }
 

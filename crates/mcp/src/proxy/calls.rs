@@ -3,28 +3,29 @@
 use std::time::Instant;
 
 use assay_engine::{
-    Outcome, Verdict,
+    Outcome,
     json::{Json, Text},
     object,
 };
 use assay_runtime::{
     Failure,
-    audit::{Audit, Conclusion},
-    enforcer::{Admission, Approval, Next, Place, Request, Running},
+    enforcer::{Admission, Next, Place, Request, Running},
 };
 
 use super::{
-    Proxy, approval,
+    Proxy,
+    audit::Attempt,
+    elicitation::Answer,
     link::Link,
     parked::Ticket,
-    pending::Forwarded,
+    pending::{Forwarded, Pending},
+    refusal,
     route::{Asking, Route, Undecided, Waiting},
 };
-use crate::frame::{self, CAPABILITIES_KEY, INVALID_PARAMS, Reply};
+use crate::frame::{self, INVALID_PARAMS, Reply};
 
-const NO_CONVERSATION: &str = "this call needs its conversation's history, and names no \
-    conversation; start the proxy with `--conversation header:NAME` or `--conversation meta:KEY`, \
-    and send that with every call";
+/// A server's tools may change while they are listed, but not for ever.
+const MAX_LISTINGS: usize = 3;
 
 impl Proxy {
     /// Routes a call that has just arrived, and whose id is open on `link`.
@@ -45,66 +46,86 @@ impl Proxy {
                 return Route::Answer(Reply::error(Some(id), INVALID_PARAMS, cause));
             }
         };
+        let args = params.given("arguments").cloned().unwrap_or(object! {});
         let mut call = Undecided {
             id: id.clone(),
             message: message.clone(),
             is_rewritten: false,
-            request: Request {
-                conversation,
-                tool: tool.clone(),
-                args: params.given("arguments").cloned().unwrap_or(object! {}),
-                approval: Approval::NotAsked,
-                defaults: Json::Null,
-                may_wait: true,
-                bar: None,
-            },
+            request: Request::new(conversation, tool.clone(), args),
+            answer: None,
+            yes: None,
+            listings_left: MAX_LISTINGS,
         };
 
         // A retry with the input that the server asked for is the same call, and is not judged
         // again.
         let state = params.get("requestState");
         if (state.is_some() || params.get("inputResponses").is_some())
-            && let Some(parked) = self.parked.take(&Ticket::retry(&call.request, state))
+            && let Some(parked) = self.unpark(&Ticket::retry(&call.request, state))
         {
-            if !self.policy.get().never_allows(tool) {
+            let breaks_pin = link.catalog.get(tool).is_some_and(|tool| tool.breaks_pin);
+            if !breaks_pin && !self.policy.get().never_allows(tool) {
                 return self.forward(link, call, parked.running, parked.fixed);
             }
             self.finish(parked, Outcome::Unknown);
         }
 
-        match self.answer_in(message, &call.request) {
-            Ok(None) => {}
-            Ok(Some(approval)) => {
-                let own_params = params.without("requestState").without("inputResponses");
-                call.message = message.with("params", own_params);
-                call.is_rewritten = true;
-                call.request.approval = approval;
-            }
+        match self.read_retry(&mut call) {
+            Ok(()) => self.judge(link, call, None, started),
             Err(failure) => {
-                link.close(id);
-                return Route::Answer(self.undecidable(id, Some(tool), failure, started));
+                let policy = &self.policy.get();
+                let route = self.fail(
+                    &Attempt {
+                        link,
+                        policy,
+                        started,
+                    },
+                    call,
+                    failure,
+                );
+                close_if_answered(link, id, route)
             }
         }
-        self.judge(link, call, None, started)
     }
 
-    /// Decides a call again after a person was asked. `answer` is the client's result, if it gave
-    /// one in time.
-    pub(super) fn route_answered(
-        &self,
-        link: &Link,
-        asking: Asking,
-        answer: Option<&Json>,
-    ) -> Route {
-        let mut call = asking.call;
-        call.request.approval = approval::from_answer(answer, &asking.args);
-        call.is_rewritten = true;
-        self.judge_if_awaited(link, call, None)
+    /// Decides a call again after a person was asked.
+    pub(super) fn route_answered(&self, link: &Link, asking: Asking, answer: Answer) -> Route {
+        self.judge_if_awaited(link, self.answered(asking, answer), None)
     }
 
     /// Decides a waiting call again, once its place says so.
     pub(super) fn route_waited(&self, link: &Link, waiting: Waiting) -> Route {
         self.judge_if_awaited(link, waiting.call, Some(waiting.place))
+    }
+
+    /// Decides a call again after a listing that began when the catalog had `version`.
+    pub(super) fn route_listed(&self, link: &Link, mut call: Undecided, version: usize) -> Route {
+        call.listings_left = if link.catalog.version() == version {
+            0
+        } else {
+            call.listings_left.saturating_sub(1)
+        };
+        self.judge_if_awaited(link, call, None)
+    }
+
+    /// Refuses a call whose decision is stuck past its deadline, unless it has just been made.
+    pub(super) fn give_up_on(
+        &self,
+        link: &Link,
+        message: &Json,
+        started: Instant,
+    ) -> Option<Reply> {
+        let id = message.get("id")?;
+        if self.enforcer.settings.observe || !link.cancel_undecided(id) {
+            return None;
+        }
+        self.audit_unread(
+            id,
+            frame::params(message).str("name"),
+            Failure::Timeout,
+            started,
+        );
+        Some(refusal::undecided(id, message, Failure::Timeout))
     }
 
     /// A call that was cancelled before it was forwarded never runs.
@@ -123,85 +144,61 @@ impl Proxy {
         place: Option<Place>,
         started: Instant,
     ) -> Route {
-        let policy = self.policy.get();
-        let tool = self.tools.get(&call.request.tool);
+        let policy = &self.policy.get();
+        let name = &call.request.tool;
+        let tool = link.catalog.get(name);
+        if let Some(pins) = &self.options.pins
+            && !policy.never_allows(name)
+        {
+            if tool.is_none() && pins.has(name) && call.listings_left > 0 {
+                return Route::List(Box::new(call));
+            }
+            call.request.bar = pins.bar(name, tool.as_deref());
+        }
+
         let schema = tool.as_ref().and_then(|tool| tool.schema());
-        let admit = |request: &Request, place| {
-            self.enforcer
-                .admit(&policy, request, schema, started, place)
-        };
+        let admit =
+            |request: &Request, place| self.enforcer.admit(policy, request, schema, started, place);
         let mut admitted = admit(&call.request, place);
         if let Ok(admission) = &admitted
             && matches!(admission.next, Next::Ask(_))
-            && !can_ask(link, &call.message)
+            && self.answer_unasked(link, &mut call, &admission.args)
         {
-            call.request.approval = Approval::Denied;
             admitted = admit(&call.request, None);
         }
 
         let id = call.id.clone();
-        let name = call.request.tool.clone();
-        let audit = Audit {
-            enforcement: Default::default(),
+        let attempt = Attempt {
+            link,
+            policy,
             started,
-            request_id: Some(&id),
-            tool: "proxy",
-            target_tool: Some(&name),
-            policy: &policy,
         };
         let route = match admitted {
-            Ok(admission) => self.follow(link, call, admission, &audit),
-            Err(failure) => self.fail(link, call, failure, started),
+            Ok(admission) => self.follow(&attempt, call, admission),
+            Err(failure) => self.fail(&attempt, call, failure),
         };
-        if matches!(route, Route::Answer(_)) {
-            link.close(&id);
-        }
-        route
+        close_if_answered(link, &id, route)
     }
 
     /// Does what the enforcer says, and writes the audit line unless the call is to wait.
-    fn follow(&self, link: &Link, call: Undecided, admission: Admission, audit: &Audit) -> Route {
-        let mut verdict = admission.verdict;
-        let mut fix_applied = false;
-        let route = match admission.next {
-            Next::Wait(place) => return Route::Wait(Box::new(Waiting { call, place })),
+    fn follow(&self, attempt: &Attempt, call: Undecided, admission: Admission) -> Route {
+        if !matches!(admission.next, Next::Wait(_)) {
+            self.audit(attempt, &call, Ok(&admission));
+        }
+        match admission.next {
+            Next::Wait(place) => Route::Wait(Box::new(Waiting { call, place })),
             Next::Run(running) => {
-                if !self.enforcer.settings.observe {
-                    verdict = Verdict::Allow;
-                }
-                fix_applied = admission.is_fixed;
                 let fixed = admission.is_fixed.then_some(admission.args);
-                self.forward(link, call, Some(running), fixed)
+                self.forward(attempt.link, call, Some(running), fixed)
             }
-            Next::Refuse => {
-                // A person said no.
-                if verdict == Verdict::Allow {
-                    verdict = Verdict::Deny;
+            Next::Refuse => Route::Answer(refusal::refused(&call, &admission)),
+            Next::Ask(reason) => {
+                match self.ask(attempt.link, call.clone(), &reason, admission.args) {
+                    Ok(route) => route,
+                    Err(failure) => self.fail(attempt, call, failure),
                 }
-                let advice = admission.decision.advice(&call.request.tool);
-                let payload = admission.payload(&call.request.args);
-                let is_modern = frame::is_modern(&call.message);
-                Route::Answer(refusal(&call.id, advice, payload, is_modern))
             }
-            Next::Ask(reason) => match self.ask(&call, &reason, &admission.args) {
-                Ok(approval::Question::AsResult(result)) => {
-                    Route::Answer(Reply::result(&call.id, result))
-                }
-                Ok(approval::Question::AsRequest(question)) => Route::Ask(Box::new(Asking {
-                    call,
-                    question,
-                    args: admission.args,
-                })),
-                Err(failure) => return self.fail(link, call, failure, audit.started),
-            },
-        };
-        audit.write(Ok(Conclusion {
-            verdict,
-            decisions: std::slice::from_ref(&admission.decision),
-            unmet: &[],
-            fix_applied,
-        }));
-        route
+        }
     }
 
     /// `fixed` is what the call runs with, if not what was sent.
@@ -225,6 +222,7 @@ impl Proxy {
             request: call.request,
             fixed,
             cut_at: None,
+            yes: call.yes,
         };
         if let Some(cancelled) = link.note_forwarded(&call.id, forwarded) {
             link.close(&call.id);
@@ -235,55 +233,28 @@ impl Proxy {
     }
 
     /// Routes a call that could not be decided.
-    fn fail(&self, link: &Link, call: Undecided, failure: Failure, started: Instant) -> Route {
+    fn fail(&self, attempt: &Attempt, call: Undecided, failure: Failure) -> Route {
         let failure = match failure {
-            Failure::NO_HISTORY => Failure::InvalidRequest(NO_CONVERSATION),
+            Failure::NO_HISTORY => refusal::NO_CONVERSATION,
             other => other,
         };
-        let refusal = self.undecidable(&call.id, Some(&call.request.tool), failure, started);
-        if self.enforcer.settings.observe {
-            return self.forward(link, call, None, None);
+        // A call that was given up on has its line already.
+        if attempt.link.awaits(&call.id) {
+            self.audit(attempt, &call, Err(failure));
         }
-        Route::Answer(refusal)
-    }
-
-    /// Writes the audit line of a call that could not be decided, and gives its refusal.
-    pub(super) fn undecidable(
-        &self,
-        id: &Json,
-        tool: Option<&Text>,
-        failure: Failure,
-        started: Instant,
-    ) -> Reply {
-        let audit = Audit {
-            enforcement: Default::default(),
-            started,
-            request_id: Some(id),
-            tool: "proxy",
-            target_tool: tool.map(Text::as_str),
-            policy: &self.policy.get(),
-        };
-        audit.write(Err(failure));
-        // Its era may be unknown, and older clients ignore the extra key.
-        refusal(id, failure.payload().to_text(), failure.payload(), true)
+        if self.enforcer.settings.observe {
+            return self.forward(attempt.link, call, None, None);
+        }
+        Route::Answer(refusal::undecided(&call.id, &call.message, failure))
     }
 }
 
-fn can_ask(link: &Link, message: &Json) -> bool {
-    if frame::is_modern(message) {
-        approval::can_ask(frame::meta(message, CAPABILITIES_KEY))
-    } else {
-        link.can_ask()
+/// Frees the id of a call that the proxy answers. One that was cancelled meanwhile gets no answer.
+fn close_if_answered(link: &Link, id: &Json, route: Route) -> Route {
+    if matches!(route, Route::Answer(_))
+        && !link.close(id).as_ref().is_some_and(Pending::is_awaited)
+    {
+        return Route::Drop;
     }
-}
-
-/// A refusal is a tool's error and not the protocol's, so that the model gets to read `text`.
-fn refusal(id: &Json, text: String, decision: Json, is_modern: bool) -> Reply {
-    let result = object! {
-        "resultType" => is_modern.then_some("complete"),
-        "content" => Json::list([frame::text_block(text)]),
-        "isError" => true,
-        "_meta" => object! { "assay/decision" => decision },
-    };
-    Reply::result(id, result)
+    route
 }

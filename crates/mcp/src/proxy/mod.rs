@@ -5,14 +5,24 @@
 //! enforcer's job.
 
 mod ambiguity;
+mod answers;
 mod approval;
+mod approver;
+mod audit;
 mod calls;
+mod capabilities;
+mod catalog;
 mod conversation;
+mod elicitation;
+mod handover;
 mod http;
 mod link;
+mod notes;
 mod outcomes;
 mod parked;
 mod pending;
+mod pins;
+mod refusal;
 mod route;
 mod stdio;
 mod tools;
@@ -29,40 +39,52 @@ use assay_runtime::{Failure, enforcer::Enforcer, policy_files::LivePolicy};
 pub use conversation::ConversationSource;
 use link::Link;
 use pending::Pending;
+pub use pins::Pins;
 use route::Route;
+use tokio::sync::watch;
 
 use crate::{
     client::Endpoint,
     frame::{self, INVALID_REQUEST, Reply, Unreadable},
 };
 
-const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(200);
+const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Stands between MCP clients and one server, and holds every `tools/call` to the policy.
 pub struct Proxy {
     policy: LivePolicy,
     enforcer: Arc<Enforcer>,
-    conversation_source: ConversationSource,
-    approval_timeout: Duration,
-    tools: tools::Catalog,
+    options: Options,
+    known_tools: tools::KnownTools,
     parked: parked::Parked,
+    /// Signals each reload that changes which tools are visible.
+    tools_changed: watch::Sender<()>,
+}
+
+/// What a proxy does beyond enforcing the policy.
+pub struct Options {
+    pub conversation_source: ConversationSource,
+    /// How long a person has to answer, and how long a no then stands.
+    pub approval_timeout: Duration,
+    /// The shell command that asks a person, in place of the client.
+    pub approve_with: Option<String>,
+    pub pins: Option<Pins>,
+    /// Resources and prompts are shut out.
+    pub tools_only: bool,
+    /// Other proxies may share its store and serve the same clients.
+    pub may_have_replicas: bool,
 }
 
 impl Proxy {
-    /// `approval_timeout` is how long a person has to answer.
-    pub fn new(
-        policy: LivePolicy,
-        enforcer: Enforcer,
-        conversation_source: ConversationSource,
-        approval_timeout: Duration,
-    ) -> Proxy {
+    /// A proxy that has yet to be run.
+    pub fn new(policy: LivePolicy, enforcer: Enforcer, options: Options) -> Proxy {
         Proxy {
             policy,
             enforcer: Arc::new(enforcer),
-            conversation_source,
-            approval_timeout,
-            tools: tools::Catalog::default(),
+            options,
+            known_tools: tools::KnownTools::default(),
             parked: parked::Parked::default(),
+            tools_changed: watch::Sender::new(()),
         }
     }
 
@@ -70,7 +92,7 @@ impl Proxy {
     /// it ended first.
     pub fn run(self, upstream: &Endpoint, address: Option<SocketAddr>) -> io::Result<u8> {
         self.enforcer.start_upkeep()?;
-        match (upstream, address, &self.conversation_source) {
+        match (upstream, address, &self.options.conversation_source) {
             (Endpoint::Url { url, token }, Some(address), _) => {
                 http::serve(self, address, url, token.as_deref())?;
                 Ok(0)
@@ -108,23 +130,29 @@ impl Proxy {
         let Some(id) = message.given("id") else {
             return self.route_notification(link, method, params);
         };
-        if !link.open(id, Pending::of_request(method, params)) {
+        if self.shuts_out(method) {
+            return Route::Answer(capabilities::not_offered(id, message));
+        }
+        if !link.open(id, Pending::of_request(method, params, &link.catalog)) {
             let cause = "a request with this id is already in flight";
             return Route::Answer(Reply::error(None, INVALID_REQUEST, cause));
         }
         if method == "tools/call" {
-            let conversation = self.conversation_source.name(message, from_transport);
+            let conversation = self
+                .options
+                .conversation_source
+                .name(message, from_transport);
             return self.route_call(link, id, message, conversation, started);
         }
         if method == "initialize" {
-            link.set_can_ask(approval::can_ask(params.get("capabilities")));
+            link.set_can_ask(elicitation::can_ask(params.get("capabilities")));
         }
         Route::Forward(None)
     }
 
     fn route_notification(&self, link: &Link, method: &str, params: &Json) -> Route {
         // Some servers would run it, and it has no answer to learn the outcome from.
-        if method == "tools/call" {
+        if method == "tools/call" || self.shuts_out(method) {
             return Route::Drop;
         }
         if method == "notifications/cancelled"
@@ -141,21 +169,31 @@ impl Proxy {
             && unreadable.envelope.is_tool_call()
             && let Some(id) = unreadable.envelope.id()
         {
-            return self.undecidable(id, None, failure, started);
+            self.audit_unread(id, None, failure, started);
+            return refusal::undecided(id, &Json::Null, failure);
         }
         unreadable.reply()
     }
 
-    /// Ends parked calls as they expire, and does the transport's own `chore`, for as long as the
-    /// process runs.
-    fn spawn_maintenance(self: &Arc<Self>, chore: impl Fn() + Send + 'static) -> io::Result<()> {
+    /// Ends parked calls as they expire, looks out for reloads, and does the transport's own
+    /// `chore`, for as long as the process runs.
+    fn spawn_maintenance(
+        self: &Arc<Self>,
+        mut chore: impl FnMut() + Send + 'static,
+    ) -> io::Result<()> {
         let proxy = self.clone();
+        let mut old_policy = self.policy.get();
         assay_runtime::threads::spawn(move || {
             loop {
                 std::thread::sleep(MAINTENANCE_INTERVAL);
-                for call in proxy.parked.take_expired() {
-                    proxy.finish(call, Outcome::Unknown);
+                proxy.end_parked(Instant::now());
+                let policy = proxy.policy.get();
+                if !Arc::ptr_eq(&policy, &old_policy)
+                    && proxy.changes_visible_tools(&old_policy, &policy)
+                {
+                    proxy.tools_changed.send_replace(());
                 }
+                old_policy = policy;
                 chore();
             }
         })
@@ -168,9 +206,7 @@ impl Proxy {
                 self.end_request(link.close(&id), Outcome::Unknown);
             }
         }
-        for call in self.parked.take_all() {
-            self.finish(call, Outcome::Unknown);
-        }
+        self.end_parked(Instant::now() + parked::LONGEST_SILENCE);
         let deadline = Instant::now() + self.enforcer.settings.timeout;
         self.enforcer.retry_backlog(deadline);
     }
@@ -181,7 +217,7 @@ impl Proxy {
     /// Takes each line as the server's and then as the client's, and gives those that would go on
     /// to the server.
     pub fn forwarded(&self, mut input: &[u8]) -> Vec<Vec<u8>> {
-        let link = Link::named("");
+        let link = Link::new("", Arc::default(), Vec::new());
         let mut line = Vec::new();
         let mut forwarded = Vec::new();
         while let Ok(frame::Line::Whole | frame::Line::TooLong(_)) =
