@@ -1,8 +1,11 @@
 //! The proxy between our own stdio and a child's: how it starts, and how it ends.
 
 mod inlet;
+mod listing;
+mod questions;
 mod relay;
 mod waiting;
+mod watch;
 
 use std::{
     ffi::OsString,
@@ -42,19 +45,18 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         };
         std::thread::Builder::new().spawn(move || pass_on_errors(errors))?;
         let relay = Arc::new(Relay::new(proxy, Inlet::open(input)?)?);
-        let client_closed = spawn_part(&relay, Relay::read_client)?;
+        relay.start_reader()?;
         let server_closed = spawn_part(&relay, |relay| relay.read_server(output))?;
-        let waiting_failed = spawn_part(&relay, Relay::serve_waiting_calls)?;
-        let maintained = relay.clone();
-        relay.proxy.spawn_maintenance(move || {
-            maintained.refuse_unanswered(maintained.proxy.approval_timeout);
-        })?;
+        let waiting_failed = spawn_part(&relay, |relay| relay.serve_waiting_calls())?;
+        let watching_failed = spawn_part(&relay, Relay::watch_decisions)?;
+        spawn_maintenance(&relay)?;
 
         let has_server_died = tokio::select! {
-            () = drained(&relay, &client_closed) => false,
+            () = drained(&relay) => false,
             () = stop_signal => false,
             () = hangup => false,
             () = waiting_failed.notified() => false,
+            () = watching_failed.notified() => false,
             () = server_closed.notified() => true,
             () = exited(&mut server.child) => true,
         };
@@ -73,7 +75,7 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
 /// notified, so that the proxy winds down and does not hang.
 fn spawn_part(
     relay: &Arc<Relay>,
-    part: impl FnOnce(&Relay) -> io::Result<()> + Send + 'static,
+    part: impl FnOnce(&Arc<Relay>) -> io::Result<()> + Send + 'static,
 ) -> io::Result<Arc<Notify>> {
     let ended = Arc::new(Notify::new());
     let notifier = ended.clone();
@@ -85,13 +87,23 @@ fn spawn_part(
     Ok(ended)
 }
 
+fn spawn_maintenance(relay: &Arc<Relay>) -> io::Result<()> {
+    let maintained = relay.clone();
+    let mut tools_changed = relay.proxy.tools_changed.subscribe();
+    relay.proxy.spawn_maintenance(move || {
+        // If the client has gone, the threads that serve it notice.
+        let _ = maintained.attend_to_held_calls();
+        if tools_changed.borrow_and_update().has_changed() {
+            let _ = maintained.announce_changed_tools();
+        }
+    })
+}
+
 /// Ends once the client has closed, and has had its answers or waited long enough.
-async fn drained(relay: &Relay, client_closed: &Notify) {
-    client_closed.notified().await;
+async fn drained(relay: &Relay) {
+    relay.client_closed.notified().await;
     let deadline = Instant::now() + DRAIN_TIME;
     while Instant::now() < deadline {
-        // Nobody is left to answer a question.
-        relay.refuse_unanswered(Duration::ZERO);
         if relay.is_idle() {
             return;
         }
