@@ -9,8 +9,10 @@ use std::{
 };
 
 use hyper::{
-    HeaderMap, Request, Uri,
-    header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN, WWW_AUTHENTICATE},
+    HeaderMap, Method, Request, Uri,
+    header::{
+        ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, HOST, HeaderValue, ORIGIN, WWW_AUTHENTICATE,
+    },
     http::uri::Authority,
 };
 use subtle::ConstantTimeEq;
@@ -64,12 +66,22 @@ impl Gate {
         }
         if let Some(token) = &self.token
             && request.uri().path() != HEALTH_PATH
+            && !is_preflight(request)
             && !has_bearer_token(headers, token)
         {
             return Some(unauthorized());
         }
         None
     }
+}
+
+/// Whether a browser asks if it may send a request to the MCP endpoint. It never sends a token then.
+pub(crate) fn is_preflight<B>(request: &Request<B>) -> bool {
+    request.method() == Method::OPTIONS
+        && request.uri().path().trim_end_matches('/') == "/mcp"
+        && request
+            .headers()
+            .contains_key(ACCESS_CONTROL_REQUEST_METHOD)
 }
 
 fn is_local(authority: &Authority) -> bool {

@@ -1,12 +1,12 @@
-//! The headers that mirror parts of a request's body.
+//! The headers of MCP, and which of a message's headers pass through a proxy.
 //!
-//! A gateway may act on the headers while the policy judges the body, so the two must say the same.
+//! Some mirror parts of the body. A gateway may act on those while the policy judges the body, so the two must say the same.
 
 use assay_engine::json::{Json, Number, Text};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::{
     HeaderMap,
-    header::{HeaderName, HeaderValue},
+    header::{CONNECTION, HeaderName, HeaderValue},
 };
 
 use crate::frame::{self, HEADER_MISMATCH, Reply, VERSION_KEY};
@@ -25,6 +25,52 @@ const ARGUMENT_PREFIX: &str = "mcp-param-";
 // Text that a header cannot hold stands in Base64 between these.
 const BASE64_START: &str = "=?base64?";
 const BASE64_END: &str = "?=";
+
+/// These speak of one connection, or of a body that may change.
+const HOP_HEADERS: [&str; 11] = [
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// Drops the headers that are not for the other end.
+pub(crate) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    let mut named = Vec::new();
+    for value in headers.get_all(CONNECTION) {
+        for name in value.to_str().unwrap_or_default().split(',') {
+            named.push(name.trim().to_lowercase());
+        }
+    }
+    for name in named {
+        // These were checked against the body, and the server must see what was checked.
+        if !name.starts_with("mcp-") {
+            headers.remove(name);
+        }
+    }
+    for name in HOP_HEADERS {
+        headers.remove(name);
+    }
+    headers
+}
+
+/// The headers of a call, without those that are about that call alone.
+pub(crate) fn for_another_request(of_call: &HeaderMap) -> HeaderMap {
+    let mut headers = end_to_end(of_call.clone());
+    for name in of_call.keys() {
+        if name == NAME || name == METHOD || name.as_str().starts_with(ARGUMENT_PREFIX) {
+            headers.remove(name);
+        }
+    }
+    headers
+}
 
 /// The version that the headers name. It is empty if the header is not text.
 pub(crate) fn version(headers: &HeaderMap) -> Option<&str> {
@@ -85,7 +131,7 @@ pub(crate) struct Mirrored(Vec<MirroredArgument>);
 
 struct MirroredArgument {
     header: HeaderName,
-    /// The keys that lead to the argument. It is empty if the header mirrors none.
+    /// The keys that lead to the argument.
     path: Vec<Text>,
 }
 
@@ -110,16 +156,16 @@ impl Mirrored {
     }
 
     /// Guesses from a call, for a tool whose schema has not been seen. A header for which no
-    /// argument is found fails the check.
+    /// argument is found is not ours to judge, and passes.
     pub(crate) fn guess(headers: &HeaderMap, message: &Json) -> Mirrored {
         let args = arguments(message).unwrap_or(&Json::Null);
         let mut guessed = Vec::new();
         for (header, value) in headers {
-            if let Some(name) = header.as_str().strip_prefix(ARGUMENT_PREFIX) {
-                guessed.push(MirroredArgument {
-                    header: header.clone(),
-                    path: guess_path(args, name, value).unwrap_or_default(),
-                });
+            if let Some(name) = header.as_str().strip_prefix(ARGUMENT_PREFIX)
+                && let Some(path) = guess_path(args, name, value)
+            {
+                let header = header.clone();
+                guessed.push(MirroredArgument { header, path });
             }
         }
         Mirrored(guessed)
@@ -154,9 +200,6 @@ impl Mirrored {
 
 impl MirroredArgument {
     fn value_in<'a>(&self, message: &'a Json) -> Option<&'a Json> {
-        if self.path.is_empty() {
-            return None;
-        }
         let mut value = arguments(message)?;
         for key in &self.path {
             value = value.given(key)?;

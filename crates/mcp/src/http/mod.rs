@@ -9,6 +9,6 @@ pub(crate) mod sse;
 pub(crate) mod upstream;
 
 pub(crate) use body::{read_message, unless_large};
-pub(crate) use gate::TOKEN_VARIABLE;
+pub(crate) use gate::{TOKEN_VARIABLE, is_preflight};
 pub(crate) use listener::serve;
 pub(crate) use response::{Response, json, plain, post_only, respond, whole};

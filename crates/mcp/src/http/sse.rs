@@ -70,6 +70,12 @@ impl Event {
         parts.join(&b'\n')
     }
 
+    /// Whether it tells a client of the transport of 2024-11-05 where to post.
+    pub(crate) fn names_endpoint(&self) -> bool {
+        let mut kinds = self.lines().filter_map(|line| line.strip_prefix(b"event:"));
+        kinds.any(|kind| kind.trim_ascii() == b"endpoint")
+    }
+
     /// Whether a client could resume the stream from here.
     pub(crate) fn has_id(&self) -> bool {
         self.lines().any(|line| line.starts_with(b"id:"))

@@ -1,9 +1,14 @@
 //! The proxy over Streamable HTTP: from a client's request to the route that it takes.
 
+mod clients;
+mod cors;
+mod exchange;
 mod holding;
+mod oauth;
 mod relay;
 mod responder;
 mod sessions;
+mod streams;
 
 use std::{
     io,
@@ -12,21 +17,32 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::json::{Json, Text};
+use assay_engine::json::Json;
 use bytes::Bytes;
+use cors::Cors;
+use exchange::Exchange;
 use foldhash::HashMap;
 use hyper::{
-    HeaderMap, Method, Request,
+    HeaderMap, Method, Request, StatusCode,
     body::Incoming,
-    header::{AUTHORIZATION, CONTENT_ENCODING},
+    header::{AUTHORIZATION, CONTENT_ENCODING, ORIGIN},
 };
+use oauth::Discovery;
 use parking_lot::Mutex;
-use relay::Exchange;
 use responder::Responder;
 use sessions::Sessions;
-use tokio::{sync::oneshot, task::block_in_place};
+use tokio::{
+    sync::oneshot,
+    task::{block_in_place, spawn_blocking},
+    time::timeout,
+};
 
-use super::{ConversationSource, Proxy, approval, link::Link, route::Route};
+use super::{
+    ConversationSource, Proxy,
+    elicitation::{self, Answer},
+    link::Link,
+    route::Route,
+};
 use crate::{
     frame::{self, Reply, Unreadable},
     http::{
@@ -39,6 +55,10 @@ use crate::{
 
 /// How long running calls get to finish when the proxy is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long the server gets for a request that the proxy makes on the side.
+const SIDE_REQUEST_TIME: Duration = Duration::from_secs(5);
+/// A decision on a message of this size may be stuck past its deadline.
+const LARGE_BYTES: usize = 64 * 1024;
 
 struct Gateway {
     proxy: Arc<Proxy>,
@@ -46,8 +66,10 @@ struct Gateway {
     /// The client's `Authorization` is ours, and not the server's to see.
     has_token: bool,
     sessions: Sessions,
-    /// By the id of the question that awaits its answer.
-    questions: Mutex<HashMap<Text, oneshot::Sender<Json>>>,
+    /// By the name of the question that awaits its answer.
+    questions: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
+    cors: Cors,
+    discovery: Discovery,
 }
 
 /// A message that a client has posted.
@@ -71,6 +93,8 @@ pub(super) fn serve(
         has_token: std::env::var_os(TOKEN_VARIABLE).is_some(),
         sessions: Sessions::default(),
         questions: Mutex::default(),
+        cors: Cors::default(),
+        discovery: Discovery::default(),
     });
     let maintained = gateway.clone();
     gateway
@@ -81,6 +105,19 @@ pub(super) fn serve(
     lifecycle::on_all_cores(http::serve(address, GRACE, respond))?;
     gateway.proxy.shut_down(&gateway.sessions.take_all());
     Ok(())
+}
+
+/// Whether a status says that the server ran nothing, and that the client must first sign in or
+/// start a new session.
+fn turns_client_away(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 401 | 403 | 404)
+}
+
+fn internal_error() -> Reply {
+    Reply {
+        status: 500,
+        ..Reply::error(None, frame::INTERNAL_ERROR, "Internal error")
+    }
 }
 
 /// The header's value, if it is given once.
@@ -120,18 +157,36 @@ fn check_headers(
 
 impl Gateway {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response {
-        if request.uri().path().trim_end_matches('/') != "/mcp" {
-            return http::plain(404, "not found; the endpoint is /mcp");
+        let path = request.uri().path().trim_end_matches('/');
+        if path != "/mcp" {
+            let metadata = self
+                .discovery
+                .metadata(&self.upstream, path, request.headers())
+                .await;
+            return metadata.unwrap_or_else(|| http::plain(404, "not found; the endpoint is /mcp"));
         }
-        // In a task of its own, a call is finished even if its client goes away.
+        let page = request.headers().get(ORIGIN).cloned();
+        let address = oauth::Address::of(request.headers());
+        let mut response = if http::is_preflight(&request) {
+            cors::preflight(&self.upstream, request.headers()).await
+        } else {
+            self.clone().respond_in_own_task(request).await
+        };
+        self.discovery
+            .rewrite_challenges(response.headers_mut(), &address);
+        if let Some(page) = page {
+            self.cors.apply(&self.upstream, page, &mut response).await;
+        }
+        response
+    }
+
+    /// In a task of its own, a call is finished even if its client goes away.
+    async fn respond_in_own_task(self: Arc<Self>, request: Request<Incoming>) -> Response {
         let (responder, response) = Responder::new();
         tokio::spawn(async move { self.handle(request, responder).await });
-        response.await.unwrap_or_else(|_| {
-            http::json(Reply {
-                status: 500,
-                ..Reply::error(None, frame::INTERNAL_ERROR, "Internal error")
-            })
-        })
+        response
+            .await
+            .unwrap_or_else(|_| http::json(internal_error()))
     }
 
     async fn handle(&self, request: Request<Incoming>, mut responder: Responder) {
@@ -140,9 +195,8 @@ impl Gateway {
             head.headers.remove(AUTHORIZATION);
         }
         if head.method != Method::POST {
-            let session = single_header(&head.headers, headers::SESSION);
             let exchange = Exchange {
-                link: self.sessions.link(session),
+                link: self.link(&head.headers, &Json::Null),
                 method: head.method,
                 headers: head.headers,
                 body: Bytes::new(),
@@ -167,16 +221,20 @@ impl Gateway {
     }
 
     async fn handle_message(&self, mut posted: Posted, mut responder: Responder) {
+        let link = self.link(
+            &posted.headers,
+            posted.message.as_ref().unwrap_or(&Json::Null),
+        );
         let listed_tool;
         let guess;
         let mut mirrored = None;
         if let Ok(message) = &posted.message {
-            if let Some(id) = approval::question_answered_by(message) {
-                self.deliver_answer(id, message);
+            if let Some(name) = elicitation::question_answered_by(message) {
+                self.deliver_answer(name, Answer::in_response(message));
                 return responder.whole(http::plain(202, ""));
             }
             if let Some(name) = called_tool(message) {
-                listed_tool = self.proxy.tools.get(name);
+                listed_tool = link.catalog.get(name);
                 if let Some(tool) = &listed_tool {
                     mirrored = Some(&tool.mirrored);
                 } else {
@@ -189,8 +247,10 @@ impl Gateway {
             }
         }
 
-        let (link, route) = self.route(&posted);
-        let route = self.hold(&link, route, &mut responder).await;
+        let route = self.route(&link, &posted).await;
+        let route = self
+            .hold(&link, &posted.headers, route, &mut responder)
+            .await;
         match (route, posted.message) {
             (Route::Forward(rewritten), Ok(message)) => {
                 if let Some(rewritten) = rewritten {
@@ -213,21 +273,64 @@ impl Gateway {
         }
     }
 
-    fn route(&self, posted: &Posted) -> (Arc<Link>, Route) {
-        let session = match &posted.message {
-            Ok(message) if frame::is_modern(message) => None,
-            _ => single_header(&posted.headers, headers::SESSION),
+    /// The link for a request with these headers. A modern `message` belongs to no session.
+    fn link(&self, headers: &HeaderMap, message: &Json) -> Arc<Link> {
+        match single_header(headers, headers::SESSION) {
+            Some(session) if !frame::is_modern(message) => self.sessions.link(session),
+            _ => self
+                .sessions
+                .lone_link(headers, self.conversation_header(headers)),
+        }
+    }
+
+    fn conversation_header<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {
+        match &self.proxy.options.conversation_source {
+            ConversationSource::Header(name) => single_header(headers, name),
+            _ => None,
+        }
+    }
+
+    async fn route(&self, link: &Arc<Link>, posted: &Posted) -> Route {
+        let conversation = match &self.proxy.options.conversation_source {
+            ConversationSource::Header(_) => self.conversation_header(&posted.headers),
+            _ => Some(link.name.as_str()),
         };
-        let link = self.sessions.link(session);
-        let conversation = match &self.proxy.conversation_source {
-            ConversationSource::Header(name) => single_header(&posted.headers, name),
-            _ => session,
-        };
-        let route = block_in_place(|| {
-            self.proxy
-                .route(&link, &posted.message, conversation, posted.arrived_at)
+        match &posted.message {
+            Ok(call) if posted.body.len() >= LARGE_BYTES && called_tool(call).is_some() => {
+                self.route_within_deadline(link, call, conversation, posted.arrived_at)
+                    .await
+            }
+            message => block_in_place(|| {
+                self.proxy
+                    .route(link, message, conversation, posted.arrived_at)
+            }),
+        }
+    }
+
+    /// A pattern over one long text cannot be stopped, so a large call is decided in another thread.
+    async fn route_within_deadline(
+        &self,
+        link: &Arc<Link>,
+        call: &Json,
+        conversation: Option<&str>,
+        started: Instant,
+    ) -> Route {
+        /// A decision that polls its meter ends by itself within this long after its deadline.
+        const MARGIN: Duration = Duration::from_millis(50);
+        let mut routing = spawn_blocking({
+            let (proxy, link, call) = (self.proxy.clone(), link.clone(), call.clone());
+            let conversation = conversation.map(str::to_owned);
+            move || proxy.route(&link, &Ok(call), conversation.as_deref(), started)
         });
-        (link, route)
+        let routed =
+            match timeout(self.proxy.enforcer.settings.timeout + MARGIN, &mut routing).await {
+                Ok(routed) => routed,
+                Err(_) => match self.proxy.give_up_on(link, call, started) {
+                    Some(refusal) => return Route::Answer(refusal),
+                    None => routing.await,
+                },
+            };
+        routed.unwrap_or_else(|_panicked| Route::Answer(internal_error()))
     }
 
     fn end_idle_sessions(&self) {

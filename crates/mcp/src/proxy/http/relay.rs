@@ -1,96 +1,47 @@
 //! Passing a request to the server, and its answer back as it comes.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use assay_engine::{Outcome, json::Json};
-use assay_runtime::log;
-use bytes::Bytes;
+use assay_engine::{Outcome, json::Json, object};
+use assay_runtime::log::{self, Reminder};
 use http_body_util::{BodyExt, Limited};
 use hyper::{
-    HeaderMap, Method, StatusCode,
+    Method, StatusCode,
     body::Incoming,
-    header::{CONNECTION, CONTENT_ENCODING},
+    header::{CONTENT_ENCODING, WWW_AUTHENTICATE},
     http::response::Parts,
 };
 use tokio::task::block_in_place;
 
-use super::{Gateway, responder::Responder, single_header};
+use super::{
+    Gateway,
+    cors::FromServer,
+    exchange::{CONNECTION_LOST, Ended, Exchange},
+    responder::Responder,
+    single_header, turns_client_away,
+};
 use crate::{
     client::root_cause,
-    frame::{self, Reply},
+    frame::{self, INTERNAL_ERROR, Reply},
     http::{
         self, Response, headers, sse,
         upstream::{MAX_ANSWER_BYTES, is_event_stream},
     },
     proxy::{
+        answers::Inspection,
         link::Link,
-        outcomes::Inspection,
         parked::{LONGEST_SILENCE, WIND_DOWN},
+        pending::Pending,
     },
 };
 
-/// These speak of one connection, or of a body that may change.
-const HOP_HEADERS: [&str; 11] = [
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
+/// A client could follow these to the server itself, and so go round the proxy.
+const LEADING_AWAY: [&str; 4] = ["alt-svc", "content-location", "location", "refresh"];
 
-/// A request on its way to the server.
-pub(super) struct Exchange {
-    pub(super) method: Method,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Bytes,
-    pub(super) link: Arc<Link>,
-    /// Null where the request has no body.
-    pub(super) message: Json,
-}
-
-/// How the server's response ended.
-enum Ended {
-    /// The client has all that it is owed.
-    Delivered,
-    /// An event stream is over, and the client can resume it if it lacks the answer.
-    Resumable,
-    /// No more will come. A request that still lacks its answer ends so.
-    Lost {
-        outcome: Outcome,
-        cause: &'static str,
-    },
-}
-
-const CONNECTION_LOST: Ended = Ended::Lost {
-    outcome: Outcome::Unknown,
-    cause: "the connection to the server ended before its answer",
-};
-
-impl Exchange {
-    /// The id of the message, if it is a JSON-RPC request.
-    fn request_id(&self) -> Option<&Json> {
-        self.message.get("method")?;
-        self.message.given("id")
-    }
-
-    fn asks_for(&self, method: &str) -> bool {
-        self.message.str("method") == Some(method)
-    }
-
-    /// In the modern era a client cancels by going away. Before, a call went on without it.
-    fn outlives_client(&self) -> bool {
-        self.asks_for("tools/call") && !frame::is_modern(&self.message)
-    }
-}
+static CORRECT_UPSTREAM: Reminder = Reminder::new(
+    "the server answers with a redirect that leaves its origin or does not end, which is not \
+     followed; give `--upstream` the URL that it leads to",
+);
 
 impl Gateway {
     pub(super) async fn relay(&self, mut exchange: Exchange, mut responder: Responder) {
@@ -150,7 +101,7 @@ impl Gateway {
     async fn pass(&self, exchange: &mut Exchange, responder: &mut Responder) -> Ended {
         let sending = self.upstream.send(
             exchange.method.clone(),
-            end_to_end(std::mem::take(&mut exchange.headers)),
+            headers::end_to_end(std::mem::take(&mut exchange.headers)),
             std::mem::take(&mut exchange.body),
         );
         let response = tokio::select! {
@@ -173,27 +124,61 @@ impl Gateway {
                 return ended;
             }
         };
-        head.headers = end_to_end(head.headers);
-        if exchange.asks_for("initialize")
-            && let Some(session) = single_header(&head.headers, headers::SESSION)
-        {
-            let link = self.sessions.link(Some(session));
-            link.set_can_ask(exchange.link.can_ask());
+        if head.status.is_redirection() {
+            return redirected(head.status);
         }
-        if is_event_stream(&head.headers) && !head.headers.contains_key(CONTENT_ENCODING) {
+        head.headers = headers::end_to_end(head.headers);
+        for name in LEADING_AWAY {
+            head.headers.remove(name);
+        }
+        head.extensions.insert(FromServer);
+        self.note_head(exchange, &head);
+
+        let is_stream =
+            is_event_stream(&head.headers) && !head.headers.contains_key(CONTENT_ENCODING);
+        if is_stream && head.status.is_success() {
             responder.stream(Some(head));
             return self.pass_events(exchange, body, responder).await;
         }
-        // Some servers send this endless answer as plain lines, and it holds nothing to judge.
+        // Some servers send this endless answer as plain lines.
         if exchange.asks_for("subscriptions/listen") && head.status.is_success() {
             responder.stream(Some(head));
-            pass_unread(body, responder).await;
-            if let Some(id) = exchange.request_id() {
-                exchange.link.close(id);
-            }
+            self.pass_lines(exchange, body, responder).await;
             return Ended::Delivered;
         }
         self.pass_whole(exchange, head, body, responder).await
+    }
+
+    /// Notes what the head of a response says, whatever its body may hold.
+    fn note_head(&self, exchange: &Exchange, head: &Parts) {
+        let link = &exchange.link;
+        if exchange.asks_for("initialize") && head.status.is_success() {
+            let can_ask = link.can_ask() == Some(true);
+            let session =
+                single_header(&head.headers, headers::SESSION).map(|id| self.sessions.link(id));
+            block_in_place(|| {
+                self.proxy
+                    .note_handshake(session.as_ref().unwrap_or(link), can_ask)
+            });
+        }
+
+        let has_stopped_waiting = matches!(head.status.as_u16(), 408 | 499 | 502 | 504);
+        if !has_stopped_waiting && !turns_client_away(head.status) {
+            return;
+        }
+        let Some(Pending::Call(call)) = exchange.request_id().and_then(|id| link.disregard(id))
+        else {
+            return;
+        };
+        block_in_place(|| {
+            if has_stopped_waiting {
+                return self.proxy.finish(*call, Outcome::Unknown);
+            }
+            if let Some(yes) = &call.yes {
+                self.proxy.keep_yes(yes);
+            }
+            self.proxy.finish(*call, Outcome::Failed);
+        });
     }
 
     async fn pass_whole(
@@ -207,14 +192,16 @@ impl Gateway {
             return CONNECTION_LOST;
         };
         let mut text = collected.to_bytes();
-        let inspection = block_in_place(|| self.proxy.inspect(&exchange.link, &text));
-        let is_message = !matches!(inspection, Inspection::Foreign);
-        if let Inspection::Rewritten(line) = inspection {
-            text = line.into();
+        let mut is_message = true;
+        match block_in_place(|| self.proxy.inspect(&exchange.link, &text)) {
+            Inspection::Unchanged => {}
+            Inspection::Rewritten(line) => text = line.into(),
+            Inspection::Withheld | Inspection::Own(_) => text.clear(),
+            Inspection::Foreign => is_message = false,
         }
 
         // If the text did not answer the request, nothing will.
-        let outcome = if head.status.is_client_error() || head.status.is_redirection() {
+        let outcome = if head.status.is_client_error() {
             Outcome::Failed
         } else {
             Outcome::Unknown
@@ -225,87 +212,48 @@ impl Gateway {
             block_in_place(|| self.end_session(&exchange.link));
         }
 
-        // A question to the person has already opened a stream, whose status cannot change.
-        if !matches!(responder, Responder::Streaming(_)) {
-            responder.whole(Response::from_parts(head, http::whole(text)));
-        } else if let Some(reply) = own_error {
-            responder.reply(reply).await;
-        } else if is_message {
-            responder.send(sse::message(&one_line(&text))).await;
+        let may_hold_unread_tools =
+            exchange.asks_for("tools/list") && head.status.is_success() && !is_message;
+        match (own_error, exchange.request_id()) {
+            (Some(reply), _) if may_hold_unread_tools && self.proxy.enforces_pins() => {
+                responder.reply(reply).await
+            }
+            _ if !responder.is_streaming() => {
+                responder.whole(Response::from_parts(head, http::whole(text)))
+            }
+            // A question to the person has opened a stream, so the status can only be told in words.
+            (Some(_), Some(id)) => responder.reply(status_as_error(id, &head)).await,
+            _ if is_message && !text.is_empty() => {
+                responder.send(sse::message(&frame::one_line(&text))).await
+            }
+            _ => {}
         }
         Ended::Delivered
     }
+}
 
-    async fn pass_events(
-        &self,
-        exchange: &Exchange,
-        mut body: Incoming,
-        responder: &mut Responder,
-    ) -> Ended {
-        let link = &exchange.link;
-        let mut splitter = sse::Splitter::default();
-        let mut is_resumable = false;
-        while splitter.unfinished_bytes() <= MAX_ANSWER_BYTES {
-            let needs_answer = exchange.outlives_client()
-                && exchange.request_id().is_some_and(|id| link.awaits(id));
-            let frame = tokio::select! {
-                frame = body.frame() => frame,
-                () = responder.gone(), if !needs_answer => break,
-            };
-            let Some(Ok(frame)) = frame else { break };
-            for event in splitter.feed(&frame.into_data().unwrap_or_default()) {
-                is_resumable |= event.has_id() && !link.name.is_empty();
-                let text = match block_in_place(|| self.proxy.inspect(link, &event.data())) {
-                    Inspection::Rewritten(line) => event.with_data(&line),
-                    Inspection::Unchanged | Inspection::Foreign => event.0.into(),
-                };
-                responder.send(text).await;
-            }
-        }
-        if is_resumable {
-            Ended::Resumable
-        } else {
-            CONNECTION_LOST
-        }
+/// How a request ends whose redirect was not followed.
+fn redirected(status: StatusCode) -> Ended {
+    CORRECT_UPSTREAM.write();
+    Ended::Lost {
+        // Unlike a 307 or 308, the others are also sent once a request has been carried out.
+        outcome: match status.as_u16() {
+            307 | 308 => Outcome::Failed,
+            _ => Outcome::Unknown,
+        },
+        cause: "the server answered with a redirect that the proxy does not follow",
     }
 }
 
-/// Passes a body on until it ends or the client goes away.
-async fn pass_unread(mut body: Incoming, responder: &mut Responder) {
-    loop {
-        let frame = tokio::select! {
-            frame = body.frame() => frame,
-            () = responder.gone() => return,
-        };
-        let Some(Ok(frame)) = frame else { return };
-        responder.send(frame.into_data().unwrap_or_default()).await;
+fn status_as_error(id: &Json, head: &Parts) -> Reply {
+    let challenge = single_header(&head.headers, WWW_AUTHENTICATE.as_str());
+    let mut message = format!("the server answered with HTTP status {}", head.status);
+    if let Some(challenge) = challenge {
+        message += &format!(" ({challenge})");
     }
-}
-
-/// Drops the headers that are not for the other end.
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    let mut named = Vec::new();
-    for value in headers.get_all(CONNECTION) {
-        for name in value.to_str().unwrap_or_default().split(',') {
-            named.push(name.trim().to_lowercase());
-        }
+    if turns_client_away(head.status) {
+        message += "; the call did not run, so try it again";
     }
-    for name in named {
-        // These were checked against the body, and the server must see what was checked.
-        if !name.starts_with("mcp-") {
-            headers.remove(name);
-        }
-    }
-    for name in HOP_HEADERS {
-        headers.remove(name);
-    }
-    headers
-}
-
-/// In JSON a line break is only ever space.
-fn one_line(json: &[u8]) -> Vec<u8> {
-    let mut line = json.to_vec();
-    line.retain(|byte| !matches!(byte, b'\r' | b'\n'));
-    line.push(b'\n');
-    line
+    let data = object! { "status" => usize::from(head.status.as_u16()), "challenge" => challenge };
+    Reply::error_with(Some(id), INTERNAL_ERROR, &message, Some(data))
 }

@@ -89,6 +89,11 @@ impl Responder {
         }
     }
 
+    /// Whether an event stream is open, so that the status can no longer change.
+    pub(super) fn is_streaming(&self) -> bool {
+        matches!(self, Responder::Streaming(_))
+    }
+
     pub(super) fn is_gone(&self) -> bool {
         match self {
             Responder::Unanswered(sender) => sender.is_closed(),
