@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,10 @@ def redis_command(url, *words):
     return json.loads(subprocess.check_output(["redis-cli", "--json", "-u", url, *map(str, words)]))
 
 
+def text_of(result):
+    return "\n".join(block["text"] for block in result["content"])
+
+
 def refusal(result):
     """The decision in a tool's result, if the proxy refused the call."""
     return result.get("_meta", {}).get("assay/decision")
@@ -77,6 +82,11 @@ def until(condition, patience=PATIENCE):
     return value
 
 
+def has_ended(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return not state or state.startswith("Z")
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -87,13 +97,12 @@ def is_open(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def rpc(id, method, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
 def tool_call(id, name, arguments, **params):
-    return {
-        "jsonrpc": "2.0",
-        "id": id,
-        "method": "tools/call",
-        "params": {"name": name, "arguments": arguments, **params},
-    }
+    return rpc(id, "tools/call", name=name, arguments=arguments, **params)
 
 
 class Process:
@@ -150,6 +159,12 @@ class Stdio(Process):
     def runs(self, name, arguments=None, **params):
         return refusal(self.call(name, arguments, **params)) is None
 
+    def tool_names(self):
+        return [tool["name"] for tool in self.request("tools/list")["tools"]]
+
+    def have_server_say(self, method, **params):
+        self.send({"jsonrpc": "2.0", "method": "say", "params": {"method": method, "params": params}})
+
 
 class Http(Process):
     def __init__(self, command, port, **options):
@@ -187,6 +202,42 @@ class Http(Process):
         return self.result(self.send_call(*call, **params))
 
     runs = Stdio.runs
+
+
+class Mock:
+    """An HTTP server inside the test. `answer(request)` gives the status, the headers and the body."""
+
+    def __init__(self, answer):
+        requests = self.requests = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def respond(self):
+                self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                self.message = json.loads(self.body or "{}")
+                requests.append(self)
+                status, headers, body = answer(self)
+                self.send_response(status)
+                for name, value in ({"Content-Type": "application/json"} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+            do_GET = do_POST = do_OPTIONS = respond
+
+            def reply(self, result):
+                return {"jsonrpc": "2.0", "id": self.message.get("id"), "result": result}
+
+            def log_message(self, *arguments):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.origin = f"http://127.0.0.1:{self.server.server_port}"
+        self.url = f"{self.origin}/mcp"
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+
+    def stop(self):
+        self.server.shutdown()
+        self.server.server_close()
 
 
 class Lab:
@@ -238,6 +289,21 @@ class Lab:
 
     def upstream(self):
         return self.listen([*SCRIPTED, self.arrivals])
+
+    def mock(self, answer):
+        self.started.append(Mock(answer))
+        return self.started[-1]
+
+    def list_tools(self, *tools):
+        """Has the scripted server list these from now on."""
+        return self.write("tools.json", json.dumps({"tools": tools}))
+
+    def node(self, script):
+        """The command that runs a script of `tests/node`, from a place where it finds its packages."""
+        need(shutil.which("node") and (NODE_MODULES / "zod").exists(), "Node")
+        if not (link := self.folder / "node_modules").exists():
+            link.symlink_to(NODE_MODULES)
+        return ["node", self.write(script, (ROOT / "tests/node" / script).read_bytes())]
 
     def http_proxy(self, policy, upstream, *flags, **options):
         return self.listen([ASSAY, "proxy", *self.policy(policy), "--upstream", upstream.url, *flags], **options)

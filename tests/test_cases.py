@@ -1,7 +1,9 @@
 """Expressions and load errors, and the shared cases through Python."""
 
 import json
+import math
 import os
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -43,6 +45,11 @@ HOLDING = [
     "timestamp('2026-01-02T00:00:00+01:00') - timestamp('2026-01-01T00:00:00Z') == duration('23h')",
     "now > timestamp('2020-01-01T00:00:00Z') && tool.matches('^t$') && size('é') == 1 && 'ab'.endsWith('b')",
     "args.n != null && !has(args.x) && 'n' in args && (true || args.x) && (false ? args.x : true)",
+    r"!'аdmin'.matches(r'^\w+$') && !'٣'.matches(r'\d') && !'\u00a0'.matches(r'\s') && 'é'.matches(r'^\W$')",
+    r"'éa'.matches(r'\ba') && !'é'.matches(r'[\w-]') && 'é'.matches(r'^[^\d]$') && 'é'.matches(r'^\p{L}$')",
+    r"'\\d'.matches(r'^\\d$') && !'é'.matches('^' + r'\w')",
+    "'a-b-c'.replace('-', '+') == 'a+b+c' && 'a-b-c'.replace('-', '', 1) == 'ab-c'",
+    "'héllo'.indexOf('l') == 2 && 'héllo'.indexOf('l', 3) == 3 && 'a'.indexOf('b') == -1",
 ]
 
 
@@ -96,6 +103,20 @@ def test_load_error(lab, policy, mentions):
     assert done.returncode == 2 and [word for word in mentions if word not in done.stderr] == [], done.stderr
     with pytest.raises(PolicyError, match="policy.yaml"):
         Policy.from_yaml(policy)
+
+
+def test_a_fact_keeps_a_name_that_is_now_a_function():
+    policy = Policy.from_yaml("facts: {replace: {from: get}}\ntools: {t: {checks: [{assert: replace().ok}]}}")
+    assert policy.decide("t", {}, [{"tool": "get", "args": {}, "result": {"ok": True}}])["allowed"]
+
+
+@pytest.mark.parametrize(("amount", "minutes"), [(4, None), (5, 10), (8, 40), (11, None)])
+def test_retry_after_is_when_the_call_will_fit(amount, minutes):
+    policy = Policy.from_yaml("rules: [{type: budget, tool: t, sum: args.n, max: 10, window: 1h}]")
+    now = datetime.now(timezone.utc)
+    earlier = [{"tool": "t", "args": {"n": 3}, "time": (now - timedelta(minutes=ago)).isoformat()} for ago in (50, 20)]
+    seconds = policy.decide("t", {"n": amount}, earlier).get("retry_after")
+    assert (seconds and math.ceil(seconds / 60)) == minutes
 
 
 def test_sequence_sees_a_second_spelling():

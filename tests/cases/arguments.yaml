@@ -19,6 +19,16 @@
 - {name: two readings are no fix, arguments: {n: {type: [integer, array]}}, sent: {n: "5"}, then: deny}
 - {name: null as text, arguments: {tags: {type: [array, "null"]}}, sent: {tags: "null"}, then: {tags: null}}
 - {name: two members are no fix, arguments: {e: {enum: [ab, AB]}}, sent: {e: Ab}, then: deny}
+- {name: a flag keeps its case, arguments: {e: {enum: ["-l"]}}, sent: {e: "-L"}, then: deny}
+- {name: a unit keeps its case, arguments: {e: {enum: [1m, 1h]}}, sent: {e: 1M}, then: deny}
+- {name: a named tool's key is renamed without loss, arguments: {dry_run: {type: boolean}}, sent: {dryRun: true}, then: {dry_run: true}, expect: {lossless: true}}
+- name: a pattern's key is only a guess
+  policy: {tools: {"*": {arguments: {dry_run: {type: boolean}}}}}
+  sent: {dryRun: true}
+  then: {dry_run: true}
+  expect: {lossless: false}
+- {name: so is an expression's, entry: {checks: [{assert: args.dry_run}]}, sent: {dryRun: true}, then: {dry_run: true}, expect: {lossless: false}}
+- {name: and so is unwrapping for one, entry: {checks: [{assert: args.n < 5}]}, sent: {input: {n: 1}}, then: {n: 1}, expect: {lossless: false}}
 - {name: a near miss is a hint, arguments: {e: {enum: [day, month]}}, sent: {e: monthly}, then: deny, expect: {violations: [{hint: "Did you mean `month`?"}]}}
 - {name: a rename meets its twin, arguments: {userId: {type: string}}, sent: {userId: a, user_id: b}, then: deny}
 - {name: block outranks an inner mode, arguments: {o: {on_violation: block, properties: {n: {max: 1, on_violation: warn}}}}, sent: {o: {n: 2}}, then: deny}

@@ -1,6 +1,8 @@
 """An MCP server that logs every byte it gets, and does what a call's arguments tell it to.
 
 usage: scripted.py LOG [--port N]
+
+While there is a `tools.json` beside LOG, its text is the result of `tools/list`.
 """
 
 import json
@@ -10,7 +12,9 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+TOOLS = Path(sys.argv[1]).with_name("tools.json")
 LOCK = threading.Lock()
 COUNT = {"type": "object", "properties": {"n": {"type": "integer", "x-mcp-header": "N"}}}
 PAGES = {
@@ -29,28 +33,40 @@ def wait_for(path):
         time.sleep(0.005)
 
 
-def result_of(message):
+def script_of(message):
     params = message.get("params", {})
     args = params.get("arguments") if isinstance(params.get("arguments"), dict) else {}
+    # `_meta` is for calls whose arguments must stay as they are.
+    return args | params.get("_meta", {}).get("script", {})
+
+
+def result_of(message):
+    params, script = message.get("params", {}), script_of(message)
     if message["method"] == "initialize":
-        return {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "scripted", "version": "1"}}
+        info = {"name": "scripted", "version": "1"}
+        return {"protocolVersion": "2025-11-25", "capabilities": script.get("offer", {}), "serverInfo": info}
     if message["method"] == "tools/list":
         return PAGES[params.get("cursor")]
     if message["method"] != "tools/call":
         return params.get("answer", {"content": []})
-    # For calls whose arguments must stay as they are.
-    args = args | params.get("_meta", {}).get("script", {})
-    wait_for(args.get("wait_for"))
-    time.sleep(args.get("sleep", 0))
-    if "exit" in args:
-        os._exit(args["exit"])
-    if "answer" in args and "requestState" not in params:
-        return args["answer"]
-    return {"content": [{"type": "text", "text": json.dumps(args)}], "isError": bool(args.get("fail"))}
+    wait_for(script.get("wait_for"))
+    time.sleep(script.get("sleep", 0))
+    if "exit" in script:
+        os._exit(script["exit"])
+    if "answer" in script and "requestState" not in params:
+        return script["answer"]
+    return {"content": [{"type": "text", "text": json.dumps(script)}], "isError": bool(script.get("fail"))}
 
 
 def response(message):
-    return json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result_of(message), "extra": 2**70})
+    script = script_of(message)
+    if "rpc_error" in script:
+        member = f'"error": {json.dumps({"code": script["rpc_error"], "message": "no"})}'
+    elif message["method"] == "tools/list" and TOOLS.exists():
+        member = f'"result": {TOOLS.read_text()}'
+    else:
+        member = f'"result": {script.get("raw_result") or json.dumps(result_of(message))}'
+    return f'{{"jsonrpc": "2.0", "id": {json.dumps(message["id"])}, {member}, "extra": {2**70}}}'
 
 
 def say(line):
@@ -67,7 +83,7 @@ class Handler(BaseHTTPRequestHandler):
         is_request = "id" in message and "method" in message
         is_cut = isinstance(params.get("arguments"), dict) and params["arguments"].get("cut")
         streams = is_cut or params.get("name") == "stream"
-        self.send_response(200 if is_request else 202)
+        self.send_response(script_of(message).get("http_status", 200 if is_request else 202))
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         if message.get("method") == "initialize":
             self.send_header("Mcp-Session-Id", uuid.uuid4().hex)
@@ -96,5 +112,7 @@ for line in sys.stdin:
     message = json.loads(line)
     if message.get("method") == "stop_reading":
         wait_for(message["params"]["wait_for"])
-    elif "id" in message and "method" in message:
+    elif message.get("method") == "say":
+        say(json.dumps({"jsonrpc": "2.0", **message["params"]}))
+    elif "id" in message and message.get("method") not in (None, "subscriptions/listen"):
         threading.Thread(target=lambda request=message: say(response(request)), daemon=True).start()

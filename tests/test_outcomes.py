@@ -1,0 +1,128 @@
+"""What a server's answer is taken to say of its call."""
+
+import json
+
+import pytest
+
+from harness import read_lines, refusal, report, rpc, tool_call
+
+# A success permits `next`. A failure frees the limit. An unknown outcome does neither.
+POLICY = """
+failed_when: type(result) == map && has(result.error)
+tools: {next: {requires_before: [pay]}}
+rules: [{type: max_calls, tool: pay, max: 1, release_on_failure: true}]
+"""
+OUTCOMES = {(True, False): "success", (False, True): "failure", (False, False): "unknown"}
+BY_HEADER = ["--conversation", "header:X-Chat"]
+CHAT = {"X-Chat": "a"}
+
+TEXTS = {
+    '{"ok": NaN}': "success",
+    '{"ok": "\\ud83d"}': "success",
+    '{"ok": 1, "ok": 2}': "success",
+    '{"error": "no", "score": NaN}': "failure",
+    '{"error": "no", "score": -Infinity}': "failure",
+    '{"error": "cut \\ud83d"}': "failure",
+    '{"error": "no", "n": 1, "n": 2}': "failure",
+    '\ufeff{"error": "no"}': "failure",
+    '{"error": "cut sho': "unknown",
+    "{'error': 'no'}": "unknown",
+}
+RESULTS = {
+    '{"content": [{"type": "text", "text": "\\ud83d"}]}': "success",
+    '{"content": [], "structuredContent": {"error": NaN}}': "failure",
+    '{"content": [], "isError": true, "isError": true}': "failure",
+    '{"content": [], "isError": true, "isError": false}': "unknown",
+    '{"content": [], "isError": "true"}': "unknown",
+}
+
+
+def outcome(proxy, **options):
+    return OUTCOMES[proxy.runs("next", **options), proxy.runs("pay", **options)]
+
+
+def replayed_outcome(lab, lines):
+    trace = lab.write("trace.jsonl", [*lines, {"tool": "next", "args": {}}, {"tool": "pay", "args": {}}])
+    (test,) = report(*lab.policy(POLICY), trace)["tests"]
+    assert test["errors"] == []
+    refused = [violation["tool"] for violation in test["violations"]]
+    return OUTCOMES["next" not in refused, "pay" not in refused]
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_json_in_text(lab, text):
+    proxy, answer = lab.proxy(POLICY), {"content": [{"type": "text", "text": text}]}
+    assert proxy.call("pay", {"answer": answer}) == answer
+    assert outcome(proxy) == TEXTS[text]
+    assert replayed_outcome(lab, [{"tool": "pay", "args": {}, "result": text}]) == TEXTS[text]
+
+
+@pytest.mark.parametrize("result", RESULTS)
+def test_odd_result_is_delivered_as_it_came(lab, result):
+    record = lab.folder / "run.jsonl"
+    proxy = lab.proxy(POLICY, "--record", record)
+    proxy.send(tool_call(1, "pay", {"raw_result": result}))
+    assert result.encode() in proxy.lines.get(timeout=20)
+    recorded = read_lines(record)
+    assert outcome(proxy) == replayed_outcome(lab, recorded) == RESULTS[result]
+
+
+def test_a_note_of_a_fix_leaves_the_rest_of_an_odd_result_alone(lab):
+    proxy = lab.proxy("tools: {pay: {arguments: {n: {type: integer}}}}")
+    proxy.send(tool_call(1, "pay", {"n": "1", "raw_result": '{"content": [], "structuredContent": {"a": NaN}}'}))
+    line = proxy.lines.get(timeout=20)
+    assert b'{"a": NaN}' in line and "was changed" in json.loads(line)["result"]["content"][0]["text"]
+
+
+def test_a_value_that_is_not_known_proves_nothing(lab):
+    proxy = lab.proxy("tools: {next: {requires_before: [{tool: get, returned: result.n != 0}]}}")
+    for text, runs in [('{"n": NaN}', False), ('{"n": 0, "n": 1}', False), ('{"n": 1, "other": NaN}', True)]:
+        proxy.call("get", {"answer": {"content": [{"type": "text", "text": text}]}})
+        assert proxy.runs("next") is runs, text
+
+
+@pytest.mark.parametrize(("code", "expected"), [(-32001, "unknown"), (408, "unknown"), (-32602, "failure")])
+def test_rpc_error(lab, code, expected):
+    proxy = lab.proxy(POLICY)
+    assert proxy.exchange(tool_call(1, "pay", {"rpc_error": code}))["error"]["code"] == code
+    assert outcome(proxy) == expected
+
+
+@pytest.mark.parametrize("body", [{}, {"fail": True}, {"rpc_error": -32603}], ids=str)
+@pytest.mark.parametrize("status", [408, 499, 502, 504, 401])
+def test_http_status_outranks_the_body(lab, status, body):
+    proxy = lab.http_proxy(POLICY, lab.upstream(), *BY_HEADER)
+    assert proxy.send_call("pay", body | {"http_status": status}, CHAT).getresponse().status == status
+    assert outcome(proxy, headers=CHAT) == ("failure" if status == 401 else "unknown")
+
+
+@pytest.mark.parametrize(
+    ("method", "state", "expected"),
+    [
+        ("notifications/tasks", {"status": "completed", "result": {"content": []}}, "success"),
+        ("notifications/tasks", {"status": "failed", "error": {"code": -32603}}, "failure"),
+        ("notifications/tasks", {"status": "failed", "error": {"code": -32001}}, "unknown"),
+        ("notifications/tasks/status", {"status": "failed"}, "failure"),
+        ("notifications/tasks/status", {"status": "cancelled"}, "unknown"),
+    ],
+)
+def test_an_announced_task_ends_its_call(lab, method, state, expected):
+    proxy = lab.proxy(POLICY)
+    proxy.call("pay", {"answer": {"resultType": "task", "taskId": "t"}})
+    proxy.have_server_say(method, taskId="t", **state)
+    assert proxy.receive()["method"] == method and outcome(proxy) == expected
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_a_task_and_a_retry_go_on_at_another_replica(lab, store):
+    upstream, flags = lab.upstream(), ["--state", lab.state(store), *BY_HEADER]
+    first, second = (lab.http_proxy(POLICY, upstream, *flags) for _ in range(2))
+    first.call("pay", {"answer": {"resultType": "task", "taskId": "t"}}, CHAT)
+    second.post("/mcp", rpc(1, "tasks/get", taskId="t", answer={"status": "completed", "result": {"content": []}}))
+    assert outcome(first, headers=CHAT) == "success"
+
+    other_chat, args = {"X-Chat": "b"}, {"answer": {"resultType": "input_required", "requestState": "s"}}
+    first.call("pay", args, other_chat)
+    retries = [replica.call("pay", args, other_chat, requestState="s") for replica in (second, first, second)]
+    assert [refusal(result) is None for result in retries] == [True, False, False]
+    assert outcome(first, headers=other_chat) == "success"
