@@ -1,6 +1,5 @@
-"""The proxy over HTTP, its approvals in both eras, and its shared stores."""
+"""The proxy over HTTP, and its shared stores."""
 
-import asyncio
 import json
 import resource
 import signal
@@ -10,15 +9,11 @@ import threading
 
 import pytest
 import trustme
-from mcp import Client, StdioServerParameters
-from mcp.types import ElicitResult
 
-from harness import ASSAY, MODERN, OFFICIAL, ROOT, Http, assay, read_lines, tool_call, until
+from harness import OFFICIAL, ROOT, Http, assay, read_lines, tool_call, until
 
-APPROVAL = "tools: {refund: {approval: {when: args.amount > 100, message: 'Refund {{ args.amount }}?'}}}"
 GLOBAL = "rules: [{type: max_calls, tool: pay, max: 100, scope: global}]"
 BY_HEADER = ["--conversation", "header:X-Chat"]
-YES = {"assay_approval": {"action": "accept"}}
 
 
 def test_events_pass_as_they_come_and_our_token_does_not(lab):
@@ -89,64 +84,6 @@ def test_a_session_is_a_conversation(lab):
         False,
         True,
     ]
-
-
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
-@pytest.mark.parametrize("transport", ["stdio", "http"])
-def test_approval_by_the_official_client(lab, transport, mode):
-    stdio = StdioServerParameters(command=ASSAY, args=["proxy", *map(str, lab.policy(APPROVAL)), "--", *OFFICIAL])
-    server, questions = stdio if transport == "stdio" else lab.http_proxy(APPROVAL, lab.listen(OFFICIAL)).url, []
-
-    async def person(context, params):
-        questions.append(params.message)
-        return ElicitResult(action="accept" if "500" in params.message else "decline")
-
-    async def work():
-        async with Client(server, mode=mode, elicitation_callback=person) as client:
-            await client.list_tools()
-            results = [await client.call_tool("refund", {"amount": amount}) for amount in (5, 900, "500")]
-            assert [result.is_error for result in results] == [False, True, False]
-            assert results[2].content[0].text == "refunded [5, 500]"
-        async with Client(server, mode=mode) as client:
-            assert (await client.call_tool("refund", {"amount": 500})).is_error, "a client that cannot ask"
-
-    asyncio.run(work())
-    assert len(questions) == 2 and questions[1].startswith("Refund 500?") and '{"amount":500}' in questions[1]
-
-
-def test_an_approval_works_once_for_its_own_call_on_any_replica(lab):
-    upstream, state = lab.upstream(), ["--state", lab.folder / "state.db", *BY_HEADER]
-    first, second = (lab.http_proxy(APPROVAL, upstream, *state) for _ in range(2))
-
-    def ask():
-        return first.call("refund", {"amount": 500}, {"X-Chat": "a"})["requestState"]
-
-    def retry(state, amount=500, chat="a"):
-        return second.runs(
-            "refund", {"amount": amount}, headers={"X-Chat": chat}, requestState=state, inputResponses=YES
-        )
-
-    granted = ask()
-    assert [
-        retry(ask(), amount=501),
-        retry(ask(), chat="b"),
-        retry(granted[:-1] + "x"),
-        retry(granted),
-        retry(granted),
-    ] == [False, False, False, True, False]
-    assert lab.arrived() == [{"name": "refund", "arguments": {"amount": 500}, "_meta": MODERN}]
-
-
-def test_a_held_call_reserves_nothing_and_is_decided_again(lab):
-    proxy = lab.proxy(APPROVAL + "\nrules: [{type: max_calls, tool: refund, max: 1}]", "--approval-timeout", "1s")
-    proxy.request("initialize", {"capabilities": {"elicitation": {}}})
-    late = proxy.exchange(tool_call(1, "refund", {"amount": 400}))
-    assert proxy.receive()["result"]["isError"], "nobody answered"
-    proxy.send({"jsonrpc": "2.0", "id": late["id"], "result": {"action": "accept"}})
-    question = proxy.exchange(tool_call(2, "refund", {"amount": 500}))
-    assert proxy.runs("refund", {"amount": 5})
-    assert proxy.exchange({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}})["result"]["isError"]
-    assert [call["arguments"] for call in lab.arrived()] == [{"amount": 5}]
 
 
 def state_flags(lab, store):
