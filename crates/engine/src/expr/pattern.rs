@@ -18,36 +18,79 @@ pub(crate) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
 fn translate(pattern: &str) -> String {
     let mut translated = String::new();
     let mut rest = pattern;
-    let mut is_in_class = false;
     while let Some((character, after)) = split_first(rest) {
         rest = after;
         match character {
             '\\' => rest = translate_escape(rest, &mut translated),
-            '[' if !is_in_class => {
-                is_in_class = true;
-                translated.push('[');
-                // At the start of a class, a `]` is a member and does not end it.
-                for leading in ['^', ']'] {
-                    if let Some(after) = rest.strip_prefix(leading) {
-                        translated.push(leading);
-                        rest = after;
-                    }
-                }
-            }
-            '[' if let Some((name, after)) = named_class(rest) => {
-                translated += &format!("[:{name}:]");
-                rest = after;
-            }
-            // RE2 has no nested classes, and no `&&` or `~~` between them.
-            '[' | '&' | '~' if is_in_class => translated.extend(['\\', character]),
-            ']' => {
-                is_in_class = false;
-                translated.push(']');
-            }
+            '[' => rest = translate_class(rest, &mut translated),
+            '{' if !starts_with_count(rest) => translated.push_str(r"\{"),
             _ => translated.push(character),
         }
     }
     translated
+}
+
+/// Whether `text` starts with `2}`, `2,}` or `2,5}`. Before anything else, a `{` is just itself.
+fn starts_with_count(text: &str) -> bool {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let after_least = text.trim_start_matches(is_digit);
+    let after_most = match after_least.strip_prefix(',') {
+        Some(rest) => rest.trim_start_matches(is_digit),
+        None => after_least,
+    };
+    text.starts_with(is_digit) && after_most.starts_with('}')
+}
+
+/// Translates the class whose `[` came before `text`, and gives what follows it.
+fn translate_class<'p>(text: &'p str, translated: &mut String) -> &'p str {
+    translated.push('[');
+    let mut rest = text;
+    if let Some(after) = rest.strip_prefix('^') {
+        translated.push('^');
+        rest = after;
+    }
+    // At the start of a class, a `]` is a member and does not end it.
+    rest = translate_member(rest, translated);
+    while !rest.is_empty() {
+        if let Some(after) = rest.strip_prefix(']') {
+            translated.push(']');
+            return after;
+        }
+        rest = translate_member(rest, translated);
+    }
+    rest
+}
+
+/// Translates the character, range or set with which `text` starts, inside a class.
+fn translate_member<'p>(text: &'p str, translated: &mut String) -> &'p str {
+    const SETS: [char; 8] = ['d', 'D', 'w', 'W', 's', 'S', 'p', 'P'];
+    if let Some((name, after)) = text.strip_prefix('[').and_then(named_class) {
+        translated.push_str(&format!("[:{name}:]"));
+        return after;
+    }
+    let is_set = text
+        .strip_prefix('\\')
+        .is_some_and(|escape| escape.starts_with(SETS));
+    let rest = translate_character(text, translated);
+    match rest.strip_prefix('-') {
+        Some(end) if !is_set && !end.starts_with(']') => {
+            translated.push('-');
+            translate_character(end, translated)
+        }
+        _ => rest,
+    }
+}
+
+/// RE2 has no nested classes, and no `--`, `&&` or `~~` between them. So signs are escaped.
+fn translate_character<'p>(text: &'p str, translated: &mut String) -> &'p str {
+    match split_first(text) {
+        Some(('\\', rest)) => translate_escape(rest, translated),
+        Some((character, rest)) => {
+            translated.push_str(&regex::escape(&character.to_string()));
+            rest
+        }
+        None => text,
+    }
 }
 
 /// Translates the escape whose backslash came before `text`, and gives what follows it.
@@ -72,8 +115,29 @@ fn translate_escape<'p>(text: &'p str, translated: &mut String) -> &'p str {
             translated.push_str(&regex::escape(quoted));
             return after;
         }
+        'p' | 'P' | 'x' | 'u' | 'U' => return translate_argument(letter, rest, translated),
         _ => translated.extend(['\\', letter]),
     }
+    rest
+}
+
+/// Translates an escape such as `\p{Greek}`, `\pL` or `\x41`, where `text` follows its `letter`.
+fn translate_argument<'p>(letter: char, text: &'p str, translated: &mut String) -> &'p str {
+    let braced = text.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+    let length = match letter {
+        'x' => 2,
+        'u' => 4,
+        'U' => 8,
+        _ => 1,
+    };
+    let (argument, rest) = braced
+        .or_else(|| text.split_at_checked(length))
+        .unwrap_or(("", text));
+    translated.push_str(&match (letter, argument.strip_prefix('^')) {
+        ('p', Some(name)) => format!(r"\P{{{name}}}"),
+        ('P', Some(name)) => format!(r"\p{{{name}}}"),
+        _ => format!(r"\{letter}{{{argument}}}"),
+    });
     rest
 }
 
@@ -108,6 +172,14 @@ fn patterns_mean_what_they_do_in_re2() {
         (r"^[^]a]$", "]", false),
         (r"^[[:alpha:]&]+$", "a&", true),
         (r"^[a&&b[]+$", "a&b[", true),
+        (r"^[+--]+$", "+,-", true),
+        (r"^[--/]+$", "-./", true),
+        (r"^[a-c--e]$", "B", true),
+        (r"^[]-a]+$", "]^a", true),
+        (r"^[\w-.]+$", "a-.", true),
+        (r"^[\x41-\x43-]+$", "B-", true),
+        (r"^\${a}b{,2}c{2}d{1,}$", "${a}b{,2}ccd", true),
+        (r"^\p{^L}\P{^L}\pL\x{e9}$", "1ab\u{e9}", true),
         (r"^\<b\>$", "<b>", true),
         (r"^\Qa.\d\E+$", r"a.\dd", true),
     ] {
