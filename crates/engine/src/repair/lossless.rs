@@ -47,20 +47,24 @@ pub(super) fn matching_members(
     members: &[Json],
     depth: usize,
 ) -> impl Iterator<Item = Json> {
-    let text = value.as_str().map(str::trim);
+    let text = value.as_str();
     let spelt = reread(value, depth);
     let matches = move |member: &&Json| {
         let is_same_text = text
             .zip(member.as_str())
-            .is_some_and(|(sent, member)| names_member(sent, member.trim()));
+            .is_some_and(|(sent, member)| names_member(sent, member));
         is_same_text || spelt.as_ref() == Some(*member)
     };
     members.iter().filter(matches).cloned()
 }
 
 /// Letter case is overlooked only in a word. In a flag or a unit it has a meaning: `-L` is not
-/// `-l`, and `1M` is not `1m`.
+/// `-l`, and `1M` is not `1m`. So have the spaces of a separator: `" "` is not a tab.
 fn names_member(sent: &str, member: &str) -> bool {
+    if !member.contains(char::is_alphanumeric) {
+        return false;
+    }
+    let (sent, member) = (sent.trim(), member.trim());
     let letters = member.chars().filter(|c| c.is_alphabetic()).count();
     let is_word = member.starts_with(char::is_alphanumeric) && letters >= 2;
     sent == member || (is_word && sent.to_lowercase() == member.to_lowercase())

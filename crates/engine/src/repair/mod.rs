@@ -244,8 +244,8 @@ impl<'a> Mender<'a> {
 fn rename(root: &Site, path: &[Segment], meant: &Text) -> Edit {
     let (_, parent) = path.split_last().unzip();
     let is_real = root.at(parent.unwrap_or_default()).is_real_key(meant);
-    // As a key, `-L` is no more `-l` than it is as a value.
-    let is_flag = meant.starts_with('-');
+    // As a key, `-L` is no more `-l` than it is as a value. Nor is `L`.
+    let is_flag = meant.starts_with('-') || meant.chars().count() == 1;
     Edit::new(
         path,
         Action::Rename(meant.clone()),
@@ -267,6 +267,11 @@ fn trials<'p>(fault: &Fault<'p>, value: &Json, depth: usize) -> Vec<Trial<'p>> {
                 .collect()
         }
         Problem::Union(keyword, faults_by_branch) => {
+            // A server that asks for a set often just drops the repeated items.
+            let is_only_repeated = |faults: &Vec<Fault>| faults.iter().all(Fault::is_repeated_item);
+            if cursor.is_tools_own() && faults_by_branch.iter().any(is_only_repeated) {
+                return Vec::new();
+            }
             // A number that breaks a bound must not get past it as text.
             let keeps_type = value.as_number().is_some() && fault.some_branch_accepts_type();
             let mut trials = Vec::new();

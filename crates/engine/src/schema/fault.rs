@@ -112,6 +112,17 @@ impl<'p> Fault<'p> {
         }
     }
 
+    /// Whether the value would pass if lists could repeat their items.
+    pub(crate) fn is_repeated_item(&self) -> bool {
+        match &self.problem {
+            Problem::Keyword(keyword) => *keyword == "uniqueItems",
+            Problem::Union(_, branches) => branches
+                .iter()
+                .any(|branch| branch.iter().all(Fault::is_repeated_item)),
+            _ => false,
+        }
+    }
+
     /// Whether the call is refused because the policy does not suit the tool. No fix helps then.
     pub(crate) fn is_dispute(&self) -> bool {
         matches!(

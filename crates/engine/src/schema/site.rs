@@ -104,7 +104,7 @@ impl<'p> Cursor<'p> {
     }
 
     /// Whether it is in the tool's own schema.
-    pub(super) fn is_tools_own(&self) -> bool {
+    pub(crate) fn is_tools_own(&self) -> bool {
         self.document.origin == Origin::Tool
     }
 
