@@ -232,3 +232,23 @@ def test_example(lab, example, said):
         [sys.executable, ROOT / f"examples/python/{example}.py", address], capture_output=True, text=True, env={}
     )
     assert done.returncode == 0 and said in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("odd", [float("nan"), "\ud83d", b"x", object()], ids=type)
+def test_an_odd_value_in_a_result_hides_no_error(lab, odd):
+    policy = "failed_when: has(result.error)\ntools: {refund: {requires_before: [verify]}}"
+    guard = Policy.load(lab.write("policy.yaml", policy)).guard()
+
+    @guard.tool
+    def verify(key):
+        return {key: "text", "score": odd}
+
+    @guard.tool
+    def refund():
+        return "paid"
+
+    verify("error")
+    with pytest.raises(Refused):
+        refund()
+    verify("name")
+    assert refund() == "paid"

@@ -160,7 +160,7 @@ impl Admission {
         };
         let outcome = match end {
             "returned" if call.running.needs_result => {
-                Outcome::from_any_shape(to_json(result, Reading::Lenient).ok())
+                Outcome::from_any_shape(to_json(result, Reading::Partial).ok())
             }
             "returned" => Outcome::Returned(None),
             "failed" => Outcome::Failed,

@@ -26,6 +26,8 @@ pub(crate) enum Reading {
     Strict,
     /// Also takes dates, paths and the like, as text.
     Lenient,
+    /// Also takes a value of which only some parts can be read, so that those are not lost.
+    Partial,
 }
 
 /// Why a value cannot be read as JSON, and where in it the trouble is.
@@ -110,7 +112,7 @@ pub(crate) fn to_json(value: &Bound<PyAny>, reading: Reading) -> Result<Json, Un
 
 fn read(value: &Bound<PyAny>, reading: Reading, levels_left: usize) -> Result<Json, Unreadable> {
     if let Ok(text) = value.cast::<PyString>() {
-        return Ok(text.to_str()?.into());
+        return Ok(read_text(text, reading)?.into());
     }
     // A `bool` is also an `int`, so it must be tried first.
     if let Ok(flag) = value.cast::<PyBool>() {
@@ -136,6 +138,30 @@ fn read(value: &Bound<PyAny>, reading: Reading, levels_left: usize) -> Result<Js
     } else {
         read_unpacked(value, reading, levels_left)
     }
+}
+
+/// Reads a member of a dict, or an item of a list.
+fn read_part(
+    part: &Bound<PyAny>,
+    reading: Reading,
+    levels_left: usize,
+) -> Result<Json, Unreadable> {
+    match read(part, reading, levels_left) {
+        // A value that contains itself twice would take for ever, unless the first sign ends it.
+        Err(unreadable)
+            if reading == Reading::Partial && !matches!(unreadable.cause, Cause::TooDeep) =>
+        {
+            Ok(Json::unreadable())
+        }
+        read => read,
+    }
+}
+
+fn read_text(text: &Bound<PyString>, reading: Reading) -> PyResult<Text> {
+    if reading == Reading::Partial {
+        return Ok(text.to_string_lossy().as_ref().into());
+    }
+    Ok(text.to_str()?.into())
 }
 
 fn read_int(int: &Bound<PyAny>) -> Result<Json, Unreadable> {
@@ -164,13 +190,13 @@ fn read_dict(
     let mut members = Vec::with_capacity(dict.len());
     for (key, value) in dict {
         let key = read_key(&key, reading)?;
-        let value = read(&value, reading, levels_left)
+        let value = read_part(&value, reading, levels_left)
             .map_err(|unreadable| unreadable.inside(format!(".{key}")))?;
         members.push((key, value));
     }
     let json = Json::from_iter(members);
     // Keys such as `1` and `"1"` become one when they are read as text.
-    if reading == Reading::Lenient
+    if reading != Reading::Strict
         && let Some(object) = json.as_object()
         && object.repeated_key().is_some()
     {
@@ -183,10 +209,10 @@ fn read_dict(
 
 fn read_key(key: &Bound<PyAny>, reading: Reading) -> Result<Text, Unreadable> {
     if let Ok(text) = key.cast::<PyString>() {
-        return Ok(text.to_str()?.into());
+        return Ok(read_text(text, reading)?);
     }
     match reading {
-        Reading::Lenient => Ok(key.str()?.to_str()?.into()),
+        Reading::Lenient | Reading::Partial => Ok(key.str()?.to_str()?.into()),
         Reading::Strict => Err(Unreadable::unsupported(
             "a dict with a key that is not a str",
         )),
@@ -199,7 +225,7 @@ fn read_sequence(
     levels_left: usize,
 ) -> Result<Json, Unreadable> {
     let items = sequence.try_iter()?.enumerate().map(|(index, item)| {
-        read(&item?, reading, levels_left)
+        read_part(&item?, reading, levels_left)
             .map_err(|unreadable| unreadable.inside(format!("[{index}]")))
     });
     Ok(Json::Array(items.collect::<Result<_, _>>()?))
@@ -213,12 +239,12 @@ fn read_unpacked(
 ) -> Result<Json, Unreadable> {
     static UNPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let unpack = UNPACK.import(value.py(), "assay_guard._values", "unpack")?;
-    let unpacked = unpack.call1((value, reading == Reading::Lenient))?;
+    let unpacked = unpack.call1((value, reading != Reading::Strict))?;
     let Some((simpler, is_lenient_inside)) = unpacked.extract()? else {
         let type_name = value.get_type().name()?;
         return Err(Unreadable::unsupported(format!("of type {type_name}")));
     };
-    let reading = if is_lenient_inside {
+    let reading = if is_lenient_inside && reading == Reading::Strict {
         Reading::Lenient
     } else {
         reading

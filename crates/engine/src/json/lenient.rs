@@ -18,6 +18,11 @@ const NOT_FINITE: &str = "1e999999";
 const AMBIGUOUS: &str = "2e999999";
 
 impl Json {
+    /// What stands for a part of a result that JSON cannot hold. No expression can read it.
+    pub fn unreadable() -> Json {
+        Json::Number(Number::from_display(NOT_FINITE))
+    }
+
     /// Whether this stands for `NaN` or an infinity.
     pub fn is_not_finite(&self) -> bool {
         self.as_number()
