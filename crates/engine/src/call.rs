@@ -33,4 +33,6 @@ pub enum Outcome {
     Failed,
     /// It is over, but nobody knows whether it took effect.
     Unknown,
+    /// It was admitted, but never reached its tool. It counts for nothing.
+    Withdrawn,
 }

@@ -34,7 +34,7 @@ pub(crate) enum Fragment {
     /// A JSON-RPC result that is no tool's.
     OtherResult(Text),
     /// A JSON-RPC error, for a tool call unless another request waits under the id.
-    Error(Text),
+    Error(Text, Outcome),
 }
 
 /// A call that waits for its result.
@@ -172,11 +172,11 @@ impl Pairing {
                 self.other_requests.remove(&id);
                 None
             }
-            Fragment::Error(id) => {
+            Fragment::Error(id, outcome) => {
                 if self.other_requests.remove(&id) {
                     return None;
                 }
-                Some(Fragment::Result(id, Outcome::Failed))
+                Some(Fragment::Result(id, outcome))
             }
             other => Some(other),
         }
@@ -203,7 +203,7 @@ impl Pairing {
             Fragment::TurnEnd
             | Fragment::OtherRequest(_)
             | Fragment::OtherResult(_)
-            | Fragment::Error(_) => {}
+            | Fragment::Error(..) => {}
         }
     }
 

@@ -87,6 +87,7 @@ impl Recorder {
             Outcome::Returned(None) => ("error", false.into()),
             Outcome::Failed => ("error", true.into()),
             Outcome::Unknown => ("unknown", true.into()),
+            Outcome::Withdrawn => ("turned_away", true.into()),
         };
         self.append(&object! { "conversation" => conversation, "id" => id, key => value })
     }

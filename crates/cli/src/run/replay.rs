@@ -193,6 +193,7 @@ fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
                 Outcome::Returned(_) => "returned",
                 Outcome::Failed => "failed",
                 Outcome::Unknown => "outcome unknown",
+                Outcome::Withdrawn => "turned away",
             };
             if let Outcome::Returned(Some(result)) = outcome {
                 entry.result = Some(excerpt(result, 160));

@@ -17,6 +17,7 @@ impl Session<'_> {
             Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
             Outcome::Failed => return Ok(Ending::Failed),
             Outcome::Unknown => return Ok(Ending::Unknown),
+            Outcome::Withdrawn => return Ok(Ending::Withdrawn),
         };
         let tool_rules = self.policy.rules_for(&call.tool);
         if tool_rules.failed_when.is_empty() {

@@ -22,7 +22,7 @@ pub(super) struct Ended<'a> {
     /// The fingerprint of that policy's `failed_when`.
     pub(super) failed_when: u64,
     /// `None` for a call that never ran.
-    pub(super) outcome: Option<&'a Outcome>,
+    pub(super) outcome: &'a Outcome,
     /// It has already been ended once, when its lease ran out.
     pub(super) is_late: bool,
 }
@@ -45,7 +45,7 @@ impl Roster {
             room = MAX_KEPT_BYTES.saturating_sub(used);
         }
         let mut bytes = bytes_of(call.record.args.as_ref());
-        if call.outcome.is_some() {
+        if *call.outcome != Outcome::Withdrawn {
             self.offer_to_absences(&call, bytes <= room, &mut rules);
         }
         if rules.is_empty() {
@@ -57,7 +57,7 @@ impl Roster {
         } else {
             Kept::Outcome
         };
-        if let Some(Outcome::Returned(result)) = call.outcome {
+        if let Outcome::Returned(result) = call.outcome {
             call.course.status = Status::Succeeded;
             let with_result = bytes + bytes_of(result.as_ref());
             if with_result <= room {

@@ -250,16 +250,6 @@ impl<'a> StoredSession<'a> {
         Ok(())
     }
 
-    /// Notes how the call `id` ended. False if no such call is open, so ending it twice is harmless.
-    pub fn end(&mut self, id: &Text, outcome: &Outcome) -> Result<bool, Halt> {
-        self.close(id, Some(outcome))
-    }
-
-    /// Undoes the beginning of a call that never ran. False if no such call is open.
-    pub fn withdraw(&mut self, id: &Text) -> Result<bool, Halt> {
-        self.close(id, None)
-    }
-
     /// Voids once more what `call` resets or updates. It is for a call that went on after its lease
     /// had run out, since nothing that was proved meanwhile can be trusted.
     pub fn void_again(&mut self, id: &Text, call: &Call) -> Result<(), Halt> {
@@ -283,7 +273,7 @@ impl<'a> StoredSession<'a> {
                     status: Status::Unknown,
                 },
                 failed_when: policy.rules_for(&call.tool).failed_when_fingerprint(),
-                outcome: Some(&Outcome::Unknown),
+                outcome: &Outcome::Unknown,
                 is_late: true,
             };
             roster.keep(ended, self.session.cells);
@@ -292,7 +282,8 @@ impl<'a> StoredSession<'a> {
     }
 
     /// Without an outcome, the call is withdrawn.
-    fn close(&mut self, id: &Text, outcome: Option<&Outcome>) -> Result<bool, Halt> {
+    /// Notes how the call `id` ended. False if no such call is open, so ending it twice is harmless.
+    pub fn end(&mut self, id: &Text, outcome: &Outcome) -> Result<bool, Halt> {
         let Some(roster) = &mut self.roster else {
             let key = global_record_key(id);
             let Some(mut record) = load::<Box<CallRecord>>(self.session.cells, &key)? else {
@@ -345,21 +336,20 @@ impl Session<'_> {
     fn tell_ready_rules(
         &mut self,
         record: &mut CallRecord,
-        outcome: Option<&Outcome>,
+        outcome: &Outcome,
         is_ready: impl Fn(u64) -> bool,
     ) -> Result<Status, Halt> {
         let policy = self.policy;
         let tool_rules = policy.rules_for(&record.tool);
         let call = record.call();
         let ending = match outcome {
-            None => Ending::Withdrawn,
             // Nothing here would look at the result, so it is not parsed.
-            Some(Outcome::Returned(_))
+            Outcome::Returned(_)
                 if record.stamps.is_empty() && tool_rules.failed_when.is_empty() =>
             {
                 Ending::Succeeded(None)
             }
-            Some(outcome) => self.ending(&call, outcome)?,
+            _ => self.ending(&call, outcome)?,
         };
         for rule in policy.watchers(&tool_rules) {
             if (rule.is_global() || is_ready(rule.fingerprint))

@@ -50,10 +50,23 @@ impl Outcome {
             .as_number()
             .and_then(Number::as_i64)
             .is_some_and(|code| STOPPED_WAITING.contains(&code));
-        if is_stopped || code.is_ambiguous() || error.is_ambiguous() {
+        // The Python SDK has this code for any exception, too.
+        let is_cancelled =
+            *code == Json::from(0_i64) && error.str("message") == Some("Request cancelled");
+        if is_stopped || is_cancelled || code.is_ambiguous() || error.is_ambiguous() {
             Outcome::Unknown
         } else {
             Outcome::Failed
+        }
+    }
+
+    /// What the `state` of a task says of its call, if the task has ended without a result.
+    pub fn from_stopped_task(state: &Json) -> Option<Outcome> {
+        match (state.str("status")?, state.given("error")) {
+            ("failed", Some(error)) => Some(Outcome::from_rpc_error(error)),
+            ("failed", None) => Some(Outcome::Failed),
+            ("cancelled", _) => Some(Outcome::Unknown),
+            _ => None,
         }
     }
 

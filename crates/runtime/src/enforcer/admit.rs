@@ -118,6 +118,20 @@ impl Enforcer {
         }
     }
 
+    /// Whether a tool's own `schema` would change the request's arguments. In doubt it would.
+    pub fn would_repair(
+        &self,
+        policy: &Policy,
+        request: &Request,
+        schema: &ToolSchema,
+        started: Instant,
+    ) -> bool {
+        let repaired = fail_closed(started + self.settings.timeout, |meter| {
+            Ok(policy.repair_by(schema, &request.tool, &request.args, meter)?)
+        });
+        !matches!(repaired, Ok(None))
+    }
+
     /// Makes `policy` known to a conversation before any of its calls. Other processes then keep
     /// for it the calls that its rules hear of, and from now on no call of this one runs unnoted.
     pub fn join(&self, policy: &Policy, conversation: &str) -> Result<(), Failure> {

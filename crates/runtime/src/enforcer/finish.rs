@@ -19,8 +19,7 @@ const MAX_BACKLOG: usize = 10_000;
 pub(super) struct PendingEnd {
     policy: Arc<Policy>,
     id: CallId,
-    /// `None` for a call that never ran.
-    outcome: Option<Outcome>,
+    outcome: Outcome,
     /// The call, if this process admitted it.
     own_call: Option<Call>,
     is_stored: bool,
@@ -45,7 +44,7 @@ impl Enforcer {
         let mut end = PendingEnd {
             policy: policy.clone(),
             id,
-            outcome: Some(outcome),
+            outcome,
             own_call: None,
             is_stored: true,
             may_be_committed: false,
@@ -79,7 +78,7 @@ impl Enforcer {
         self.put_off(PendingEnd {
             policy: policy.clone(),
             id,
-            outcome: None,
+            outcome: Outcome::Withdrawn,
             own_call: None,
             is_stored: true,
             may_be_committed: false,
@@ -118,8 +117,8 @@ impl Enforcer {
     /// False if the store has yet to take the end.
     fn commit(&self, end: &mut PendingEnd, deadline: Instant) -> bool {
         let mut taken = self.try_commit(end, deadline);
-        if matches!(taken, Err(NotTaken::Outcome)) && end.outcome.is_some() {
-            end.outcome = Some(Outcome::Unknown);
+        if matches!(taken, Err(NotTaken::Outcome)) && end.outcome != Outcome::Withdrawn {
+            end.outcome = Outcome::Unknown;
             taken = self.try_commit(end, Instant::now() + self.settings.timeout);
         }
         if taken.is_err() {
@@ -160,10 +159,10 @@ impl Enforcer {
             }
         }
         // Only the process that admitted a call has written its beginning.
-        if let (Some(recorder), Some(outcome), Some(_)) =
-            (&mut recorder, &end.outcome, &end.own_call)
+        if let Some(recorder) = &mut recorder
+            && end.own_call.is_some()
         {
-            record_end(recorder, conversation, &end.id.id, outcome);
+            record_end(recorder, conversation, &end.id.id, &end.outcome);
         }
         Ok(())
     }
@@ -177,10 +176,7 @@ impl PendingEnd {
             Some(_) => StoredSession::open(&self.policy, cells, meter, now)?,
             None => StoredSession::without_conversation(&self.policy, cells, meter, now),
         };
-        let was_open = match &self.outcome {
-            Some(outcome) => session.end(&self.id.id, outcome)?,
-            None => session.withdraw(&self.id.id)?,
-        };
+        let was_open = session.end(&self.id.id, &self.outcome)?;
         // Another process took this one for gone, while the call in fact went on.
         if !was_open
             && !self.may_be_committed

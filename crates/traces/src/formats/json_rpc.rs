@@ -32,7 +32,7 @@ pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
             Some(_) => sink.fragment(Fragment::OtherRequest(id)),
             None => match message.get("result") {
                 Some(result) => sink.fragment(read_result(id, result)),
-                None => sink.fragment(Fragment::Error(id)),
+                None => sink.fragment(Fragment::Error(id, outcome_of_error(message))),
             },
         }
     }
@@ -88,11 +88,21 @@ fn read_result(id: Text, result: &Json) -> Fragment {
     }
     // What is left may be the state of a task that was polled.
     let outcome = match (result.str("status"), result.get("result")) {
-        (Some("completed"), Some(tool_result)) => Outcome::from_mcp(tool_result),
-        (Some("failed"), _) => Outcome::Failed,
-        _ => return Fragment::OtherResult(id),
+        (Some("completed"), Some(tool_result)) => Some(Outcome::from_mcp(tool_result)),
+        _ => Outcome::from_stopped_task(result),
     };
-    Fragment::Result(awaiting_task(result), outcome)
+    match outcome {
+        Some(outcome) => Fragment::Result(awaiting_task(result), outcome),
+        None => Fragment::OtherResult(id),
+    }
+}
+
+/// What a response without a result says of its call.
+fn outcome_of_error(response: &Json) -> Outcome {
+    match response.given("error") {
+        Some(error) => Outcome::from_rpc_error(error),
+        None => Outcome::Unknown,
+    }
 }
 
 /// The server's own requests have ids too, and the results of sampling (with a `role`) and of

@@ -11,13 +11,14 @@ use super::sink::{NativeLine, Piece, Sink};
 use crate::Recorded;
 
 /// The keys that a line may have beyond those of an entry.
-const TRACE_KEYS: [&str; 6] = [
+const TRACE_KEYS: [&str; 7] = [
     "conversation",
     "id",
     "refused",
     "approved",
     "sent_args",
     "unknown",
+    "turned_away",
 ];
 
 /// Words that people write, each with the key that they mean by it.
@@ -61,6 +62,8 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
     let id = line.given("id").map(|id| Text::from(id.to_text()));
     let outcome = if flag(line, "unknown")? == Some(true) {
         Outcome::Unknown
+    } else if !is_call(line) && flag(line, "turned_away")? == Some(true) {
+        Outcome::Withdrawn
     } else {
         Entry::parse_outcome(line)?
     };
