@@ -42,7 +42,7 @@ impl Pages {
         };
         if !self.cursors_seen.insert(cursor.to_text()) {
             return Err(io::Error::other(
-                "`tools/list` never ends: the server repeats a `nextCursor`",
+                "`tools/list` never ends: the server gives the same cursor again in `nextCursor`",
             ));
         }
         if self.cursors_seen.len() >= MAX_PAGES || self.bytes > MAX_ANSWER_BYTES {

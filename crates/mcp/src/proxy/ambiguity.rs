@@ -50,6 +50,10 @@ fn find_fault(message: &Json) -> Option<&'static str> {
     if method == "tools/call" && has_lookalike(frame::params(message), &CALL_KEYS) {
         return Some(LOOKALIKE_KEY);
     }
+    // The answer would be about one task, and we would take it for another's.
+    if method.starts_with("tasks/") && has_lookalike(frame::params(message), &["taskId"]) {
+        return Some(LOOKALIKE_KEY);
+    }
     None
 }
 

@@ -1,17 +1,17 @@
 //! Reading what comes from the server, and changing it for the client where that is needed.
 
-use assay_engine::{Outcome, json::Json};
+use assay_engine::{Outcome, json::Json, object};
 
 use super::{
     Proxy,
     link::Link,
     parked::Ticket,
-    pending::Pending,
+    pending::{Pending, TaskQuestion},
     tools::{LIST_CHANGED, OWN_LISTING_PREFIX},
 };
 use crate::{
     envelope::Envelope,
-    frame::{self, INTERNAL_ERROR, Reply, SUBSCRIPTION_KEY},
+    frame::{self, INTERNAL_ERROR, INVALID_PARAMS, Reply, SUBSCRIPTION_KEY},
 };
 
 /// What a transport is to do with a server's text.
@@ -38,6 +38,9 @@ enum Change {
     Withhold,
 }
 
+const CANNOT_BE_PINNED: &str =
+    "the server's answer cannot be read, so its tools cannot be held to their pins";
+
 const IN_RESULT: &[&str] = &["result", "content"];
 const IN_POLLED_TASK: &[&str] = &["result", "result", "content"];
 const IN_ANNOUNCED_TASK: &[&str] = &["params", "result", "content"];
@@ -57,7 +60,7 @@ impl Change {
     /// `None` if the message is withheld.
     fn apply(self, message: &Json) -> Option<Json> {
         match self {
-            Change::Replace(new) => Some(new),
+            Change::Replace(new) => Some(without_ambiguous_keys(&new)),
             Change::AddBlock { path, block } => Some(with_block(message, path, &block)),
             Change::Withhold => None,
         }
@@ -134,9 +137,8 @@ impl Proxy {
         );
         self.end_request(pending, Outcome::Unknown);
         if may_list_tools && self.enforces_pins() {
-            let cause =
-                "the server's answer cannot be read, so its tools cannot be held to their pins";
-            return Inspection::Rewritten(Reply::error(Some(id), INTERNAL_ERROR, cause).line);
+            let error = Reply::error(Some(id), INTERNAL_ERROR, CANNOT_BE_PINNED);
+            return Inspection::Rewritten(error.line);
         }
         Inspection::Unchanged
     }
@@ -152,7 +154,11 @@ impl Proxy {
     fn inspect_notification(&self, link: &Link, method: &str, message: &Json) -> Option<Change> {
         match method {
             LIST_CHANGED => {
-                link.catalog.clear();
+                self.forget_tools(link);
+                None
+            }
+            "notifications/cancelled" => {
+                link.end_subscription(frame::params(message).get("requestId")?);
                 None
             }
             "notifications/tasks" | "notifications/tasks/status" => {
@@ -195,12 +201,36 @@ impl Proxy {
             (
                 Some(Pending::Task {
                     id,
-                    wants_result: true,
+                    question: TaskQuestion::Result,
                 }),
                 ..,
             ) => Change::add_block(IN_RESULT, self.note_task_result(link, &id, message)),
-            (Some(Pending::Task { id, .. }), Some(task), None) => {
-                Change::add_block(IN_POLLED_TASK, self.note_task(link, &id, task))
+            (Some(Pending::Task { id, question }), Some(task), None) => {
+                let note = self.note_task(link, &id, task);
+                if question == TaskQuestion::Cancellation {
+                    self.wind_down_task(link, &id);
+                }
+                Change::add_block(IN_POLLED_TASK, note)
+            }
+            (
+                Some(Pending::Task {
+                    id,
+                    question: TaskQuestion::State,
+                }),
+                None,
+                Some(error),
+            ) => {
+                if error.get("code") == Some(&INVALID_PARAMS.into()) {
+                    self.wind_down_task(link, &id);
+                }
+                None
+            }
+            // The client takes one of the results, and we do not know which.
+            (_, Some(result), _) if result.is_ambiguous() && self.enforces_pins() => {
+                let error = object! { "code" => INTERNAL_ERROR, "message" => CANNOT_BE_PINNED };
+                Some(Change::Replace(
+                    message.without("result").with("error", error),
+                ))
             }
             (Some(Pending::Handshake { is_legacy }), Some(result), _) => {
                 Change::replace_result(message, self.advertised(result, is_legacy))
@@ -226,5 +256,19 @@ fn with_block(value: &Json, path: &[&str], block: &Json) -> Json {
             let inner = value.get(key).unwrap_or(&Json::Null);
             value.with(key, with_block(inner, rest, block))
         }
+    }
+}
+
+/// A key that was repeated with different values has no value that we could write for it.
+fn without_ambiguous_keys(value: &Json) -> Json {
+    match value {
+        Json::Array(items) => Json::list(items.iter().map(without_ambiguous_keys)),
+        Json::Object(_) => value
+            .members()
+            .iter()
+            .filter(|(_, member)| !member.is_ambiguous())
+            .map(|(key, member)| (key.clone(), without_ambiguous_keys(member)))
+            .collect(),
+        _ => value.clone(),
     }
 }

@@ -52,6 +52,7 @@ impl Proxy {
             message: message.clone(),
             is_rewritten: false,
             request: Request::new(conversation, tool.clone(), args),
+            is_retry: false,
             answer: None,
             yes: None,
             listings_left: MAX_LISTINGS,
@@ -65,6 +66,7 @@ impl Proxy {
         {
             let breaks_pin = link.catalog.get(tool).is_some_and(|tool| tool.breaks_pin);
             if !breaks_pin && !self.policy.get().never_allows(tool) {
+                call.is_retry = true;
                 return self.forward(link, call, parked.running, parked.fixed);
             }
             self.finish(parked, Outcome::Unknown);
@@ -146,7 +148,11 @@ impl Proxy {
     ) -> Route {
         let policy = &self.policy.get();
         let name = &call.request.tool;
-        let tool = link.catalog.get(name);
+        let mut tool = link.catalog.get(name);
+        let is_just_listed = call.listings_left < MAX_LISTINGS;
+        if !is_just_listed {
+            tool.take_if(|tool| self.is_outdated(link, tool, &call.request, started));
+        }
         if let Some(pins) = &self.options.pins
             && !policy.never_allows(name)
         {
@@ -221,12 +227,13 @@ impl Proxy {
             running,
             request: call.request,
             fixed,
+            is_retry: call.is_retry,
             cut_at: None,
             yes: call.yes,
         };
         if let Some(cancelled) = link.note_forwarded(&call.id, forwarded) {
             link.close(&call.id);
-            self.finish(cancelled, Outcome::Failed);
+            self.finish_unsent(cancelled);
             return Route::Drop;
         }
         Route::Forward(rewritten)

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use assay_engine::{
     ToolSchema,
     json::{Json, Text},
+    sha256,
 };
 use assay_runtime::log;
 use foldhash::HashMap;
@@ -19,11 +20,12 @@ use crate::http::headers::Mirrored;
 pub(super) const MAX_TOOLS: usize = 50_000;
 
 pub(super) struct Tool {
-    name: Text,
+    pub(super) name: Text,
     /// Its `inputSchema`.
     pub(super) written: Json,
     /// Compiled at the first call, since most tools of a large server are never called.
     schema: OnceLock<Option<ToolSchema>>,
+    digest: OnceLock<Text>,
     pub(super) mirrored: Mirrored,
     /// Under `--pin`, it is not as the file has it.
     pub(super) breaks_pin: bool,
@@ -35,6 +37,7 @@ impl Tool {
             name: name.clone(),
             written: written.clone(),
             schema: OnceLock::new(),
+            digest: OnceLock::new(),
             mirrored: Mirrored::of(written),
             breaks_pin,
         }
@@ -43,6 +46,15 @@ impl Tool {
     /// `None` if no part of it compiles.
     pub(super) fn schema(&self) -> Option<&ToolSchema> {
         self.schema.get_or_init(|| self.compile()).as_ref()
+    }
+
+    /// A short text that differs if the schema does, or the standing under `--pin`.
+    pub(super) fn digest(&self) -> &Text {
+        self.digest.get_or_init(|| {
+            let mut digest = sha256(&format!("{} {}", self.breaks_pin, self.written));
+            digest.truncate(16);
+            digest.into()
+        })
     }
 
     fn compile(&self) -> Option<ToolSchema> {
@@ -63,7 +75,11 @@ impl Tool {
 }
 
 #[derive(Default)]
-pub(super) struct Catalog(RwLock<Listed>);
+pub(super) struct Catalog {
+    /// Names the client on every replica. It is empty on stdio.
+    pub(super) client: Text,
+    listed: RwLock<Listed>,
+}
 
 #[derive(Default)]
 struct Listed {
@@ -73,34 +89,40 @@ struct Listed {
 }
 
 impl Catalog {
+    pub(super) fn of(client: Text) -> Arc<Catalog> {
+        Arc::new(Catalog {
+            client,
+            listed: RwLock::default(),
+        })
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<Arc<Tool>> {
-        self.0.read().tools.get(name).cloned()
+        self.listed.read().tools.get(name).cloned()
     }
 
     pub(super) fn version(&self) -> usize {
-        self.0.read().version
+        self.listed.read().version
     }
 
     /// Forgets every tool, since the server's list has changed.
     pub(super) fn clear(&self) {
-        let mut listed = self.0.write();
+        let mut listed = self.listed.write();
         listed.version += 1;
         listed.tools.clear();
     }
 
     /// Adds tools that were asked for at `version`. If the list has changed since, they may be
-    /// stale, and none is added.
-    pub(super) fn add(&self, version: usize, mut tools: Vec<Arc<Tool>>) {
-        // Of two with one name, the last stays, and that must be the one which breaks its pin.
-        tools.sort_by_key(|tool| tool.breaks_pin);
-        let mut listed = self.0.write();
+    /// stale: none is added, and the answer is false.
+    pub(super) fn add(&self, version: usize, tools: &[Arc<Tool>]) -> bool {
+        let mut listed = self.listed.write();
         if listed.version != version {
-            return;
+            return false;
         }
         for tool in tools {
             if listed.tools.len() < MAX_TOOLS || listed.tools.contains_key(&tool.name) {
-                listed.tools.insert(tool.name.clone(), tool);
+                listed.tools.insert(tool.name.clone(), tool.clone());
             }
         }
+        true
     }
 }

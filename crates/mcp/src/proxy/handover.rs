@@ -15,16 +15,16 @@ use super::{
     pending::Forwarded,
 };
 
-/// Stands in place of a note that another replica has taken, for the one that wrote it.
-const TAKEN: Json = Json::Bool(true);
+/// Longer than any call stays parked.
+const NOTE_LIFE: Duration = LONGEST_SILENCE.saturating_mul(2);
 
 impl Proxy {
     /// Keeps a call for `time`, until a message matches one of the `tickets`.
     pub(super) fn park(&self, tickets: Vec<Ticket>, call: Forwarded, time: Duration) {
         for name in tickets.iter().filter_map(|ticket| self.shared_name(ticket)) {
             if let Some(note) = to_note(&call) {
-                // Without the note, only this replica can go on with the call.
-                let _ = self.put_note(&name, &note, 2 * LONGEST_SILENCE);
+                // Without the note, nobody goes on with the call, and its outcome is unknown.
+                let _ = self.put_note(&name, &note, NOTE_LIFE);
             }
         }
         for displaced in self.parked.park(tickets, call, time) {
@@ -34,12 +34,22 @@ impl Proxy {
 
     /// Takes the call that is parked under `ticket`, here or on another replica.
     pub(super) fn unpark(&self, ticket: &Ticket) -> Option<Forwarded> {
-        if let Some(call) = self.parked.take(ticket) {
-            return self.unless_taken(ticket, call);
+        if let Some(call) = self.parked.take(ticket)
+            && let Some(call) = self.unless_taken(ticket, call)
+        {
+            return Some(call);
         }
-        let name = self.shared_name(ticket)?;
-        let note = self.change_note(&name, Duration::ZERO, |note| note.and(Some(TAKEN)));
-        from_note(&note.ok()??)
+        let note = self.take_note(&self.shared_name(ticket)?).ok()??;
+        from_note(&note)
+    }
+
+    /// Gives a parked call more time, since it is still asked about.
+    pub(super) fn renew_parked(&self, ticket: &Ticket) {
+        self.parked.renew(ticket);
+        if let Some(name) = self.shared_name(ticket) {
+            // The note has as long again to live, so a failure can wait for the next time.
+            let _ = self.change_note(&name, NOTE_LIFE, |note| note.cloned());
+        }
     }
 
     /// Ends as unknown the calls that are still parked here and whose time is up at `now`.
@@ -53,14 +63,19 @@ impl Proxy {
 
     /// Gives back a call that was parked here, unless another replica has taken it over.
     fn unless_taken(&self, ticket: &Ticket, call: Forwarded) -> Option<Forwarded> {
-        if let Some(name) = self.shared_name(ticket)
-            && let Some(running) = &call.running
-            && self.take_note(&name) == Ok(Some(TAKEN))
-        {
-            self.enforcer.forget(&running.id);
-            return None;
+        let (Some(name), Some(running)) = (self.shared_name(ticket), &call.running) else {
+            return Some(call);
+        };
+        // Another call may have been parked under the same ticket since.
+        let is_its_note = |note: &Json| note.text("id") == Some(&running.id.id);
+        let take_its_note = |note: Option<&Json>| note.filter(|note| !is_its_note(note)).cloned();
+        match self.change_note(&name, Duration::ZERO, take_its_note) {
+            Ok(Some(note)) if is_its_note(&note) => return Some(call),
+            Ok(_) => self.enforcer.forget(&running.id),
+            // Two replicas must never both go on with it.
+            Err(_) => self.finish(call, Outcome::Unknown),
         }
-        Some(call)
+        None
     }
 
     fn shared_name(&self, ticket: &Ticket) -> Option<NoteName> {
@@ -102,6 +117,7 @@ fn from_note(note: &Json) -> Option<Forwarded> {
             note.get("args")?.clone(),
         ),
         fixed: note.get("fixed").cloned(),
+        is_retry: false,
         cut_at: None,
         yes: None,
     })

@@ -34,6 +34,7 @@ pub(super) struct Link {
     pub(super) resumed: Mutex<ResumedStreams>,
     in_flight: Mutex<InFlight>,
     can_ask: Mutex<Option<bool>>,
+    last_reload_told: AtomicUsize,
 }
 
 /// The event streams that the client has resumed. Nothing says which call each is for.
@@ -74,6 +75,7 @@ impl Link {
             resumed: Mutex::default(),
             in_flight: Mutex::default(),
             can_ask: Mutex::default(),
+            last_reload_told: AtomicUsize::new(0),
         }
     }
 
@@ -211,6 +213,21 @@ impl Link {
             }
             _ => false,
         }
+    }
+
+    /// Frees the id of a subscription that the server has ended.
+    pub(super) fn end_subscription(&self, id: &Json) {
+        if let Entry::Occupied(entry) = self.in_flight.lock().requests.entry(key(id))
+            && matches!(entry.get().pending, Pending::Subscription { .. })
+        {
+            entry.remove();
+        }
+    }
+
+    /// Whether the client has yet to hear of the reload with this number. Of its streams, only the
+    /// first to ask is told so.
+    pub(super) fn is_news(&self, reload: usize) -> bool {
+        self.last_reload_told.fetch_max(reload, Relaxed) < reload
     }
 
     /// The ids of the subscriptions on which the client may be told that the tools have changed.

@@ -23,6 +23,7 @@ mod parked;
 mod pending;
 mod pins;
 mod refusal;
+mod replica_tools;
 mod route;
 mod stdio;
 mod tools;
@@ -57,8 +58,8 @@ pub struct Proxy {
     options: Options,
     known_tools: tools::KnownTools,
     parked: parked::Parked,
-    /// Signals each reload that changes which tools are visible.
-    tools_changed: watch::Sender<()>,
+    /// Counts the reloads that change which tools are visible.
+    tools_changed: watch::Sender<usize>,
 }
 
 /// What a proxy does beyond enforcing the policy.
@@ -84,7 +85,7 @@ impl Proxy {
             options,
             known_tools: tools::KnownTools::default(),
             parked: parked::Parked::default(),
-            tools_changed: watch::Sender::new(()),
+            tools_changed: watch::Sender::new(0),
         }
     }
 
@@ -191,7 +192,7 @@ impl Proxy {
                 if !Arc::ptr_eq(&policy, &old_policy)
                     && proxy.changes_visible_tools(&old_policy, &policy)
                 {
-                    proxy.tools_changed.send_replace(());
+                    proxy.tools_changed.send_modify(|reloads| *reloads += 1);
                 }
                 old_policy = policy;
                 chore();

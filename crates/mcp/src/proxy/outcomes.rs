@@ -16,12 +16,20 @@ impl Proxy {
     pub(super) fn note_result(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
         let tickets = tickets_for_later(link, &call, result);
         if !tickets.is_empty() {
-            self.park(tickets, call, LONGEST_SILENCE);
+            // A client whose user never answers the server's question does not say so.
+            let time = match task_of(result) {
+                Some(_) => LONGEST_SILENCE,
+                None => self
+                    .options
+                    .approval_timeout
+                    .clamp(WIND_DOWN, LONGEST_SILENCE),
+            };
+            self.park(tickets, call, time);
             return None;
         }
         let is_complete = match result.given("resultType") {
             Some(kind) => kind.as_str() == Some("complete"),
-            None => result.as_object().is_some(),
+            None => result.as_object().is_some() && task_of(result).is_none(),
         };
         if !is_complete {
             self.finish(call, Outcome::Unknown);
@@ -37,19 +45,22 @@ impl Proxy {
     /// its call's outcome. Gives the block to add to that result, if any.
     pub(super) fn note_task(&self, link: &Link, task: &str, state: &Json) -> Option<Json> {
         let ticket = Ticket::task(link, task);
-        self.parked.renew(&ticket);
-        let outcome = match (state.str("status")?, state.get("result")) {
-            ("completed", Some(result)) => {
-                return self.note_result(link, self.unpark(&ticket)?, result);
-            }
-            ("failed", _) => state
-                .given("error")
-                .map_or(Outcome::Failed, Outcome::from_rpc_error),
-            ("cancelled", _) => Outcome::Unknown,
-            _ => return None,
-        };
+        self.renew_parked(&ticket);
+        if let (Some("completed"), Some(result)) = (state.str("status"), state.get("result")) {
+            return self.note_result(link, self.unpark(&ticket)?, result);
+        }
+        let outcome = Outcome::from_stopped_task(state)?;
         self.finish(self.unpark(&ticket)?, outcome);
         None
+    }
+
+    /// Stops waiting long for a task that nobody may ask about again: its cancellation was
+    /// accepted, or the server does not know it.
+    pub(super) fn wind_down_task(&self, link: &Link, task: &str) {
+        let ticket = Ticket::task(link, task);
+        if let Some(call) = self.unpark(&ticket) {
+            self.park(vec![ticket], call, WIND_DOWN);
+        }
     }
 
     /// The same for the `response` to a legacy client's `tasks/result`.
@@ -60,7 +71,7 @@ impl Proxy {
         response: &Json,
     ) -> Option<Json> {
         let ticket = Ticket::task(link, task);
-        self.parked.renew(&ticket);
+        self.renew_parked(&ticket);
         match (response.get("result"), response.given("error")) {
             (Some(result), None) => return self.note_result(link, self.unpark(&ticket)?, result),
             // Someone stopped waiting for the result. The task goes on, and can be asked for again.
@@ -77,6 +88,17 @@ impl Proxy {
             self.enforcer
                 .finish(&self.policy.get(), running.id, outcome);
         }
+    }
+
+    /// Ends a call whose last request did not reach the tool.
+    pub(super) fn finish_unsent(&self, call: Forwarded) {
+        let outcome = if call.is_retry {
+            // The tool may have done a part of its work before it asked for input.
+            Outcome::Unknown
+        } else {
+            Outcome::Withdrawn
+        };
+        self.finish(call, outcome);
     }
 
     /// Finishes the request if it is a tool call. Other requests have no outcome.
@@ -121,15 +143,21 @@ impl Proxy {
     }
 }
 
+/// The id of the task that a result starts, in either era.
+fn task_of(result: &Json) -> Option<&Json> {
+    match result.get("task") {
+        Some(task) if task.is_ambiguous() => Some(task),
+        Some(task) => task.given("taskId"),
+        None if result.str("resultType") == Some("task") => result.given("taskId"),
+        None => None,
+    }
+}
+
 /// The ways in which the call goes on. There are none if `result` is its last.
 fn tickets_for_later(link: &Link, call: &Forwarded, result: &Json) -> Vec<Ticket> {
     let kind = result.str("resultType");
     let state = result.get("requestState");
-    let task = match result.get("task") {
-        Some(task) => task.str("taskId"),
-        None if kind == Some("task") => result.str("taskId"),
-        None => None,
-    };
+    let task = task_of(result).and_then(Json::as_str);
     let mut tickets = Vec::new();
     let may_be_retried = match task {
         Some(_) => state.is_some(),

@@ -17,7 +17,7 @@ pub(super) enum Pending {
     },
     Task {
         id: Text,
-        wants_result: bool,
+        question: TaskQuestion,
     },
     /// Open for as long as the client listens, so no answer is owed.
     Subscription {
@@ -30,6 +30,14 @@ pub(super) enum Pending {
     Cancelled,
 }
 
+/// What a client wants of a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TaskQuestion {
+    State,
+    Result,
+    Cancellation,
+}
+
 /// A tool call that the server has been sent.
 pub(super) struct Forwarded {
     /// `None` for a call that `--observe` let through undecided.
@@ -37,6 +45,8 @@ pub(super) struct Forwarded {
     pub(super) request: Request,
     /// What it was forwarded with, if not what was sent.
     pub(super) fixed: Option<Json>,
+    /// The server has had it before, and asked for input.
+    pub(super) is_retry: bool,
     /// When its stream ended without the answer, which may yet come on a resumed one.
     pub(super) cut_at: Option<Instant>,
     pub(super) yes: Option<UnusedYes>,
@@ -51,6 +61,10 @@ pub(super) struct UnusedYes {
 
 impl Pending {
     pub(super) fn of_request(method: &str, params: &Json, catalog: &Catalog) -> Pending {
+        let about_task = |question| Pending::Task {
+            id: params.text("taskId").cloned().unwrap_or_default(),
+            question,
+        };
         match method {
             "tools/list" => Pending::ToolList(catalog.version()),
             "initialize" => Pending::Handshake { is_legacy: true },
@@ -61,10 +75,9 @@ impl Pending {
                     .is_some_and(|filter| filter.is_true("toolsListChanged")),
                 is_acknowledged: false,
             },
-            "tasks/get" | "tasks/result" | "tasks/cancel" => Pending::Task {
-                id: params.text("taskId").cloned().unwrap_or_default(),
-                wants_result: method == "tasks/result",
-            },
+            "tasks/get" => about_task(TaskQuestion::State),
+            "tasks/result" => about_task(TaskQuestion::Result),
+            "tasks/cancel" => about_task(TaskQuestion::Cancellation),
             _ => Pending::Other,
         }
     }

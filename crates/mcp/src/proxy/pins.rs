@@ -43,6 +43,10 @@ impl Pins {
         let Some(pinned) = self.0.get(name) else {
             return Some("is not in the file of `--pin`".into());
         };
+        // Which of the values the client reads is not known, and the file holds neither.
+        if listed.any_part(&Json::is_ambiguous) {
+            return Some("repeats a key with different values".into());
+        }
         let key = PINNED_KEYS
             .iter()
             .find(|key| pinned.given(key) != listed.given(key))?;

@@ -26,6 +26,8 @@ pub(super) struct Undecided {
     /// `message` is not the text that the transport holds.
     pub(super) is_rewritten: bool,
     pub(super) request: Request,
+    /// It goes on with a call that the server has had before.
+    pub(super) is_retry: bool,
     /// What came of asking a person.
     pub(super) answer: Option<Answer>,
     pub(super) yes: Option<UnusedYes>,

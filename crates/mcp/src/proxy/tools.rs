@@ -33,8 +33,21 @@ pub(super) struct KnownTools(Mutex<HashMap<Text, Arc<Tool>>>);
 impl Proxy {
     /// Notes tools that the client of `link` asked for when its catalog had `version`.
     pub(super) fn learn_tools(&self, link: &Link, version: usize, listed: &[Json]) {
-        let tools = listed.iter().filter_map(|tool| self.known_tool(tool));
-        link.catalog.add(version, tools.collect());
+        let mut tools: Vec<_> = listed
+            .iter()
+            .filter_map(|tool| self.known_tool(tool))
+            .collect();
+        // Of two with one name, the last stays, and that must be the one which breaks its pin.
+        tools.sort_by_key(|tool| tool.breaks_pin);
+        if link.catalog.add(version, &tools) {
+            self.share_tools(link, &tools);
+        }
+    }
+
+    /// Forgets the tools of the client of `link`, since the server's list has changed.
+    pub(super) fn forget_tools(&self, link: &Link) {
+        link.catalog.clear();
+        self.unshare_tools(link);
     }
 
     fn known_tool(&self, listed: &Json) -> Option<Arc<Tool>> {

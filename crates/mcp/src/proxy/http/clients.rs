@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Instant};
 
 use assay_engine::{json::Text, sha256};
 use foldhash::HashMap;
-use hyper::HeaderMap;
+use hyper::{HeaderMap, header::HOST};
 use parking_lot::Mutex;
 
 use crate::proxy::catalog::Catalog;
@@ -54,6 +54,8 @@ struct Client {
 pub(super) fn identity(headers: &HeaderMap) -> Text {
     let mut lasting: Vec<_> = headers
         .iter()
+        // It may name the replica, and the server never sees it.
+        .filter(|(name, _)| *name != HOST)
         .filter(|(name, _)| {
             !PER_REQUEST
                 .iter()
@@ -81,7 +83,7 @@ impl Clients {
         let now = Instant::now();
         let client = clients.entry(identity.clone()).or_insert_with(|| Client {
             seen_at: now,
-            catalog: Arc::default(),
+            catalog: Catalog::of(identity.clone()),
         });
         client.seen_at = now;
         client.catalog.clone()

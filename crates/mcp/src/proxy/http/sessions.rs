@@ -6,13 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::json::Text;
+use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
 use hyper::{HeaderMap, header::USER_AGENT};
 use parking_lot::Mutex;
 
 use super::clients::{self, Clients};
-use crate::proxy::link::Link;
+use crate::proxy::{catalog::Catalog, link::Link};
 
 const MAX_SESSIONS: usize = 100_000;
 
@@ -36,7 +36,10 @@ fn is_in_use(link: &Arc<Link>) -> bool {
 impl Sessions {
     /// The link of a session.
     pub(super) fn link(&self, id: &str) -> Arc<Link> {
-        let new_link = || Link::new(id, Arc::default(), vec![format!("session {id}").into()]);
+        let new_link = || {
+            let client = Text::from(format!("session {id}"));
+            Link::new(id, Catalog::of(client.clone()), vec![client])
+        };
         let mut sessions = self.by_id.lock();
         if sessions.len() >= MAX_SESSIONS && !sessions.contains_key(id) {
             return self.keep_while_used(new_link());
@@ -66,6 +69,19 @@ impl Sessions {
             format!("program {}", program.unwrap_or_default()).into(),
         ]);
         self.keep_while_used(Link::new("", catalog, aliases))
+    }
+
+    /// The one request with this `id` that the client of the lone link `own` has in flight, as the
+    /// link that holds it.
+    pub(super) fn lone_link_awaiting(&self, own: &Link, id: &Json) -> Option<Arc<Link>> {
+        let links = self.lone_links.lock();
+        let mut awaiting = links
+            .iter()
+            .filter(|link| link.catalog.client == own.catalog.client && link.awaits(id));
+        match (awaiting.next(), awaiting.next()) {
+            (Some(only), None) => Some(only.clone()),
+            _ => None,
+        }
     }
 
     fn keep_while_used(&self, link: Link) -> Arc<Link> {
