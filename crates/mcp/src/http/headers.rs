@@ -212,31 +212,39 @@ fn arguments(message: &Json) -> Option<&Json> {
     frame::params(message).get("arguments")
 }
 
-/// The path of the first argument that is called `name`, or else of the first with the header's
-/// value.
-fn guess_path(object: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>> {
-    let mut first_with_value = None;
-    for (key, member) in object.members() {
-        let mut path = if member.as_object().is_some() {
-            let Some(nested) = guess_path(member, name, header) else {
-                continue;
-            };
-            nested
-        } else if key.eq_ignore_ascii_case(name) || mirrors(header, member) {
-            Vec::new()
-        } else {
-            continue;
-        };
-        path.insert(0, key.clone());
-        if path
-            .last()
-            .is_some_and(|last| last.eq_ignore_ascii_case(name))
-        {
-            return Some(path);
-        }
-        first_with_value.get_or_insert(path);
+/// The path of the argument that is called `name`, or else of the only one with the header's value.
+fn guess_path(args: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>> {
+    let is_named = |key: &Text, _: &Json| key.eq_ignore_ascii_case(name);
+    let has_value = |_: &Text, value: &Json| mirrors(header, value);
+    let is_both = |key: &Text, value: &Json| is_named(key, value) && has_value(key, value);
+    let mut paths = find_paths(args, &is_both);
+    if paths.is_empty() {
+        paths = find_paths(args, &is_named);
     }
-    first_with_value
+    if paths.is_empty() {
+        paths = find_paths(args, &has_value);
+    }
+    let only = paths.pop()?;
+    paths.is_empty().then_some(only)
+}
+
+/// The paths of the first two members, at any depth, that are no objects and that pass `test`.
+fn find_paths(object: &Json, test: &impl Fn(&Text, &Json) -> bool) -> Vec<Vec<Text>> {
+    let mut paths = Vec::new();
+    for (key, member) in object.members() {
+        if member.as_object().is_none() && test(key, member) {
+            paths.push(vec![key.clone()]);
+        }
+        for mut nested in find_paths(member, test) {
+            nested.insert(0, key.clone());
+            paths.push(nested);
+        }
+        if paths.len() >= 2 {
+            paths.truncate(2);
+            break;
+        }
+    }
+    paths
 }
 
 /// Whether a header stands for `value`. A number may be spelled in any way.

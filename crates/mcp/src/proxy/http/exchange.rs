@@ -1,12 +1,23 @@
 //! One request to the server, and the ways in which its response can end.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use assay_engine::{Outcome, json::Json};
 use bytes::Bytes;
 use hyper::{HeaderMap, Method};
+use tokio::time::sleep;
 
-use crate::{frame, proxy::link::Link};
+use super::responder::Responder;
+use crate::{
+    frame,
+    proxy::{
+        link::Link,
+        parked::{LONGEST_SILENCE, WIND_DOWN},
+    },
+};
 
 /// A request on its way to the server.
 pub(super) struct Exchange {
@@ -16,6 +27,7 @@ pub(super) struct Exchange {
     pub(super) link: Arc<Link>,
     /// Null where the request has no body.
     pub(super) message: Json,
+    pub(super) sent_at: Instant,
 }
 
 /// How the server's response ended.
@@ -47,8 +59,24 @@ impl Exchange {
         self.message.str("method") == Some(method)
     }
 
+    /// Ends when neither the client nor the proxy wants any more of the response.
+    pub(super) async fn until_unwanted(&self, responder: &mut Responder) {
+        responder.gone().await;
+        if !self.runs_without_client() {
+            return;
+        }
+        while self.runs_without_client() {
+            sleep(Duration::from_secs(1)).await;
+        }
+        // The answer to a call that has just been cancelled still counts.
+        sleep(WIND_DOWN).await;
+    }
+
     /// In the modern era a client cancels by going away. Before, a call went on without it.
-    pub(super) fn outlives_client(&self) -> bool {
-        self.asks_for("tools/call") && !frame::is_modern(&self.message)
+    fn runs_without_client(&self) -> bool {
+        self.asks_for("tools/call")
+            && !frame::is_modern(&self.message)
+            && self.request_id().is_some_and(|id| self.link.awaits(id))
+            && self.sent_at.elapsed() < LONGEST_SILENCE
     }
 }

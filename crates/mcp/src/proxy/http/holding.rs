@@ -17,7 +17,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Gateway, responder::Responder};
+use super::{Gateway, relay::prepare_head, responder::Responder};
 use crate::{
     client::{self, Pages},
     frame,
@@ -63,10 +63,11 @@ impl Gateway {
     async fn ask(&self, link: &Link, mut asking: Asking, responder: &mut Responder) -> Route {
         let (sender, mut delivered) = oneshot::channel();
         let mut note = None;
+        let key = question_key(link, &asking.name);
         // The question goes on the call's own stream, and the answer comes in a request of its own.
         if let Via::Client(request) = &asking.via {
-            self.questions.lock().insert(asking.name.clone(), sender);
-            note = self.note_question(&asking.name);
+            self.questions.lock().insert(key.clone(), sender);
+            note = self.note_question(&key);
             responder.stream(None);
             responder.send(sse::message(&frame::line(request))).await;
         }
@@ -80,7 +81,7 @@ impl Gateway {
                 () = responder.gone() => break,
             };
         }
-        self.questions.lock().remove(&asking.name);
+        self.questions.lock().remove(&key);
         if answer.is_none() && matches!(asking.via, Via::Client(_)) {
             let withdrawal = frame::line(&elicitation::withdrawal(&asking.name));
             responder.send(sse::message(&withdrawal)).await;
@@ -92,12 +93,12 @@ impl Gateway {
     }
 
     /// Leaves a note in which another replica can put the answer.
-    fn note_question(&self, name: &str) -> Option<NoteName> {
+    fn note_question(&self, key: &str) -> Option<NoteName> {
         let options = &self.proxy.options;
         if !options.may_have_replicas {
             return None;
         }
-        let note = NoteName::random(name);
+        let note = NoteName::about("question", &key.into());
         block_in_place(|| {
             self.proxy
                 .put_note(&note, &UNANSWERED, options.approval_timeout)
@@ -112,8 +113,9 @@ impl Gateway {
     }
 
     /// Hands a client's answer to the task that asked the question `name`, on whichever replica.
-    pub(super) fn deliver_answer(&self, name: &str, answer: Answer) {
-        let asker = self.questions.lock().remove(name);
+    pub(super) fn deliver_answer(&self, link: &Link, name: &str, answer: Answer) {
+        let key = question_key(link, name);
+        let asker = self.questions.lock().remove(&key);
         if let Some(asker) = asker {
             let _ = asker.send(answer);
         } else if self.proxy.options.may_have_replicas {
@@ -123,8 +125,11 @@ impl Gateway {
             };
             // If the store fails, the question times out.
             let _ = block_in_place(|| {
-                self.proxy
-                    .change_note(&NoteName::random(name), Duration::ZERO, fill_in)
+                self.proxy.change_note(
+                    &NoteName::about("question", &key.into()),
+                    Duration::ZERO,
+                    fill_in,
+                )
             });
         }
     }
@@ -146,10 +151,10 @@ impl Gateway {
         .await
         {
             Ok(Ok(None)) => {}
-            // The client has to sign in, or to start a new session, and only the status says so.
+            // The client has to sign in, start a new session or try later, and the status says which.
             Ok(Ok(Some(mut refusal))) if !responder.is_streaming() => {
                 link.close(&call.id);
-                refusal.headers = headers::end_to_end(refusal.headers);
+                prepare_head(&mut refusal);
                 responder.whole(Response::from_parts(refusal, http::whole(Bytes::new())));
                 return Route::Drop;
             }
@@ -157,13 +162,15 @@ impl Gateway {
             Ok(Err(error)) => tools::log_failed_listing(error),
             Err(elapsed) => tools::log_failed_listing(elapsed),
         }
-        block_in_place(|| {
-            self.proxy.learn_tools(link, version, &pages.tools);
-            self.proxy.route_listed(link, call, version)
-        })
+        block_in_place(|| self.proxy.learn_tools(link, version, &pages.tools));
+        if responder.is_gone() {
+            link.close(&call.id);
+            return Route::Drop;
+        }
+        block_in_place(|| self.proxy.route_listed(link, call, version))
     }
 
-    /// Gives the head of the server's response if that turns the client away.
+    /// Gives the head of the server's response if that has the status of an error.
     async fn read_pages(
         &self,
         of_call: &HeaderMap,
@@ -176,7 +183,7 @@ impl Gateway {
             let unique = random_id().map_err(|_| io::ErrorKind::Unsupported)?;
             let request = pages.request(format!("{OWN_LISTING_PREFIX}{unique}"), meta.as_ref());
             let (head, response) = client::exchange(&self.upstream, &mut headers, &request).await?;
-            if super::turns_client_away(head.status) {
+            if head.status.is_client_error() || head.status.is_server_error() {
                 return Ok(Some(head));
             }
             if pages.add(&response)? {
@@ -207,4 +214,9 @@ impl Gateway {
         }
         block_in_place(|| self.proxy.route_waited(link, waiting))
     }
+}
+
+/// Only the session that was asked can answer.
+fn question_key(link: &Link, name: &str) -> String {
+    format!("{name} {}", link.name)
 }

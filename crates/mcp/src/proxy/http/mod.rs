@@ -66,7 +66,7 @@ struct Gateway {
     /// The client's `Authorization` is ours, and not the server's to see.
     has_token: bool,
     sessions: Sessions,
-    /// By the name of the question that awaits its answer.
+    /// By the question that awaits its answer: its name, and the session that was asked.
     questions: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
     cors: Cors,
     discovery: Discovery,
@@ -201,6 +201,7 @@ impl Gateway {
                 headers: head.headers,
                 body: Bytes::new(),
                 message: Json::Null,
+                sent_at: Instant::now(),
             };
             return self.relay(exchange, responder).await;
         }
@@ -230,7 +231,7 @@ impl Gateway {
         let mut mirrored = None;
         if let Ok(message) = &posted.message {
             if let Some(name) = elicitation::question_answered_by(message) {
-                self.deliver_answer(name, Answer::in_response(message));
+                self.deliver_answer(&link, name, Answer::in_response(message));
                 return responder.whole(http::plain(202, ""));
             }
             if let Some(name) = called_tool(message) {
@@ -265,22 +266,36 @@ impl Gateway {
                     body: posted.body,
                     link,
                     message,
+                    sent_at: Instant::now(),
                 };
                 self.relay(exchange, responder).await;
             }
             (Route::Answer(reply), _) => responder.reply(reply).await,
-            _ => responder.whole(http::plain(202, "")),
+            // It was cancelled, and a request is answered with a stream even if that stays empty.
+            (_, Ok(message)) if message.given("id").is_some() => responder.stream(None),
+            _ => responder.whole(http::plain(400, "this notification is not passed on")),
         }
     }
 
     /// The link for a request with these headers. A modern `message` belongs to no session.
     fn link(&self, headers: &HeaderMap, message: &Json) -> Arc<Link> {
-        match single_header(headers, headers::SESSION) {
-            Some(session) if !frame::is_modern(message) => self.sessions.link(session),
-            _ => self
-                .sessions
-                .lone_link(headers, self.conversation_header(headers)),
+        if let Some(session) = single_header(headers, headers::SESSION)
+            && !frame::is_modern(message)
+        {
+            return self.sessions.link(session);
         }
+        let own = self
+            .sessions
+            .lone_link(headers, self.conversation_header(headers));
+        // A cancellation comes in a request of its own, and is about one that came before.
+        if message.str("method") == Some("notifications/cancelled")
+            && message.get("id").is_none()
+            && let Some(id) = frame::params(message).get("requestId")
+            && let Some(earlier) = self.sessions.lone_link_awaiting(&own, id)
+        {
+            return earlier;
+        }
+        own
     }
 
     fn conversation_header<'h>(&self, headers: &'h HeaderMap) -> Option<&'h str> {

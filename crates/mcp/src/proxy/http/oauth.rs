@@ -5,6 +5,7 @@
 //! metadata as its own, and points the server's challenges at that.
 
 use assay_engine::json::Json;
+use assay_runtime::log::Reminder;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::{
@@ -27,6 +28,11 @@ const ISSUER_METADATA: [&str; 2] = [
 ];
 const CHALLENGE_PARAMETER: &str = "resource_metadata";
 const MAX_METADATA_BYTES: usize = 1 << 20;
+
+static SERVE_METADATA: Reminder = Reminder::new(
+    "a client cannot sign in, since the server's challenge names metadata that is not at the \
+     origin of `--upstream`, and no other is asked; serve it there, or set ASSAY_UPSTREAM_TOKEN",
+);
 
 #[derive(Default)]
 pub(super) struct Discovery {
@@ -96,7 +102,7 @@ impl Discovery {
     /// Looks where a client would: first where the challenge said, and then in the usual places.
     async fn resource_metadata(&self, upstream: &Upstream) -> Option<Json> {
         let named = self.named_url.lock().clone();
-        if let Some(url) = named
+        if let Some(url) = &named
             && let Some(document) = fetch(upstream, url.path(), url.query()).await
         {
             return Some(document);
@@ -108,6 +114,9 @@ impl Discovery {
             {
                 return Some(document);
             }
+        }
+        if named.is_some() {
+            SERVE_METADATA.write();
         }
         None
     }

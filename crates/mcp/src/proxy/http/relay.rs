@@ -106,7 +106,7 @@ impl Gateway {
         );
         let response = tokio::select! {
             response = sending => response,
-            () = responder.gone(), if !exchange.outlives_client() => return CONNECTION_LOST,
+            () = exchange.until_unwanted(responder) => return CONNECTION_LOST,
         };
         let (mut head, body) = match response {
             Ok(response) => response.into_parts(),
@@ -127,11 +127,7 @@ impl Gateway {
         if head.status.is_redirection() {
             return redirected(head.status);
         }
-        head.headers = headers::end_to_end(head.headers);
-        for name in LEADING_AWAY {
-            head.headers.remove(name);
-        }
-        head.extensions.insert(FromServer);
+        prepare_head(&mut head);
         self.note_head(exchange, &head);
 
         let is_stream =
@@ -177,7 +173,11 @@ impl Gateway {
             if let Some(yes) = &call.yes {
                 self.proxy.keep_yes(yes);
             }
-            self.proxy.finish(*call, Outcome::Failed);
+            if precedes_call(head, link) {
+                self.proxy.finish_unsent(*call);
+            } else {
+                self.proxy.finish(*call, Outcome::Failed);
+            }
         });
     }
 
@@ -229,6 +229,26 @@ impl Gateway {
             _ => {}
         }
         Ended::Delivered
+    }
+}
+
+/// Makes the head of a server's response fit for the client.
+pub(super) fn prepare_head(head: &mut Parts) {
+    head.headers = headers::end_to_end(std::mem::take(&mut head.headers));
+    for name in LEADING_AWAY {
+        head.headers.remove(name);
+    }
+    head.extensions.insert(FromServer);
+}
+
+/// Whether the protocol has the server refuse so before it looks at the call: for want of a token,
+/// of a scope or of the session. The client then sends the same call again.
+fn precedes_call(head: &Parts, link: &Link) -> bool {
+    match head.status {
+        StatusCode::UNAUTHORIZED => true,
+        StatusCode::FORBIDDEN => head.headers.contains_key(WWW_AUTHENTICATE),
+        StatusCode::NOT_FOUND => !link.name.is_empty(),
+        _ => false,
     }
 }
 

@@ -36,17 +36,16 @@ impl Gateway {
         let mut tools_changed = self.proxy.tools_changed.subscribe();
         let mut is_resumable = false;
         while splitter.unfinished_bytes() <= MAX_ANSWER_BYTES {
-            let needs_answer = exchange.outlives_client()
-                && exchange.request_id().is_some_and(|id| link.awaits(id));
             let frame = tokio::select! {
                 frame = body.frame() => frame,
                 Ok(()) = tools_changed.changed() => {
-                    if let Some(news) = news_of_tools(exchange) {
+                    let reload = *tools_changed.borrow();
+                    if let Some(news) = news_of_tools(exchange, reload) {
                         responder.send(sse::message(&frame::line(&news))).await;
                     }
                     continue;
                 }
-                () = responder.gone(), if !needs_answer => break,
+                () = exchange.until_unwanted(responder) => break,
             };
             let Some(Ok(frame)) = frame else { break };
             for event in splitter.feed(&frame.into_data().unwrap_or_default()) {
@@ -54,7 +53,7 @@ impl Gateway {
                     USE_STREAMABLE_HTTP.write();
                     return CONNECTION_LOST;
                 }
-                is_resumable |= event.has_id() && !link.name.is_empty();
+                is_resumable |= event.has_id() && !frame::is_modern(&exchange.message);
                 match block_in_place(|| self.proxy.inspect(link, &event.data())) {
                     Inspection::Rewritten(line) => responder.send(event.with_data(&line)).await,
                     Inspection::Unchanged | Inspection::Foreign => {
@@ -84,7 +83,8 @@ impl Gateway {
             let frame = tokio::select! {
                 frame = body.frame() => frame,
                 Ok(()) = tools_changed.changed() => {
-                    if let Some(news) = news_of_tools(exchange) {
+                    let reload = *tools_changed.borrow();
+                    if let Some(news) = news_of_tools(exchange, reload) {
                         responder.send(frame::line(&news).into()).await;
                     }
                     continue;
@@ -118,9 +118,10 @@ impl Gateway {
 }
 
 /// The notification of changed tools, if this stream is one on which the client listens for it.
-fn news_of_tools(exchange: &Exchange) -> Option<Json> {
+fn news_of_tools(exchange: &Exchange, reload: usize) -> Option<Json> {
     if exchange.method == Method::GET {
-        return Some(tools::list_changed(None));
+        let is_news = exchange.link.is_news(reload);
+        return is_news.then(|| tools::list_changed(None));
     }
     let id = exchange.request_id()?;
     exchange
