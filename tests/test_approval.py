@@ -157,7 +157,7 @@ def test_answers_are_told_apart(lab, command, answer, told):
     assert told in text_of(proxy.call("refund", {"amount": 500}))
     assert proxy.audit(2 if command else 1)[-1]["approval"] == answer
     assert len(lab.arrived()) == (answer == "granted")
-    assert ("--approve-with" in proxy.log.read_text()) == (answer == "nobody_to_ask")
+    until(lambda: ("--approve-with" in proxy.log.read_text()) == (answer == "nobody_to_ask"))
 
 
 def test_an_empty_command_would_approve_everything_and_is_refused():
@@ -194,6 +194,29 @@ def test_a_legacy_client_is_asked_on_any_replica(lab, has_session):
     stream = second.open("/mcp", tool_call(1, "refund", {"amount": 500}), headers)
     assert first.open("/mcp", answer_to(next_event(stream), "accept"), headers).status == 202
     assert refusal(next_event(stream)["result"]) is None
+
+
+def test_only_the_session_that_was_asked_can_answer(lab):
+    session = {"Mcp-Session-Id": "s"}
+    proxy = lab.http_proxy(APPROVAL, lab.mock(lambda request: (200, session, request.reply({"content": []}))))
+    proxy.post("/mcp", rpc(0, "initialize", **CAN_ASK))
+    stream = proxy.open("/mcp", tool_call(1, "refund", {"amount": 500}), session)
+    question = next_event(stream)
+    proxy.open("/mcp", answer_to(question, "accept"), {"Mcp-Session-Id": "other"})
+    proxy.open("/mcp", answer_to(question, "decline"), session)
+    assert "declined" in text_of(next_event(stream)["result"])
+
+
+def test_a_client_without_a_session_can_cancel_a_held_call(lab):
+    server = lab.mock(lambda request: (200, {}, request.reply({"content": []})))
+    proxy = lab.http_proxy(APPROVAL, server)
+    proxy.post("/mcp", rpc(0, "initialize", **CAN_ASK))
+    stream = proxy.open("/mcp", tool_call(1, "refund", {"amount": 500}))
+    question = next_event(stream)
+    proxy.open("/mcp", {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})
+    proxy.open("/mcp", answer_to(question, "accept"))
+    assert b'"result"' not in stream.read()
+    assert "tools/call" not in [request.message["method"] for request in server.requests]
 
 
 def test_a_yes_outlasts_a_challenge_to_sign_in(lab):

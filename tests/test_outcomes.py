@@ -42,7 +42,11 @@ def outcome(proxy, **options):
 
 
 def replayed_outcome(lab, lines):
-    trace = lab.write("trace.jsonl", [*lines, {"tool": "next", "args": {}}, {"tool": "pay", "args": {}}])
+    if "jsonrpc" in lines[0]:
+        probes = [tool_call(8, "next", {}), tool_call(9, "pay", {})]
+    else:
+        probes = [{"conversation": lines[0].get("conversation"), "tool": tool, "args": {}} for tool in ("next", "pay")]
+    trace = lab.write("trace.jsonl", lines + probes)
     (test,) = report(*lab.policy(POLICY), trace)["tests"]
     assert test["errors"] == []
     refused = [violation["tool"] for violation in test["violations"]]
@@ -81,11 +85,42 @@ def test_a_value_that_is_not_known_proves_nothing(lab):
         assert proxy.runs("next") is runs, text
 
 
-@pytest.mark.parametrize(("code", "expected"), [(-32001, "unknown"), (408, "unknown"), (-32602, "failure")])
+@pytest.mark.parametrize(
+    ("code", "expected"), [(-32001, "unknown"), (408, "unknown"), (-32602, "failure"), (0, "failure")]
+)
 def test_rpc_error(lab, code, expected):
+    proxy, call = lab.proxy(POLICY), tool_call(1, "pay", {"rpc_error": code})
+    answer = proxy.exchange(call)
+    assert answer["error"]["code"] == code
+    assert outcome(proxy) == replayed_outcome(lab, [call, answer]) == expected
+
+
+def test_the_python_sdks_word_of_a_cancellation_is_no_failure(lab):
+    answer = {"jsonrpc": "2.0", "id": 1, "error": {"code": 0, "message": "Request cancelled"}}
+    assert replayed_outcome(lab, [tool_call(1, "pay", {}), answer]) == "unknown"
+
+
+def test_a_task_that_cannot_be_followed_is_no_success(lab):
     proxy = lab.proxy(POLICY)
-    assert proxy.exchange(tool_call(1, "pay", {"rpc_error": code}))["error"]["code"] == code
-    assert outcome(proxy) == expected
+    proxy.call("pay", {"answer": {"task": {"taskId": 7, "status": "working"}}})
+    assert outcome(proxy) == "unknown"
+    assert proxy.exchange(rpc(1, "tasks/get", taskId="a", taskID="b"))["error"]["code"] == -32600
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "is_charged"),
+    [(401, {}, False), (403, {"WWW-Authenticate": "Bearer"}, False), (404, {}, False), (403, {}, True)],
+)
+def test_a_call_that_is_turned_away_spends_nothing(lab, status, headers, is_charged):
+    once, record = "rules: [{type: max_calls, tool: pay, max: 1}]", lab.folder / "run.jsonl"
+    statuses = iter([status, 200])
+    server = lab.mock(lambda request: (next(statuses), headers, request.reply({"content": []})))
+    proxy, client = lab.http_proxy(once, server, "--record", record, *BY_HEADER), CHAT | {"Mcp-Session-Id": "s"}
+    assert proxy.open("/mcp", tool_call(1, "pay", {}), client).status == status
+    later = [proxy.post("/mcp", tool_call(id, "pay", {}), client)[1]["result"] for id in (2, 3)]
+    assert [refusal(result) is not None for result in later] == [is_charged, True]
+    (test,) = report(*lab.policy(once), record)["tests"]
+    assert (test["violations"], test["errors"], len(test["stopped"])) == ([], [], 1 + is_charged)
 
 
 @pytest.mark.parametrize("body", [{}, {"fail": True}, {"rpc_error": -32603}], ids=str)
@@ -126,3 +161,16 @@ def test_a_task_and_a_retry_go_on_at_another_replica(lab, store):
     retries = [replica.call("pay", args, other_chat, requestState="s") for replica in (second, first, second)]
     assert [refusal(result) is None for result in retries] == [True, False, False]
     assert outcome(first, headers=other_chat) == "success"
+
+
+def test_a_retry_runs_once_however_it_moves_among_replicas(lab):
+    def answer(request):
+        is_last = len(server.requests) > 2
+        asks = {"resultType": "input_required", "requestState": "s"}
+        return 200, {}, request.reply({"content": []} if is_last else asks)
+
+    server, flags = lab.mock(answer), ["--state", lab.state("sqlite"), *BY_HEADER]
+    first, second = (lab.http_proxy(POLICY, server, *flags) for _ in range(2))
+    first.call("pay", {}, CHAT)
+    retries = [replica.runs("pay", {}, headers=CHAT, requestState="s") for replica in (second, first, second)]
+    assert retries == [True, True, False]

@@ -57,6 +57,26 @@ def test_a_param_header_that_mirrors_nothing_known_is_passed_on(lab):
     assert server.requests[0].headers["Mcp-Param-Region"] == "eu"
 
 
+def test_a_param_header_that_could_mirror_two_arguments_is_left_as_it_is(lab):
+    server = lab.mock(succeed)
+    proxy = lab.http_proxy(
+        "tools: {pay: {arguments: {n: {max: 1, on_violation: suggest_clamp}}}}", server, "--fix", "all"
+    )
+    proxy.call("pay", {"n": 5, "shard_number": 5}, {"Mcp-Param-Shard": "5"})
+    assert server.requests[0].message["params"]["arguments"]["n"] == 1
+    assert server.requests[0].headers["Mcp-Param-Shard"] == "5"
+
+
+def test_a_stream_without_a_session_is_left_for_the_client_to_resume(lab):
+    response = lab.http_proxy(None, lab.upstream()).open("/mcp", tool_call(1, "pay", {"cut": True}))
+    assert response.read() == b"id: 1\ndata:\n\n"
+
+
+def test_a_call_without_an_id_is_not_accepted(lab):
+    server, call = lab.mock(succeed), {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "rm"}}
+    assert lab.http_proxy(CLAMP, server).open("/mcp", call).status == 400 and server.requests == []
+
+
 @pytest.mark.parametrize("path", [f"{METADATA}/mcp", METADATA, "/its/own/place"])
 def test_metadata_and_challenges_name_the_proxy(lab, path):
     def answer(request):
@@ -80,13 +100,15 @@ def test_metadata_is_never_fetched_from_another_origin(lab):
     proxy = lab.http_proxy(None, lab.mock(lambda request: (401, challenge, {})))
     proxy.open("/mcp", rpc(1, "initialize"))
     assert proxy.open(METADATA).status == 404 and elsewhere.requests == []
+    until(lambda: "cannot sign in" in proxy.log.read_text())
 
 
-def test_a_challenge_to_the_proxys_own_listing_reaches_the_client(lab):
-    server = lab.mock(lambda request: (401, {"WWW-Authenticate": "Bearer"}, {}))
+@pytest.mark.parametrize(("status", "header"), [(401, "WWW-Authenticate"), (429, "Retry-After"), (503, "Retry-After")])
+def test_the_status_of_the_proxys_own_listing_reaches_the_client(lab, status, header):
+    server = lab.mock(lambda request: (status, {header: "7", "Location": "/a"}, {}))
     proxy = lab.http_proxy(None, server, "--pin", lab.list_tools({"name": "pay"}))
     response = proxy.send_call("pay").getresponse()
-    assert (response.status, response.getheader("WWW-Authenticate")) == (401, "Bearer")
+    assert (response.status, response.getheader(header), response.getheader("Location")) == (status, "7", None)
     assert [request.message["method"] for request in server.requests] == ["tools/list"]
 
 

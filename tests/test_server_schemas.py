@@ -27,7 +27,7 @@ REPAIRS = {
     "not nullable": ({"a": STRING}, {"a": None}, {}),
     "format": ({"a": STRING | {"format": "date-time"}}, {"a": "tomorrow"}, {"a": "tomorrow"}),
     "our keywords": ({"a": {"max": 1, "under": "/w", "on_violation": "suggest_clamp"}}, {"a": 9}, {"a": 9}),
-    "look-ahead": ({"a": LOOK_AHEAD}, {"a": 42}, {"a": 42}),
+    "look-ahead": ({"a": LOOK_AHEAD}, {"a": "user"}, {"a": "user"}),
     "required null": ({"a": {"type": "object", "required": None}}, {"a": {}}, {"a": {}}),
     "missing reference": ({"a": {"$ref": "#/$defs/gone"}}, {"a": "5"}, {"a": "5"}),
     "both spellings": ({"dryRun": BOOLEAN, "dry_run": BOOLEAN}, {"dry_run": True}, {"dry_run": True}),
@@ -50,6 +50,10 @@ def test_a_schema_is_read_as_its_server_would(lab, kind):
         ({"flag": {"enum": ["-l"]}}, {"flag": "-L"}),
         ({"step": {"enum": ["1m"]}}, {"step": "1M"}),
         ({"-l": BOOLEAN}, {"-L": True}),
+        ({"l": BOOLEAN}, {"L": True}),
+        ({"separator": {"enum": ["\t", ","]}}, {"separator": " "}),
+        ({"separator": {"enum": [","]}}, {"separator": ", "}),
+        ({"a": LOOK_AHEAD}, {"a": 42}),
         ({"input": {"type": "object"}, "n": INTEGER}, {"input": {"n": 1}}),
     ],
 )
@@ -91,6 +95,22 @@ def test_a_schema_is_used_only_for_the_client_that_it_was_listed_to(lab, header)
     for user in ("first", "second"):
         proxy.call("t", {"n": "5"}, {header: user, "X-Request-Id": "2"})
     assert [call["arguments"]["n"] for call in lab.arrived()] == [5, "5"]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_a_schema_is_forgotten_when_another_replica_lists_a_new_one(lab, store):
+    upstream, state = lab.upstream(), lab.state(store)
+    first, second = (lab.http_proxy(None, upstream, "--state", state) for _ in range(2))
+    for replica, kind in [(first, INTEGER), (second, INTEGER), (second, STRING)]:
+        lab.list_tools({"name": "t", "inputSchema": {"properties": {"n": kind}}})
+        replica.post("/mcp", rpc(1, "tools/list"))
+        first.call("t", {"n": "5"})
+    assert [call["arguments"]["n"] for call in lab.arrived()] == [5, 5, "5"]
+
+
+def test_a_repeated_key_is_left_out_of_a_list_that_is_rewritten(lab):
+    lab.write("tools.json", '{"tools": [{"name": "t", "title": "a", "title": "b"}, {"name": "rm"}]}')
+    assert lab.proxy("blocklist: [rm]").request("tools/list") == {"tools": [{"name": "t"}]}
 
 
 def test_a_list_with_a_cut_emoji_and_nan_is_read(lab):
