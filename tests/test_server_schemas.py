@@ -7,6 +7,7 @@ import pytest
 from harness import assay, refusal, report, rpc, text_of
 
 INTEGER, STRING, BOOLEAN = ({"type": name} for name in ("integer", "string", "boolean"))
+STRINGS = {"type": "array", "items": STRING}
 NULLABLE = {"type": "string", "nullable": True}
 LOOK_AHEAD = {"type": "string", "pattern": "^(?!admin)"}
 DRY_RUN = {"name": "t", "inputSchema": {"properties": {"dryRun": BOOLEAN}}}
@@ -50,7 +51,14 @@ def test_a_schema_is_read_as_its_server_would(lab, kind):
         ({"flag": {"enum": ["-l"]}}, {"flag": "-L"}),
         ({"step": {"enum": ["1m"]}}, {"step": "1M"}),
         ({"-l": BOOLEAN}, {"-L": True}),
-        ({"l": BOOLEAN}, {"L": True}),
+        ({"unit": {"enum": ["mW"]}}, {"unit": "MW"}),
+        ({"force": {"anyOf": [BOOLEAN, STRING]}}, {"force": 0}),
+        ({"force": {"type": ["boolean", "string"]}}, {"force": 0}),
+        ({"ids": {"anyOf": [INTEGER, STRINGS]}}, {"ids": "007"}),
+        ({"ids": {"anyOf": [INTEGER, STRINGS]}}, {"ids": "1_000"}),
+        ({"ids": STRINGS}, {"ids": "None"}),
+        ({"rows": {"type": "array", "items": STRINGS}}, {"rows": ["a", "b"]}),
+        ({"labels": {"additionalProperties": STRING}}, {"labels": {"a": None}}),
         ({"separator": {"enum": ["\t", ","]}}, {"separator": " "}),
         ({"separator": {"enum": [","]}}, {"separator": ", "}),
         ({"a": LOOK_AHEAD}, {"a": 42}),

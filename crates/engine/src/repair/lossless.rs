@@ -27,6 +27,23 @@ pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
     found
 }
 
+/// Whether a lenient tool would read the value as a wanted type that we do not make of it. Any
+/// other type is then a guess: `0` may be false and not `"0"`, and `"007"` 7 and not `["007"]`.
+pub(super) fn has_lenient_reading(value: &Json, wanted: Types) -> bool {
+    match value {
+        Json::Number(number) => {
+            wanted.includes(Types::BOOLEAN) && matches!(number.as_i64(), Some(0 | 1))
+        }
+        Json::String(text) => {
+            let digits = text.trim().replace('_', "");
+            wanted.includes(Types::INTEGER)
+                && Number::parse(text.trim()).is_none()
+                && digits.parse().is_ok_and(f64::is_finite)
+        }
+        _ => false,
+    }
+}
+
 /// Whether the value, sent in place of a list, can only be meant as the list's one item.
 fn is_single_item(value: &Json, depth: usize) -> bool {
     let text = match value {
@@ -35,7 +52,7 @@ fn is_single_item(value: &Json, depth: usize) -> bool {
         _ => return true,
     };
     let trimmed = text.trim();
-    let may_be_no_items = matches!(trimmed, "" | "null");
+    let may_be_no_items = matches!(trimmed, "" | "null" | "NULL" | "None" | "undefined");
     let may_be_several = trimmed.starts_with('[') || text.contains([',', '\n', '\r']);
     let is_broken_object = trimmed.starts_with("{\"") && reread(value, depth).is_none();
     !may_be_no_items && !may_be_several && !is_broken_object
@@ -59,14 +76,17 @@ pub(super) fn matching_members(
 }
 
 /// Letter case is overlooked only in a word. In a flag or a unit it has a meaning: `-L` is not
-/// `-l`, and `1M` is not `1m`. So have the spaces of a separator: `" "` is not a tab.
+/// `-l`, `1M` is not `1m`, and `MW` is not `mW`. So have the spaces of a separator: `" "` is not a tab.
 fn names_member(sent: &str, member: &str) -> bool {
     if !member.contains(char::is_alphanumeric) {
         return false;
     }
     let (sent, member) = (sent.trim(), member.trim());
     let letters = member.chars().filter(|c| c.is_alphabetic()).count();
-    let is_word = member.starts_with(char::is_alphanumeric) && letters >= 2;
+    let is_unit = letters == 2
+        && member.starts_with(char::is_lowercase)
+        && member.ends_with(char::is_uppercase);
+    let is_word = member.starts_with(char::is_alphanumeric) && letters >= 2 && !is_unit;
     sent == member || (is_word && sent.to_lowercase() == member.to_lowercase())
 }
 

@@ -155,7 +155,9 @@ impl<'a> Mender<'a> {
             | Problem::TooMany => None,
             Problem::Unexpected => lossy::remove(root, fault),
             _ if *value == Json::Null && is_optional(root, path) => {
-                let may_clear_field = root.at(path).tool_takes_null(self.meter)?;
+                // In a map, null often means "delete this entry".
+                let may_clear_field =
+                    !is_declared(root, path) || root.at(path).tool_takes_null(self.meter)?;
                 Some(Edit::new(
                     path,
                     Action::Remove,
@@ -163,6 +165,7 @@ impl<'a> Mender<'a> {
                 ))
             }
             _ => match self.replacement(root, fault, value)? {
+                Some(mended) if is_one_of_two_nestings(whole, path, &mended.value) => None,
                 Some(mended) if mended.lossless => {
                     Some(Edit::new(path, Action::Set(mended.value), Effect::Lossless))
                 }
@@ -181,6 +184,11 @@ impl<'a> Mender<'a> {
         value: &Json,
     ) -> Result<Option<Mended>, Halt> {
         let depth = root.depth + fault.path.len();
+        if !fault.some_branch_accepts_type()
+            && lossless::has_lenient_reading(value, fault.wanted_types())
+        {
+            return Ok(None);
+        }
         let trials = trials(fault, value, depth);
         // A lone rewrite needs no trial, since the next round validates it.
         if let [only] = trials.as_slice()
@@ -244,8 +252,8 @@ impl<'a> Mender<'a> {
 fn rename(root: &Site, path: &[Segment], meant: &Text) -> Edit {
     let (_, parent) = path.split_last().unzip();
     let is_real = root.at(parent.unwrap_or_default()).is_real_key(meant);
-    // As a key, `-L` is no more `-l` than it is as a value. Nor is `L`.
-    let is_flag = meant.starts_with('-') || meant.chars().count() == 1;
+    // As a key, `-L` is no more `-l` than it is as a value.
+    let is_flag = meant.starts_with('-');
     Edit::new(
         path,
         Action::Rename(meant.clone()),
@@ -307,4 +315,28 @@ fn is_optional(root: &Site, path: &[Segment]) -> bool {
         Some((Segment::Key(key), parent)) => !root.at(parent).requires(key),
         _ => false,
     }
+}
+
+/// Whether `path` ends in a key that some schema names.
+fn is_declared(root: &Site, path: &[Segment]) -> bool {
+    match path.split_last() {
+        Some((Segment::Key(key), parent)) => root.at(parent).declares(key),
+        _ => false,
+    }
+}
+
+/// Whether `mended` makes a row of the item at `path`, though its whole list may be one row:
+/// `["a", "b"]` is no more `[["a"], ["b"]]` than `[["a", "b"]]`.
+fn is_one_of_two_nestings(whole: &Json, path: &[Segment], mended: &Json) -> bool {
+    let Some((Segment::Index(_), parent)) = path.split_last() else {
+        return false;
+    };
+    let items = whole
+        .at(parent)
+        .and_then(Json::as_array)
+        .unwrap_or_default();
+    let is_row = |item: &Json| {
+        item.as_array().is_some() || matches!(lossless::reread(item, 0), Some(Json::Array(_)))
+    };
+    mended.as_array().is_some() && items.len() > 1 && !items.iter().any(is_row)
 }
