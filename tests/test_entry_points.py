@@ -1,6 +1,7 @@
 """One table of cases, through every entry point. All must give the server's answer."""
 
 import json
+import re
 from datetime import datetime, timezone
 
 import pytest
@@ -31,10 +32,15 @@ every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_undated_case = pytest.mark.parametrize("case", UNDATED, ids=lambda case: case.name)
 
 
+def timeless(answer):
+    """`retry_after` counts from the moment of asking, so two answers agree only on where it stands."""
+    return json.loads(re.sub(r'"retry_after": \d+', '"retry_after": true', json.dumps(answer)))
+
+
 @every_case
 def test_server(lab, case):
     answer = lab.server(case.policy).call("assay_policy_decide", case.question)["structuredContent"]
-    assert answer == case.answer
+    assert timeless(answer) == timeless(case.answer)
     assert answer.get("fixed_args", answer["decision"]) == case.written["then"]
     assert_holds(case.written.get("expect", {}), answer)
     assert case.written.get("absent") not in answer
@@ -44,14 +50,14 @@ def test_server(lab, case):
 def test_explain_trace(lab, case):
     trace = [*case.history, {"tool": "t", "args": case.args}]
     answer = lab.server(case.policy).call("assay_explain_trace", {"trace": trace})["structuredContent"]
-    assert answer["steps"][-1] == {"tool": "t", **case.answer}
+    assert timeless(answer["steps"][-1]) == timeless({"tool": "t", **case.answer})
 
 
 @every_case
 def test_check(lab, case):
     history = lab.write("history.json", json.dumps(case.history))
     done = assay("check", *lab.policy(case.policy), "t", json.dumps(case.args), "--history", history, "--json")
-    assert json.loads(done.stdout) == case.answer
+    assert timeless(json.loads(done.stdout)) == timeless(case.answer)
 
 
 @every_case

@@ -63,6 +63,12 @@ def test_a_full_window_says_when_to_retry(lab, store):
     assert 3500 < seconds <= 3600 and f"{seconds} seconds" in text_of(result)
 
 
+def test_a_full_budget_does_not_say_that_waiting_is_useless(lab):
+    proxy = lab.proxy("rules: [{type: budget, tool: pay, sum: args.n, max: 10, window: 1h}]")
+    proxy.call("pay", {"n": 8})
+    assert "Wait that long" in text_of(proxy.call("pay", {"n": 8}))
+
+
 def test_a_missing_conversation_is_explained_to_model_and_operator(lab):
     proxy = lab.http_proxy(LIMITED, lab.upstream())
     assert "no fault of the call" in text_of(proxy.call("pay"))

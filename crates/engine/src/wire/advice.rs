@@ -111,6 +111,14 @@ impl Decision {
                 Retrying will not help; tell the user."
                 .into();
         }
+        let only_lacks_room = self
+            .violations
+            .iter()
+            .all(|violation| violation.retry_after.is_some());
+        if only_lacks_room && self.outlook == Outlook::Correctable {
+            return "Wait that long, or correct what is listed. If you cannot, tell the user."
+                .into();
+        }
         match self.outlook {
             Outlook::Never => "Retrying will not help; tell the user.",
             Outlook::Later => "Retrying now will not help, but it may be allowed later.",

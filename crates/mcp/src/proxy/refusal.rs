@@ -22,7 +22,7 @@ static NAME_CONVERSATIONS: Reminder = Reminder::new(
 );
 static PROVIDE_APPROVER: Reminder = Reminder::new(
     "a call that needs approval was refused, since nobody could be asked; use a client that \
-     supports elicitation, or start the proxy with `--approve-with COMMAND`",
+     supports elicitation, or give `--approve-with` a command that can be run",
 );
 static ALLOW_MORE_TIME: Reminder = Reminder::new(
     "a call was refused, since it could not be decided in time; check that the store of `--state` \
