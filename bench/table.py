@@ -156,23 +156,19 @@ def over_http(scratch: Path) -> None:
     with ExitStack() as stack:
         _, server = listen(stack, [ASSAY, "mcp-server", "--policy", SUPPORT])
         _, redis = listen(stack, ["redis-server", "--bind", "127.0.0.1", "--save", ""])
-        proxy: Command = [
-            ASSAY,
-            "proxy",
-            "--policy",
-            limit,
-            "--conversation",
-            "header:X-Chat",
-            "--upstream",
-            f"http://127.0.0.1:{server}/mcp",
-        ]
-        ports = {
-            "the server": server,
-            "the proxy before it, a limit in memory": listen(stack, proxy)[1],
-            "the proxy before it, a limit in Redis": listen(stack, [*proxy, "--state", f"redis://127.0.0.1:{redis}"])[
-                1
-            ],
+        upstream = f"http://127.0.0.1:{server}/mcp"
+        proxy: Command = [ASSAY, "proxy", "--policy", limit, "--conversation", "header:X-Chat", "--upstream", upstream]
+        pins = scratch / "pins.json"
+        subprocess.run([ASSAY, "tools", "--out", pins, "--upstream", upstream], check=True, capture_output=True)
+        variants: dict[str, Command] = {
+            "a limit in memory": [],
+            "a limit in memory, and pinned tools": ["--pin", pins],
+            "a limit in SQLite": ["--state", scratch / "state.db"],
+            "a limit in Redis": ["--state", f"redis://127.0.0.1:{redis}"],
         }
+        ports = {"the server": server}
+        for name, flags in variants.items():
+            _, ports[f"the proxy before it, {name}"] = listen(stack, [*proxy, *flags])
         for name, port in ports.items():
             said = subprocess.check_output(
                 ["wrk", "-t1", "-c16", "-d5s", "--latency", "-s", script, f"http://127.0.0.1:{port}/mcp"], text=True
