@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_runtime::{log, threads};
+use assay_runtime::{log, threads::STACK_BYTES};
 use inlet::Inlet;
 use relay::Relay;
 use tokio::{
@@ -29,6 +29,8 @@ use crate::{child::Program, lifecycle};
 
 /// How long pending answers are waited for once the client has closed.
 const DRAIN_TIME: Duration = Duration::from_secs(30);
+/// The watcher decides nothing, so it needs no deep stack.
+const WATCHER_STACK_BYTES: usize = 2 << 20;
 
 /// Runs `command` as the server, until it or the client ends. Gives the exit status.
 pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
@@ -46,16 +48,15 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
         std::thread::Builder::new().spawn(move || pass_on_errors(errors))?;
         let relay = Arc::new(Relay::new(proxy, Inlet::open(input)?)?);
         relay.start_reader()?;
-        let server_closed = spawn_part(&relay, |relay| relay.read_server(output))?;
-        let waiting_failed = spawn_part(&relay, |relay| relay.serve_waiting_calls())?;
-        let watching_failed = spawn_part(&relay, Relay::watch_decisions)?;
+        let server_closed = spawn_part(&relay, STACK_BYTES, |relay| relay.read_server(output))?;
+        let watching_failed = spawn_part(&relay, WATCHER_STACK_BYTES, Relay::watch_decisions)?;
         spawn_maintenance(&relay)?;
 
         let has_server_died = tokio::select! {
             () = drained(&relay) => false,
             () = stop_signal => false,
             () = hangup => false,
-            () = waiting_failed.notified() => false,
+            () = serve_waiting_calls(&relay) => false,
             () = watching_failed.notified() => false,
             () = server_closed.notified() => true,
             () = exited(&mut server.child) => true,
@@ -75,16 +76,29 @@ pub(super) fn serve(proxy: Proxy, command: &[OsString]) -> io::Result<u8> {
 /// notified, so that the proxy winds down and does not hang.
 fn spawn_part(
     relay: &Arc<Relay>,
+    stack_bytes: usize,
     part: impl FnOnce(&Arc<Relay>) -> io::Result<()> + Send + 'static,
 ) -> io::Result<Arc<Notify>> {
     let ended = Arc::new(Notify::new());
     let notifier = ended.clone();
     let relay = relay.clone();
-    threads::spawn(move || {
-        let _ = catch_unwind(AssertUnwindSafe(|| part(&relay)));
-        notifier.notify_one();
-    })?;
+    std::thread::Builder::new()
+        .stack_size(stack_bytes)
+        .spawn(move || {
+            let _ = catch_unwind(AssertUnwindSafe(|| part(&relay)));
+            notifier.notify_one();
+        })?;
     Ok(ended)
+}
+
+/// Ends only if that fails. The thread starts with the first call that waits, since each thread
+/// takes address space, which may be capped.
+async fn serve_waiting_calls(relay: &Arc<Relay>) {
+    relay.call_waits.notified().await;
+    match spawn_part(relay, STACK_BYTES, |relay| relay.serve_waiting_calls()) {
+        Ok(ended) => ended.notified().await,
+        Err(error) => log::error(&format!("waiting calls cannot be served: {error}")),
+    }
 }
 
 fn spawn_maintenance(relay: &Arc<Relay>) -> io::Result<()> {

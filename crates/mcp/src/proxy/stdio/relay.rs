@@ -48,6 +48,8 @@ pub(super) struct Relay {
     from_client: Mutex<BufReader<Stdin>>,
     /// Notified when the client's input has ended, or reading it has failed.
     pub(super) client_closed: Notify,
+    /// Notified when a call starts to wait for others.
+    pub(super) call_waits: Notify,
     has_client: AtomicBool,
     /// The client has listed the tools as a legacy one, so it needs no subscription for news of them.
     is_legacy: AtomicBool,
@@ -84,6 +86,7 @@ impl Relay {
             conversation: assay_runtime::random_id().map_err(|_| io::ErrorKind::Unsupported)?,
             from_client: Mutex::new(BufReader::with_capacity(BUFFER_BYTES, io::stdin())),
             client_closed: Notify::new(),
+            call_waits: Notify::new(),
             has_client: AtomicBool::new(true),
             is_legacy: AtomicBool::new(false),
             to_server,
@@ -184,10 +187,13 @@ impl Relay {
                     to_client(&request)?;
                 }
             }
-            Route::Wait(waiting) => self.waiting.add(WaitingLine {
-                waiting: *waiting,
-                line: line.to_vec(),
-            }),
+            Route::Wait(waiting) => {
+                self.waiting.add(WaitingLine {
+                    waiting: *waiting,
+                    line: line.to_vec(),
+                });
+                self.call_waits.notify_one();
+            }
             Route::List(call) => {
                 if let Some(request) = self.lister.add(&self.link, *call, line) {
                     self.to_server.send(&request);
