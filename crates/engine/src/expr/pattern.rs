@@ -30,15 +30,12 @@ fn translate(pattern: &str) -> String {
     translated
 }
 
-/// Whether `text` starts with `2}`, `2,}` or `2,5}`. Before anything else, a `{` is just itself.
+/// Whether `text` starts with something like `2,5}`. Before anything else, a `{` is just itself.
+///
+/// RE2 would also take a slip such as `{,5}` for text, and the rule would silently never match.
 fn starts_with_count(text: &str) -> bool {
-    let is_digit = |character: char| character.is_ascii_digit();
-    let after_least = text.trim_start_matches(is_digit);
-    let after_most = match after_least.strip_prefix(',') {
-        Some(rest) => rest.trim_start_matches(is_digit),
-        None => after_least,
-    };
-    text.starts_with(is_digit) && after_most.starts_with('}')
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',' || c == ' ');
+    rest.len() < text.len() && rest.starts_with('}')
 }
 
 /// Translates the class whose `[` came before `text`, and gives what follows it.
@@ -178,7 +175,7 @@ fn patterns_mean_what_they_do_in_re2() {
         (r"^[]-a]+$", "]^a", true),
         (r"^[\w-.]+$", "a-.", true),
         (r"^[\x41-\x43-]+$", "B-", true),
-        (r"^\${a}b{,2}c{2}d{1,}$", "${a}b{,2}ccd", true),
+        (r"^\${a}b{1, 2}c{2}d{1,}$", "${a}bbccd", true),
         (r"^\p{^L}\P{^L}\pL\x{e9}$", "1ab\u{e9}", true),
         (r"^\<b\>$", "<b>", true),
         (r"^\Qa.\d\E+$", r"a.\dd", true),
@@ -186,4 +183,9 @@ fn patterns_mean_what_they_do_in_re2() {
         let is_match = compile_pattern(pattern).unwrap().is_match(text);
         assert_eq!(is_match, expected, "{pattern} on {text}");
     }
+}
+
+#[test]
+fn a_count_without_its_least_is_an_error() {
+    assert!(compile_pattern("a{,2}").is_err());
 }

@@ -30,15 +30,20 @@ pub(super) fn retyped(value: &Json, wanted: Types, depth: usize) -> Vec<Json> {
 /// Whether a lenient tool would read the value as a wanted type that we do not make of it. Any
 /// other type is then a guess: `0` may be false and not `"0"`, and `"007"` 7 and not `["007"]`.
 pub(super) fn has_lenient_reading(value: &Json, wanted: Types) -> bool {
+    const FLAGS: [&str; 10] = ["0", "1", "n", "y", "f", "t", "no", "yes", "off", "on"];
     match value {
         Json::Number(number) => {
             wanted.includes(Types::BOOLEAN) && matches!(number.as_i64(), Some(0 | 1))
         }
         Json::String(text) => {
-            let digits = text.trim().replace('_', "");
-            wanted.includes(Types::INTEGER)
-                && Number::parse(text.trim()).is_none()
-                && digits.parse().is_ok_and(f64::is_finite)
+            let text = text.trim();
+            let is_flag = FLAGS.iter().any(|flag| flag.eq_ignore_ascii_case(text));
+            let is_odd_number = Number::parse(text).is_none()
+                && text.replace('_', "").parse().is_ok_and(f64::is_finite);
+            // Where a number may stand too, `"1"` is that number.
+            let is_number = wanted.includes(Types::INTEGER) && Number::parse(text).is_some();
+            (is_flag && !is_number && wanted.includes(Types::BOOLEAN))
+                || (is_odd_number && wanted.includes(Types::INTEGER))
         }
         _ => false,
     }
@@ -83,11 +88,18 @@ fn names_member(sent: &str, member: &str) -> bool {
     }
     let (sent, member) = (sent.trim(), member.trim());
     let letters = member.chars().filter(|c| c.is_alphabetic()).count();
-    let is_unit = letters == 2
-        && member.starts_with(char::is_lowercase)
-        && member.ends_with(char::is_uppercase);
-    let is_word = member.starts_with(char::is_alphanumeric) && letters >= 2 && !is_unit;
+    let is_word = member.starts_with(char::is_alphanumeric)
+        && letters >= 2
+        && !is_unit(member)
+        && !is_unit(sent);
     sent == member || (is_word && sent.to_lowercase() == member.to_lowercase())
+}
+
+/// Whether text is written like `mW` or `MWh`, and as no word is.
+fn is_unit(text: &str) -> bool {
+    text.chars().count() <= 3
+        && text.contains(char::is_lowercase)
+        && text.chars().skip(1).any(char::is_uppercase)
 }
 
 /// Whether the value is an object, or text that spells one.

@@ -21,7 +21,6 @@ pub(super) struct Ended<'a> {
     pub(super) course: Course,
     /// The fingerprint of that policy's `failed_when`.
     pub(super) failed_when: u64,
-    /// `None` for a call that never ran.
     pub(super) outcome: &'a Outcome,
     /// It has already been ended once, when its lease ran out.
     pub(super) is_late: bool,

@@ -281,7 +281,6 @@ impl<'a> StoredSession<'a> {
         Ok(())
     }
 
-    /// Without an outcome, the call is withdrawn.
     /// Notes how the call `id` ended. False if no such call is open, so ending it twice is harmless.
     pub fn end(&mut self, id: &Text, outcome: &Outcome) -> Result<bool, Halt> {
         let Some(roster) = &mut self.roster else {
