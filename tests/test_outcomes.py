@@ -1,10 +1,11 @@
 """What a server's answer is taken to say of its call."""
 
 import json
+import time
 
 import pytest
 
-from harness import read_lines, refusal, report, rpc, tool_call
+from harness import read_lines, refusal, report, rpc, tool_call, until
 
 # A success permits `next`. A failure frees the limit. An unknown outcome does neither.
 POLICY = """
@@ -14,6 +15,7 @@ rules: [{type: max_calls, tool: pay, max: 1, release_on_failure: true}]
 """
 OUTCOMES = {(True, False): "success", (False, True): "failure", (False, False): "unknown"}
 BY_HEADER = ["--conversation", "header:X-Chat"]
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
 CHAT = {"X-Chat": "a"}
 
 TEXTS = {
@@ -109,12 +111,15 @@ def test_a_task_that_cannot_be_followed_is_no_success(lab):
 
 @pytest.mark.parametrize(
     ("status", "headers", "is_charged"),
-    [(401, {}, False), (403, {"WWW-Authenticate": "Bearer"}, False), (404, {}, False), (403, {}, True)],
+    [(401, CHALLENGE, False), (403, CHALLENGE, False), (404, {}, False), (401, {}, True), (403, {}, True)],
 )
 def test_a_call_that_is_turned_away_spends_nothing(lab, status, headers, is_charged):
     once, record = "rules: [{type: max_calls, tool: pay, max: 1}]", lab.folder / "run.jsonl"
-    statuses = iter([status, 200])
-    server = lab.mock(lambda request: (next(statuses), headers, request.reply({"content": []})))
+    server = lab.mock(
+        lambda request: (
+            (status, headers, {}) if request.message["id"] == 1 else (200, {}, request.reply({"content": []}))
+        )
+    )
     proxy, client = lab.http_proxy(once, server, "--record", record, *BY_HEADER), CHAT | {"Mcp-Session-Id": "s"}
     assert proxy.open("/mcp", tool_call(1, "pay", {}), client).status == status
     later = [proxy.post("/mcp", tool_call(id, "pay", {}), client)[1]["result"] for id in (2, 3)]
@@ -128,7 +133,7 @@ def test_a_call_that_is_turned_away_spends_nothing(lab, status, headers, is_char
 def test_http_status_outranks_the_body(lab, status, body):
     proxy = lab.http_proxy(POLICY, lab.upstream(), *BY_HEADER)
     assert proxy.send_call("pay", body | {"http_status": status}, CHAT).getresponse().status == status
-    assert outcome(proxy, headers=CHAT) == ("failure" if status == 401 else "unknown")
+    assert outcome(proxy, headers=CHAT) == ("failure" if status == 401 and "rpc_error" in body else "unknown")
 
 
 @pytest.mark.parametrize(
@@ -174,3 +179,49 @@ def test_a_retry_runs_once_however_it_moves_among_replicas(lab):
     first.call("pay", {}, CHAT)
     retries = [replica.runs("pay", {}, headers=CHAT, requestState="s") for replica in (second, first, second)]
     assert retries == [True, True, False]
+
+
+def test_a_retry_that_meets_a_challenge_can_be_sent_again(lab):
+    def answer(request):
+        if "requestState" not in request.message["params"]:
+            return 200, {}, request.reply({"resultType": "input_required", "requestState": "s"})
+        if "Authorization" not in request.headers:
+            return 401, CHALLENGE, {}
+        return 200, {}, request.reply({"content": []})
+
+    proxy = lab.http_proxy(POLICY, lab.mock(answer), *BY_HEADER)
+    proxy.call("pay", {}, CHAT)
+    assert proxy.send_call("pay", {}, CHAT, requestState="s").getresponse().status == 401
+    assert proxy.runs("pay", {}, headers=CHAT | {"Authorization": "Bearer t"}, requestState="s")
+    assert outcome(proxy, headers=CHAT) == "success"
+
+
+def test_a_replica_keeps_a_call_open_that_it_has_taken_over(lab):
+    def answer(request):
+        if request.message["method"] != "tools/call" or request.message["params"]["name"] != "pay":
+            return 200, {}, request.reply({"status": "completed", "result": {"content": []}})
+        if "requestState" in request.message["params"]:
+            return 200, {}, request.reply({"resultType": "task", "taskId": "t"})
+        return 200, {}, request.reply({"resultType": "input_required", "requestState": "s"})
+
+    server, flags = lab.mock(answer), ["--state", lab.state("sqlite"), *BY_HEADER]
+    first, second = (lab.http_proxy(POLICY, server, *flags) for _ in range(2))
+    first.call("pay", {}, CHAT)
+    second.call("pay", {}, CHAT, requestState="s")
+    first.stop()
+    time.sleep(32)  # The first replica's lease runs out.
+    second.call("other", {}, CHAT)
+    second.post("/mcp", rpc(1, "tasks/get", taskId="t"))
+    assert outcome(second, headers=CHAT) == "success"
+
+
+def test_the_late_answer_counts_when_a_legacy_client_cancels_and_leaves(lab):
+    proxy, client = lab.http_proxy(POLICY, lab.upstream(), *BY_HEADER), CHAT | {"Mcp-Session-Id": "s"}
+    gate = lab.folder / "gate"
+    connection = proxy.send("/mcp", tool_call(1, "pay", {"wait_for": str(gate)}), client)
+    until(lab.arrived)
+    proxy.open("/mcp", {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}, client)
+    connection.close()
+    proxy.call("other", {}, CHAT)
+    gate.touch()
+    assert outcome(proxy, headers=CHAT) == "success"

@@ -18,7 +18,7 @@ use super::{
     elicitation::Answer,
     link::Link,
     parked::Ticket,
-    pending::{Forwarded, Pending},
+    pending::{Forwarded, Pending, Retry},
     refusal,
     route::{Asking, Route, Undecided, Waiting},
 };
@@ -52,7 +52,7 @@ impl Proxy {
             message: message.clone(),
             is_rewritten: false,
             request: Request::new(conversation, tool.clone(), args),
-            is_retry: false,
+            retry: None,
             answer: None,
             yes: None,
             listings_left: MAX_LISTINGS,
@@ -66,7 +66,9 @@ impl Proxy {
         {
             let breaks_pin = link.catalog.get(tool).is_some_and(|tool| tool.breaks_pin);
             if !breaks_pin && !self.policy.get().never_allows(tool) {
-                call.is_retry = true;
+                call.retry = Some(Retry {
+                    state: state.cloned(),
+                });
                 return self.forward(link, call, parked.running, parked.fixed);
             }
             self.finish(parked, Outcome::Unknown);
@@ -227,13 +229,13 @@ impl Proxy {
             running,
             request: call.request,
             fixed,
-            is_retry: call.is_retry,
+            retry: call.retry,
             cut_at: None,
             yes: call.yes,
         };
         if let Some(cancelled) = link.note_forwarded(&call.id, forwarded) {
             link.close(&call.id);
-            self.finish_unsent(cancelled);
+            self.take_back(cancelled);
             return Route::Drop;
         }
         Route::Forward(rewritten)

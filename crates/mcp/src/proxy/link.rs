@@ -173,6 +173,11 @@ impl Link {
         request.is_some_and(|request| request.pending.is_awaited())
     }
 
+    /// Whether this request has had no answer, be it awaited or cancelled.
+    pub(super) fn is_unanswered(&self, id: &Json) -> bool {
+        self.in_flight.lock().requests.contains_key(&key(id))
+    }
+
     /// The requests whose answers the client is waiting for.
     pub(super) fn awaited_ids(&self) -> Vec<Json> {
         let mut ids = Vec::new();

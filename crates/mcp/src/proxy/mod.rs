@@ -187,7 +187,7 @@ impl Proxy {
         assay_runtime::threads::spawn(move || {
             loop {
                 std::thread::sleep(MAINTENANCE_INTERVAL);
-                proxy.end_parked(Instant::now());
+                proxy.end_expired();
                 let policy = proxy.policy.get();
                 if !Arc::ptr_eq(&policy, &old_policy)
                     && proxy.changes_visible_tools(&old_policy, &policy)
@@ -207,7 +207,7 @@ impl Proxy {
                 self.end_request(link.close(&id), Outcome::Unknown);
             }
         }
-        self.end_parked(Instant::now() + parked::LONGEST_SILENCE);
+        self.end_all_parked();
         let deadline = Instant::now() + self.enforcer.settings.timeout;
         self.enforcer.retry_backlog(deadline);
     }

@@ -1,5 +1,7 @@
 //! Every way in which a forwarded call ends.
 
+use std::time::Duration;
+
 use assay_engine::{Outcome, json::Json};
 use assay_runtime::enforcer::describe_fix;
 
@@ -16,13 +18,9 @@ impl Proxy {
     pub(super) fn note_result(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
         let tickets = tickets_for_later(link, &call, result);
         if !tickets.is_empty() {
-            // A client whose user never answers the server's question does not say so.
             let time = match task_of(result) {
                 Some(_) => LONGEST_SILENCE,
-                None => self
-                    .options
-                    .approval_timeout
-                    .clamp(WIND_DOWN, LONGEST_SILENCE),
+                None => self.time_for_input(),
             };
             self.park(tickets, call, time);
             return None;
@@ -90,15 +88,22 @@ impl Proxy {
         }
     }
 
-    /// Ends a call whose last request did not reach the tool.
-    pub(super) fn finish_unsent(&self, call: Forwarded) {
-        let outcome = if call.is_retry {
-            // The tool may have done a part of its work before it asked for input.
-            Outcome::Unknown
-        } else {
-            Outcome::Withdrawn
-        };
-        self.finish(call, outcome);
+    /// Undoes a request that did not reach the tool, so that the client can send it again.
+    pub(super) fn take_back(&self, mut call: Forwarded) {
+        match call.retry.take() {
+            Some(retry) => {
+                let ticket = Ticket::retry(&call.request, retry.state.as_ref());
+                self.park(vec![ticket], call, self.time_for_input());
+            }
+            None => self.finish(call, Outcome::Withdrawn),
+        }
+    }
+
+    /// How long a retry is waited for. A client whose user never answers does not say so.
+    fn time_for_input(&self) -> Duration {
+        self.options
+            .approval_timeout
+            .clamp(WIND_DOWN, LONGEST_SILENCE)
     }
 
     /// Finishes the request if it is a tool call. Other requests have no outcome.

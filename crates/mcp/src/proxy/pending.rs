@@ -45,11 +45,17 @@ pub(super) struct Forwarded {
     pub(super) request: Request,
     /// What it was forwarded with, if not what was sent.
     pub(super) fixed: Option<Json>,
-    /// The server has had it before, and asked for input.
-    pub(super) is_retry: bool,
+    pub(super) retry: Option<Retry>,
     /// When its stream ended without the answer, which may yet come on a resumed one.
     pub(super) cut_at: Option<Instant>,
     pub(super) yes: Option<UnusedYes>,
+}
+
+/// Marks a request that goes on with a call for which the server asked for input.
+#[derive(Clone)]
+pub(super) struct Retry {
+    /// Its `requestState`.
+    pub(super) state: Option<Json>,
 }
 
 /// A person's yes, as the note to put back if the server turns the call away.

@@ -3,7 +3,11 @@
 use assay_engine::json::Json;
 use assay_runtime::enforcer::{Place, Request};
 
-use super::{approver::Approver, elicitation::Answer, pending::UnusedYes};
+use super::{
+    approver::Approver,
+    elicitation::Answer,
+    pending::{Retry, UnusedYes},
+};
 use crate::frame::Reply;
 
 pub(super) enum Route {
@@ -26,8 +30,7 @@ pub(super) struct Undecided {
     /// `message` is not the text that the transport holds.
     pub(super) is_rewritten: bool,
     pub(super) request: Request,
-    /// It goes on with a call that the server has had before.
-    pub(super) is_retry: bool,
+    pub(super) retry: Option<Retry>,
     /// What came of asking a person.
     pub(super) answer: Option<Answer>,
     pub(super) yes: Option<UnusedYes>,

@@ -206,6 +206,7 @@ impl Enforcer {
                     call,
                     is_stored: decided.is_stored,
                     is_watched: decided.is_watched,
+                    is_adopted: false,
                     renewed: Instant::now(),
                 };
                 self.own_calls.lock().insert(id.id.clone(), own);

@@ -6,7 +6,10 @@ use assay_engine::{Call, CellsMut, Halt, Meter, Outcome, Policy, StoredSession};
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::{Enforcer, record_end, request::CallId};
+use super::{
+    Enforcer, OwnCall, record_end,
+    request::{CallId, Request, Running},
+};
 use crate::{
     failure::{Failure, fail_closed},
     log,
@@ -51,7 +54,7 @@ impl Enforcer {
         };
         let mut is_watched = true;
         if let Some(own) = self.own_calls.lock().get(&end.id.id) {
-            end.own_call = Some(own.call.clone());
+            end.own_call = (!own.is_adopted).then(|| own.call.clone());
             end.is_stored = own.is_stored;
             is_watched = own.is_watched;
         }
@@ -65,6 +68,24 @@ impl Enforcer {
         if is_behind || !self.commit(&mut end, Instant::now() + self.settings.timeout) {
             self.put_off(end);
         }
+    }
+
+    /// Takes over a call that another process admitted for `request`, and keeps its lease alive.
+    pub fn adopt(&self, running: &Running, request: &Request) {
+        let adopted = OwnCall {
+            conversation: running.id.conversation.clone(),
+            call: Call {
+                tool: request.tool.clone(),
+                args: Some(request.args.clone()),
+                time: None,
+            },
+            is_stored: running.id.conversation.is_some() || running.is_watched,
+            is_watched: running.is_watched,
+            is_adopted: true,
+            renewed: Instant::now(),
+        };
+        let mut own_calls = self.own_calls.lock();
+        own_calls.entry(running.id.id.clone()).or_insert(adopted);
     }
 
     /// Lets go of a call that another process has taken over, and will finish or has finished.

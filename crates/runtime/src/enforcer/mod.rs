@@ -59,13 +59,15 @@ pub struct Enforcer {
     has_joined: AtomicBool,
 }
 
-/// What a process remembers of a call that it admitted.
+/// What a process remembers of a call that it admitted or adopted.
 struct OwnCall {
     conversation: Option<Text>,
     call: Call,
     /// False for a call that no rule needs and that went on without the store.
     is_stored: bool,
     is_watched: bool,
+    /// Another process admitted it, and has its beginning in its recording.
+    is_adopted: bool,
     renewed: Instant,
 }
 

@@ -1,7 +1,7 @@
 //! One request to the server, and the ways in which its response can end.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -28,6 +28,8 @@ pub(super) struct Exchange {
     /// Null where the request has no body.
     pub(super) message: Json,
     pub(super) sent_at: Instant,
+    /// Since when nobody has waited for the answer.
+    pub(super) given_up_at: OnceLock<Instant>,
 }
 
 /// How the server's response ended.
@@ -62,21 +64,18 @@ impl Exchange {
     /// Ends when neither the client nor the proxy wants any more of the response.
     pub(super) async fn until_unwanted(&self, responder: &mut Responder) {
         responder.gone().await;
-        if !self.runs_without_client() {
+        // In the modern era a client cancels by going away. Before, a call went on without it.
+        let outlives_client = self.asks_for("tools/call") && !frame::is_modern(&self.message);
+        let Some(id) = self.request_id().filter(|_| outlives_client) else {
             return;
-        }
-        while self.runs_without_client() {
+        };
+        while self.link.awaits(id) && self.sent_at.elapsed() < LONGEST_SILENCE {
             sleep(Duration::from_secs(1)).await;
         }
         // The answer to a call that has just been cancelled still counts.
-        sleep(WIND_DOWN).await;
-    }
-
-    /// In the modern era a client cancels by going away. Before, a call went on without it.
-    fn runs_without_client(&self) -> bool {
-        self.asks_for("tools/call")
-            && !frame::is_modern(&self.message)
-            && self.request_id().is_some_and(|id| self.link.awaits(id))
-            && self.sent_at.elapsed() < LONGEST_SILENCE
+        if self.link.is_unanswered(id) {
+            let given_up_at = self.given_up_at.get_or_init(Instant::now);
+            sleep(WIND_DOWN.saturating_sub(given_up_at.elapsed())).await;
+        }
     }
 }

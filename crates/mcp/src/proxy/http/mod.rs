@@ -13,7 +13,7 @@ mod streams;
 use std::{
     io,
     net::SocketAddr,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -202,6 +202,7 @@ impl Gateway {
                 body: Bytes::new(),
                 message: Json::Null,
                 sent_at: Instant::now(),
+                given_up_at: OnceLock::new(),
             };
             return self.relay(exchange, responder).await;
         }
@@ -267,6 +268,7 @@ impl Gateway {
                     link,
                     message,
                     sent_at: Instant::now(),
+                    given_up_at: OnceLock::new(),
                 };
                 self.relay(exchange, responder).await;
             }

@@ -128,7 +128,7 @@ impl Gateway {
             return redirected(head.status);
         }
         prepare_head(&mut head);
-        self.note_head(exchange, &head);
+        self.note_new_session(exchange, &head);
 
         let is_stream =
             is_event_stream(&head.headers) && !head.headers.contains_key(CONTENT_ENCODING);
@@ -145,8 +145,8 @@ impl Gateway {
         self.pass_whole(exchange, head, body, responder).await
     }
 
-    /// Notes what the head of a response says, whatever its body may hold.
-    fn note_head(&self, exchange: &Exchange, head: &Parts) {
+    /// Notes a handshake that the server has accepted.
+    fn note_new_session(&self, exchange: &Exchange, head: &Parts) {
         let link = &exchange.link;
         if exchange.asks_for("initialize") && head.status.is_success() {
             let can_ask = link.can_ask() == Some(true);
@@ -157,7 +157,11 @@ impl Gateway {
                     .note_handshake(session.as_ref().unwrap_or(link), can_ask)
             });
         }
+    }
 
+    /// Ends a call by the status of its response, where that says more than the `body` can.
+    fn note_status(&self, exchange: &Exchange, head: &Parts, body: &[u8]) {
+        let link = &exchange.link;
         let has_stopped_waiting = matches!(head.status.as_u16(), 408 | 499 | 502 | 504);
         if !has_stopped_waiting && !turns_client_away(head.status) {
             return;
@@ -167,14 +171,17 @@ impl Gateway {
             return;
         };
         block_in_place(|| {
-            if has_stopped_waiting {
+            // A server may pass on the status of its own backend after the tool has run.
+            let has_result =
+                frame::parse_answer(body).is_some_and(|answer| answer.get("result").is_some());
+            if has_stopped_waiting || has_result {
                 return self.proxy.finish(*call, Outcome::Unknown);
             }
             if let Some(yes) = &call.yes {
                 self.proxy.keep_yes(yes);
             }
             if precedes_call(head, link) {
-                self.proxy.finish_unsent(*call);
+                self.proxy.take_back(*call);
             } else {
                 self.proxy.finish(*call, Outcome::Failed);
             }
@@ -192,6 +199,7 @@ impl Gateway {
             return CONNECTION_LOST;
         };
         let mut text = collected.to_bytes();
+        self.note_status(exchange, &head, &text);
         let mut is_message = true;
         match block_in_place(|| self.proxy.inspect(&exchange.link, &text)) {
             Inspection::Unchanged => {}
@@ -245,8 +253,9 @@ pub(super) fn prepare_head(head: &mut Parts) {
 /// of a scope or of the session. The client then sends the same call again.
 fn precedes_call(head: &Parts, link: &Link) -> bool {
     match head.status {
-        StatusCode::UNAUTHORIZED => true,
-        StatusCode::FORBIDDEN => head.headers.contains_key(WWW_AUTHENTICATE),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            head.headers.contains_key(WWW_AUTHENTICATE)
+        }
         StatusCode::NOT_FOUND => !link.name.is_empty(),
         _ => false,
     }
