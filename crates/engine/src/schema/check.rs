@@ -154,17 +154,19 @@ impl<'p> Site<'p> {
         }
         for (key, member) in value.members() {
             let trail = Trail::Key(trail, key);
-            meter.spend(self.cursors.len() + key.len() / 16)?;
-            if let Some((problem, cursor)) = self.misspelling(key) {
-                faults.push(Fault {
-                    path: trail.path(),
-                    problem,
-                    cursor,
-                });
+            let property = self.property(key);
+            if !property.is_declared_by_all {
+                meter.spend(self.cursors.len() + key.len() / 16)?;
+                if let Some((problem, cursor)) = self.misspelling(key) {
+                    faults.push(Fault {
+                        path: trail.path(),
+                        problem,
+                        cursor,
+                    });
+                }
             }
-            let child = self.property(key);
-            if child.judging().next().is_some() {
-                child.find_escapes(member, &trail, faults, meter)?;
+            if property.site.judging().next().is_some() {
+                property.site.find_escapes(member, &trail, faults, meter)?;
             }
         }
         for (index, item) in value.as_array().unwrap_or_default().iter().enumerate() {

@@ -123,6 +123,13 @@ pub(crate) struct Site<'p> {
     pub(crate) depth: usize,
 }
 
+/// What the schemas of an object say of one of its keys.
+pub(super) struct Property<'p> {
+    pub(super) site: Site<'p>,
+    /// Every one of them names the key, so its spelling needs no look.
+    pub(super) is_declared_by_all: bool,
+}
+
 impl<'p> Site<'p> {
     /// The place of the arguments as a whole.
     pub(crate) fn root(roots: &[Cursor<'p>]) -> Site<'p> {
@@ -172,19 +179,21 @@ impl<'p> Site<'p> {
     /// The place one key or index further in.
     pub(crate) fn child(&self, segment: &Segment) -> Site<'p> {
         match segment {
-            Segment::Key(key) => self.property(key),
+            Segment::Key(key) => self.property(key).site,
             Segment::Index(index) => self.item(*index),
         }
     }
 
     /// The place under `key`.
-    pub(super) fn property(&self, key: &str) -> Site<'p> {
+    pub(super) fn property(&self, key: &str) -> Property<'p> {
         let mut site = self.empty_child();
+        let mut is_declared_by_all = true;
         for cursor in &self.cursors {
             let shape = cursor.shape;
             let cursors_before = site.cursors.len();
-            if let Some(&position) = shape.declared.get(key) {
-                site.add(cursor, position, Applies::Always);
+            match shape.declared.get(key) {
+                Some(&position) => site.add(cursor, position, Applies::Always),
+                None => is_declared_by_all = false,
             }
             for (pattern, position) in &shape.patterns {
                 if pattern.is_match(key) {
@@ -202,7 +211,10 @@ impl<'p> Site<'p> {
             }
         }
         site.expand(0);
-        site
+        Property {
+            site,
+            is_declared_by_all,
+        }
     }
 
     /// The place of the item at `index`.
