@@ -224,4 +224,5 @@ def test_the_late_answer_counts_when_a_legacy_client_cancels_and_leaves(lab):
     connection.close()
     proxy.call("other", {}, CHAT)
     gate.touch()
-    assert outcome(proxy, headers=CHAT) == "success"
+    # No client gets the answer, so nothing else shows when it has arrived.
+    until(lambda: proxy.runs("next", headers=CHAT))
