@@ -9,12 +9,14 @@ mod clamp;
 mod edit;
 mod lossless;
 mod lossy;
+mod rows;
 
 use std::cell::Cell;
 
 pub(crate) use blocked::changes_blocked;
 pub(crate) use clamp::round_down;
 use edit::{Action, Edit, Effect};
+use rows::FlatLists;
 
 use crate::{
     Halt, Meter,
@@ -117,9 +119,10 @@ impl<'a> Mender<'a> {
         faults: &[Fault<'p>],
     ) -> Result<Vec<Edit>, Halt> {
         let mut edits = Vec::new();
+        let mut flat_lists = FlatLists::default();
         for fault in faults {
             self.meter.spend(16)?;
-            if let Some(edit) = self.propose(root, whole, fault)?
+            if let Some(edit) = self.propose(root, whole, fault, &mut flat_lists)?
                 && blocked::permits(root, whole, &edit)
             {
                 edits.push(edit);
@@ -141,6 +144,7 @@ impl<'a> Mender<'a> {
         root: &Site<'p>,
         whole: &Json,
         fault: &Fault<'p>,
+        flat_lists: &mut FlatLists,
     ) -> Result<Option<Edit>, Halt> {
         let path = &fault.path;
         let Some(value) = whole.at(path) else {
@@ -165,7 +169,11 @@ impl<'a> Mender<'a> {
                 ))
             }
             _ => match self.replacement(root, fault, value)? {
-                Some(mended) if is_one_of_two_nestings(whole, path, &mended.value) => None,
+                Some(mended)
+                    if mended.value.as_array().is_some() && flat_lists.hold(whole, path) =>
+                {
+                    None
+                }
                 Some(mended) if mended.lossless => {
                     Some(Edit::new(path, Action::Set(mended.value), Effect::Lossless))
                 }
@@ -323,20 +331,4 @@ fn is_declared(root: &Site, path: &[Segment]) -> bool {
         Some((Segment::Key(key), parent)) => root.at(parent).declares(key),
         _ => false,
     }
-}
-
-/// Whether `mended` makes a row of the item at `path`, though its whole list may be one row:
-/// `["a", "b"]` is no more `[["a"], ["b"]]` than `[["a", "b"]]`.
-fn is_one_of_two_nestings(whole: &Json, path: &[Segment], mended: &Json) -> bool {
-    let Some((Segment::Index(_), parent)) = path.split_last() else {
-        return false;
-    };
-    let items = whole
-        .at(parent)
-        .and_then(Json::as_array)
-        .unwrap_or_default();
-    let is_row = |item: &Json| {
-        item.as_array().is_some() || matches!(lossless::reread(item, 0), Some(Json::Array(_)))
-    };
-    mended.as_array().is_some() && items.len() > 1 && !items.iter().any(is_row)
 }
