@@ -57,7 +57,7 @@ impl Proxy {
             }
         }
         let call = from_note(&self.take_note(&self.shared_name(ticket)?).ok()??)?;
-        self.enforcer.adopt(call.running.as_ref()?, &call.request);
+        self.enforcer.adopt(call.running.as_ref()?);
         Some(call)
     }
 

@@ -203,10 +203,9 @@ impl Enforcer {
             (Action::Run, _) => {
                 let own = OwnCall {
                     conversation: request.conversation.clone(),
-                    call,
+                    call: Some(call),
                     is_stored: decided.is_stored,
                     is_watched: decided.is_watched,
-                    is_adopted: false,
                     renewed: Instant::now(),
                 };
                 self.own_calls.lock().insert(id.id.clone(), own);

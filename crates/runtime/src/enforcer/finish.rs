@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{
     Enforcer, OwnCall, record_end,
-    request::{CallId, Request, Running},
+    request::{CallId, Running},
 };
 use crate::{
     failure::{Failure, fail_closed},
@@ -54,7 +54,7 @@ impl Enforcer {
         };
         let mut is_watched = true;
         if let Some(own) = self.own_calls.lock().get(&end.id.id) {
-            end.own_call = (!own.is_adopted).then(|| own.call.clone());
+            end.own_call = own.call.clone();
             end.is_stored = own.is_stored;
             is_watched = own.is_watched;
         }
@@ -70,18 +70,13 @@ impl Enforcer {
         }
     }
 
-    /// Takes over a call that another process admitted for `request`, and keeps its lease alive.
-    pub fn adopt(&self, running: &Running, request: &Request) {
+    /// Takes over a call that another process admitted, and keeps its lease alive.
+    pub fn adopt(&self, running: &Running) {
         let adopted = OwnCall {
             conversation: running.id.conversation.clone(),
-            call: Call {
-                tool: request.tool.clone(),
-                args: Some(request.args.clone()),
-                time: None,
-            },
+            call: None,
             is_stored: running.id.conversation.is_some() || running.is_watched,
             is_watched: running.is_watched,
-            is_adopted: true,
             renewed: Instant::now(),
         };
         let mut own_calls = self.own_calls.lock();

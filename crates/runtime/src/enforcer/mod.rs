@@ -62,12 +62,11 @@ pub struct Enforcer {
 /// What a process remembers of a call that it admitted or adopted.
 struct OwnCall {
     conversation: Option<Text>,
-    call: Call,
+    /// `None` if another process admitted it, and has its beginning in its recording.
+    call: Option<Call>,
     /// False for a call that no rule needs and that went on without the store.
     is_stored: bool,
     is_watched: bool,
-    /// Another process admitted it, and has its beginning in its recording.
-    is_adopted: bool,
     renewed: Instant,
 }
 

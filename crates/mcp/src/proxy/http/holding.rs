@@ -98,7 +98,7 @@ impl Gateway {
         if !options.may_have_replicas {
             return None;
         }
-        let note = NoteName::about("question", &key.into());
+        let note = question_note(key);
         block_in_place(|| {
             self.proxy
                 .put_note(&note, &UNANSWERED, options.approval_timeout)
@@ -125,11 +125,8 @@ impl Gateway {
             };
             // If the store fails, the question times out.
             let _ = block_in_place(|| {
-                self.proxy.change_note(
-                    &NoteName::about("question", &key.into()),
-                    Duration::ZERO,
-                    fill_in,
-                )
+                self.proxy
+                    .change_note(&question_note(&key), Duration::ZERO, fill_in)
             });
         }
     }
@@ -219,4 +216,8 @@ impl Gateway {
 /// Only the session that was asked can answer.
 fn question_key(link: &Link, name: &str) -> String {
     format!("{name} {}", link.name)
+}
+
+fn question_note(key: &str) -> NoteName {
+    NoteName::about("question", &key.into())
 }
