@@ -67,6 +67,11 @@ def test_a_param_header_that_could_mirror_two_arguments_is_left_as_it_is(lab):
     assert server.requests[0].headers["Mcp-Param-Shard"] == "5"
 
 
+def test_a_param_header_is_checked_though_two_arguments_have_its_name(lab):
+    proxy, args = lab.http_proxy(None, lab.mock(succeed)), {"region": "us", "backup": {"region": "us"}}
+    assert proxy.call("pay", args, {"Mcp-Param-Region": "eu"})["error"]["code"] == -32020
+
+
 def test_a_stream_without_a_session_is_left_for_the_client_to_resume(lab):
     response = lab.http_proxy(None, lab.upstream()).open("/mcp", tool_call(1, "pay", {"cut": True}))
     assert response.read() == b"id: 1\ndata:\n\n"

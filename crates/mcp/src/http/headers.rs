@@ -217,13 +217,13 @@ fn guess_path(args: &Json, name: &str, header: &HeaderValue) -> Option<Vec<Text>
     let is_named = |key: &Text, _: &Json| key.eq_ignore_ascii_case(name);
     let has_value = |_: &Text, value: &Json| mirrors(header, value);
     let is_both = |key: &Text, value: &Json| is_named(key, value) && has_value(key, value);
-    let mut paths = find_paths(args, &is_both);
-    if paths.is_empty() {
-        paths = find_paths(args, &is_named);
+    if let Some(path) = find_paths(args, &is_both).into_iter().next() {
+        return Some(path);
     }
-    if paths.is_empty() {
-        paths = find_paths(args, &has_value);
+    if let Some(path) = find_paths(args, &is_named).into_iter().next() {
+        return Some(path);
     }
+    let mut paths = find_paths(args, &has_value);
     let only = paths.pop()?;
     paths.is_empty().then_some(only)
 }
