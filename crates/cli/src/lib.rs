@@ -8,6 +8,7 @@ mod run;
 mod serve;
 mod terminal;
 mod tools;
+mod trace_inputs;
 mod validate;
 
 use std::{ffi::OsString, io};

@@ -5,7 +5,6 @@
 //! what was found. Traces can be large, so each file is read once, whichever tests use it.
 
 mod grade;
-mod inputs;
 mod probe;
 mod replay;
 mod report;
@@ -17,7 +16,7 @@ mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};
 
-use inputs::Pattern;
+use crate::trace_inputs::Pattern;
 use results::{Report, Status};
 use schedule::Schedule;
 use suite::{Suite, Test};

@@ -13,11 +13,11 @@ use std::{
 use assay_engine::json::Text;
 
 use super::{
-    inputs::Pattern,
     probe::{Preparer, Probe},
     results::{CheckError, Code},
     suite::{OnError, Suite, Test},
 };
+use crate::trace_inputs::Pattern;
 
 /// The work of a run. The number of an assertion or a file is its position here.
 #[derive(Default)]

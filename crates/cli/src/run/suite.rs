@@ -10,7 +10,7 @@ use std::{
 
 use assay_engine::{json::Text, yaml::Node};
 
-use super::inputs::Pattern;
+use crate::trace_inputs::Pattern;
 
 /// The default of `timeout_ms`.
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);

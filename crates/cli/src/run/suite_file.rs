@@ -11,12 +11,10 @@ use assay_engine::{
 };
 use assay_runtime::policy_files::{self, LoadError};
 
-use super::{
-    inputs::Pattern,
-    suite::{
-        Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
-    },
+use super::suite::{
+    Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
 };
+use crate::trace_inputs::Pattern;
 
 const SUITE_KEYS: [&str; 6] = [
     "configVersion",

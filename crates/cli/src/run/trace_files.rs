@@ -17,12 +17,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
-    inputs::STDIN,
     replay::{FileChecker, ReadyAssertion},
     results::{CheckError, Code, File, Trace},
     schedule::{Schedule, ScheduledFile},
 };
 use crate::arguments;
+use crate::trace_inputs::STDIN;
 
 /// A run over fewer bytes ends too soon to need a progress bar.
 const LONG_RUN_BYTES: u64 = 32 << 20;

@@ -12,6 +12,7 @@ mod line_numbers;
 mod native;
 mod openai_chat;
 mod openai_responses;
+mod python_repr;
 mod sink;
 mod spans;
 

@@ -17,7 +17,8 @@ use std::{
 
 use assay_runtime::policy_files::has_extension;
 
-use super::{inputs::EXTENSIONS, results::Report};
+use super::results::Report;
+use crate::trace_inputs::EXTENSIONS;
 use crate::{
     Error,
     arguments::{self, Format},

@@ -6,7 +6,6 @@
 mod attributes;
 mod open_inference;
 mod otel_genai;
-mod python_repr;
 
 use assay_engine::{Outcome, json::Json};
 use attributes::{ToolAttributes, attribute, first_attribute};

@@ -2,11 +2,8 @@
 
 use assay_engine::json::Json;
 
-use super::{
-    attributes::{ToolAttributes, attribute},
-    python_repr,
-};
-use crate::formats::fields::parse_arguments;
+use super::attributes::{ToolAttributes, attribute};
+use crate::formats::{fields::parse_arguments, python_repr};
 
 /// What the span says about its call. `None` if it is no tool's span in this convention.
 pub(super) fn tool_attributes(span: &Json) -> Option<ToolAttributes> {

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use assay_runtime::policy_files;
 
 /// The name that stands for standard input.
-pub(super) const STDIN: &str = "-";
+pub(crate) const STDIN: &str = "-";
 /// The files of a folder that are read as traces.
-pub(super) const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
+pub(crate) const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
 
 /// A file, a folder, a glob or `-`, as the user wrote it.
 #[derive(Clone)]
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     folder: PathBuf,
     text: String,
 }
 
 impl Pattern {
     /// A pattern whose `text` is relative to `folder`.
-    pub(super) fn new(folder: &Path, text: &str) -> Pattern {
+    pub(crate) fn new(folder: &Path, text: &str) -> Pattern {
         Pattern {
             folder: folder.to_owned(),
             text: text.to_owned(),
@@ -28,7 +28,7 @@ impl Pattern {
     }
 
     /// Each file that it names, or why some cannot be found.
-    pub(super) fn expand(&self) -> Vec<Result<PathBuf, String>> {
+    pub(crate) fn expand(&self) -> Vec<Result<PathBuf, String>> {
         if self.text == STDIN {
             return vec![Ok(STDIN.into())];
         }
