@@ -98,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
         text, calls = TURNS[step]
         # An agent of smolagents ends only through this tool.
         if not calls and "final_answer" in json.dumps(request.get("tools")):
-            calls = [("c3", "final_answer", {"answer": text})]
+            text, calls = None, [("c3", "final_answer", {"answer": text})]
 
         if self.path.endswith("/chat/completions"):
             answer, to_stream = chat(step, text, calls), chat_chunks
