@@ -1,0 +1,76 @@
+//! What readers find in a transcript, before calls and results are matched.
+
+use assay_engine::json::Text;
+
+use crate::{Message, Recorded, answer::Answer};
+
+/// One thing that a transcript says. A `Text` here is the id of a call or a request.
+#[derive(Clone)]
+pub(crate) enum Fragment {
+    Message(Message),
+    /// A call, whose result will come under the same id.
+    Call(Text, Recorded),
+    /// A call starts to run. It is a new one, unless the very same waits under this id.
+    Start(Text, Recorded),
+    /// The result of the call with this id.
+    Result(Text, Answer),
+    /// A call has no result yet, in a format that would show one.
+    Unanswered,
+    /// The calls so far were made together, and any that follow were made later.
+    TurnEnd,
+    /// A call that the provider ran itself. It says nothing of whether the trace records results.
+    Hosted(Recorded, Answer),
+    /// A piece of the model's message, from a stream.
+    Delta(Delta),
+    Rpc(Rpc),
+}
+
+/// A piece of a message that is being streamed.
+#[derive(Clone)]
+pub(crate) enum Delta {
+    Text(Text),
+    Call(CallDelta),
+    /// The message is complete.
+    End,
+}
+
+/// A piece of a call. The first has the tool's name.
+#[derive(Clone)]
+pub(crate) struct CallDelta {
+    /// Tells the calls of one message apart.
+    pub(crate) index: Text,
+    pub(crate) id: Option<Text>,
+    pub(crate) tool: Option<Text>,
+    /// The next characters of the arguments.
+    pub(crate) args: Text,
+}
+
+/// What only a JSON-RPC log has. Its ids are shared with requests that are no tool calls.
+#[derive(Clone)]
+pub(crate) enum Rpc {
+    /// The result of a tool, for which the log need not hold a request.
+    Result(Text, Answer),
+    /// An error, for a tool call unless another request waits under the id.
+    Error(Text, Answer),
+    /// A call goes on under another id.
+    Rename {
+        from: Text,
+        to: Text,
+    },
+    /// Like `Rename` if the very same call waits under `from`, and otherwise a new call.
+    Retry {
+        from: Text,
+        to: Text,
+        recorded: Recorded,
+    },
+    OtherRequest(Text),
+    OtherResult(Text),
+}
+
+/// A fragment with the place that it comes from.
+pub(crate) struct Placed {
+    pub(crate) line: usize,
+    /// The id of the message that holds it, where the format gives messages ids of their own.
+    pub(crate) message_id: Option<Text>,
+    pub(crate) fragment: Fragment,
+}
