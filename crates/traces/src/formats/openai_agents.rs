@@ -1,0 +1,74 @@
+//! The OpenAI Agents SDK: the state of its runs, and how it writes a tool's result.
+//!
+//! It turns every result into text with Python's `str`, and a failure into a fixed sentence.
+
+use assay_engine::{Outcome, json::Json};
+
+use super::{
+    container::{Container, Part},
+    fields::first_given,
+    piece::Link,
+    python_repr,
+};
+use crate::{Role, answer::Answer};
+
+/// How the texts start that stand for a call which failed or was not run.
+const FAILURES: [&str; 3] = [
+    "An error occurred while running the tool.",
+    "An error occurred while parsing tool arguments.",
+    "Tool execution was not approved.",
+];
+
+/// Undoes what the SDK does to a result.
+pub(super) fn open(mut answer: Answer) -> Answer {
+    let Outcome::Returned(Some(value)) = &answer.outcome else {
+        return answer;
+    };
+    if let [(_, Json::String(text))] = value.members()
+        && is_failure(text)
+    {
+        answer.outcome = Outcome::Failed;
+        return answer;
+    }
+    // The SDK for TypeScript writes one block of text.
+    let text = match value.str("type") {
+        Some("text") if value.members().len() == 2 => value.text("text"),
+        _ => value.as_text(),
+    };
+    let Some(text) = text else {
+        return answer;
+    };
+    answer.outcome = if is_failure(text) {
+        Outcome::Failed
+    } else if text.starts_with("Tool '") && text.contains("' timed out after ") {
+        Outcome::Unknown
+    } else if let Some(literal) = python_repr::parse_collection(text) {
+        Outcome::from_any_shape(Some(literal))
+    } else {
+        Outcome::Returned(Some(text.into()))
+    };
+    answer
+}
+
+fn is_failure(text: &str) -> bool {
+    FAILURES.iter().any(|start| text.starts_with(start))
+}
+
+/// Opens what `RunState.to_json` writes.
+pub(super) fn open_run_state(state: &Json) -> Option<Container<'_>> {
+    state.get("$schemaVersion")?;
+    let input = state.get("original_input")?;
+    // A handoff may filter the generated items. The session's are all of them.
+    let items = first_given(state, &["session_items", "generated_items"])?.as_array()?;
+    let mut container = Container::of(Link::Whole, input.as_array().unwrap_or_default());
+    if input.as_str().is_some() {
+        container.parts.push(Part::Words(Role::User, input));
+    }
+    for item in items {
+        // This repeats a call that waits for a person.
+        if item.str("type") != Some("tool_approval_item") {
+            container.parts.push(Part::Message(item));
+        }
+    }
+    Some(container)
+}
