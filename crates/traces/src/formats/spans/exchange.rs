@@ -1,0 +1,126 @@
+//! A request to a model and its response, as a span records them. The messages are in the format of
+//! some transcript, and are read by its reader.
+
+use std::sync::Arc;
+
+use assay_engine::{Outcome, json::Json};
+use foldhash::HashMap;
+
+use super::{
+    convention::ModelData,
+    tool::{Framework, parse_result},
+};
+use crate::{
+    Role,
+    deltas::Deltas,
+    formats::{
+        container::{Container, Part},
+        google,
+        line_numbers::LineNumbers,
+        otel_messages,
+        piece::{Link, Piece},
+        sink::Sink,
+        transcripts::{self, PART_READERS},
+        wrappings,
+    },
+    fragment::Fragment,
+    parse,
+    timeline::Exchange,
+};
+
+/// Reads the exchange of a span that is written on `line`.
+pub(super) fn read(data: &ModelData, framework: Framework, line: usize) -> Exchange {
+    let mut reader = MessageReader { line, unread: None };
+    let mut input = reader.read(data.system.as_ref(), Role::System);
+    input.extend(reader.read(data.input.as_ref(), Role::User));
+    let output = reader.read(data.output.as_ref(), Role::Assistant);
+    let unread = reader.unread.take();
+
+    let mut raw_outcomes = HashMap::default();
+    for fragment in reader.read(data.raw_input.as_ref(), Role::User) {
+        if let Fragment::Result(id, answer) = fragment {
+            raw_outcomes.insert(id, answer.outcome);
+        }
+    }
+    for fragment in &mut input {
+        let Fragment::Result(id, answer) = fragment else {
+            continue;
+        };
+        if data.raw_input.is_some() && answer.outcome != Outcome::Failed {
+            answer.outcome = raw_outcomes.get(id).cloned().unwrap_or(Outcome::Unknown);
+        } else if framework != Framework::Google {
+            *answer = otel_messages::open_provider_form(answer.clone());
+        } else if let Outcome::Returned(Some(value)) = &answer.outcome {
+            let tool = answer.tool.take();
+            *answer = google::open_response(Some(&parse_result(value)));
+            answer.tool = tool;
+        }
+    }
+    Exchange {
+        input: input.into_iter().map(Arc::new).collect(),
+        output,
+        unread,
+    }
+}
+
+struct MessageReader {
+    line: usize,
+    /// Why the first of the messages that could not be read could not.
+    unread: Option<String>,
+}
+
+impl MessageReader {
+    /// The fragments of one or more messages. Content that stands alone is said by `role`.
+    fn read(&mut self, written: Option<&Json>, role: Role) -> Vec<Fragment> {
+        let Some(written) = written else {
+            return Vec::new();
+        };
+        let value = self.decode(written);
+        let container = if role == Role::System || value.as_str().is_some() {
+            Container {
+                parts: vec![Part::Words(role, &value)],
+                ..Container::of(Link::Whole, &[])
+            }
+        } else {
+            let single = || Container::of(Link::Whole, std::slice::from_ref(&value));
+            wrappings::open(&value).unwrap_or_else(single)
+        };
+
+        let lines = LineNumbers::Same(self.line);
+        let mut sink = Sink::new(&lines, PART_READERS);
+        for part in &container.parts {
+            if !transcripts::read_part(part, &Link::Whole, &mut sink) {
+                sink.problem("a message is not in a known format".into());
+            }
+        }
+        transcripts::check_left_out(&container, &mut sink);
+        self.fragments(sink.pieces)
+    }
+
+    fn decode(&mut self, written: &Json) -> Json {
+        let Some(text) = written.as_str().filter(|text| text.starts_with(['{', '['])) else {
+            return written.clone();
+        };
+        parse::line(text.as_bytes()).unwrap_or_else(|error| {
+            self.unread.get_or_insert(error.to_string());
+            Json::list::<Json>([])
+        })
+    }
+
+    fn fragments(&mut self, pieces: Vec<Piece>) -> Vec<Fragment> {
+        let mut deltas = Deltas::default();
+        let mut whole = Vec::new();
+        for piece in pieces {
+            let status = match piece {
+                Piece::Fragment { placed, .. } => deltas.push(placed, &mut whole),
+                Piece::Problem(problem) => Err(problem.cause),
+                _ => Err("it is no message".into()),
+            };
+            if let Err(cause) = status {
+                self.unread.get_or_insert(cause);
+            }
+        }
+        deltas.finish(&mut whole);
+        whole.into_iter().map(|placed| placed.fragment).collect()
+    }
+}
