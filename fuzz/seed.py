@@ -1,6 +1,7 @@
 """Writes a starting corpus for each run from the tests' own cases. Run it from the repository's root."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -30,6 +31,11 @@ seeds = {
 }
 for name, items in test_traces.LISTS.items():
     seeds.setdefault(f"trace-{name.split()[0]}", []).extend(shape(items) for shape in test_traces.SHAPES.values())
+for path in Path("tests/frameworks/fixtures").iterdir():
+    kind = (
+        "genai" if re.search("otlp|console|openinference|openllmetry|langfuse|langsmith|tracing", path.name) else "chat"
+    )
+    seeds[f"trace-{kind}"].append(path.read_text())
 for name, texts in seeds.items():
     (folder := Path("fuzz/corpus") / name).mkdir(parents=True, exist_ok=True)
     for number, text in enumerate(texts):

@@ -18,6 +18,7 @@ impl Checker for Order {
 
     fn feed(&self, ended: &mut Vec<bool>, event: Event) {
         match event {
+            Event::Said(message) => assert!(!message.text.is_empty()),
             Event::Began(_) => ended.push(false),
             Event::Ended(call, _) => assert!(!std::mem::replace(&mut ended[call], true)),
         }

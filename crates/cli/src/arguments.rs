@@ -31,6 +31,8 @@ pub(crate) enum Command {
     Validate(Validate),
     /// Check recorded traces. Exit status: 0 passed, 1 failed, 2 unusable suite
     Run(Run),
+    /// Print traces of any format as a native trace. Exit status: 0 all read, 2 not
+    Convert(Convert),
     /// Write a starter policy from a live server's tools
     Init(Init),
     /// Print a live server's tools, for `proxy --pin` and `validate --tools`
@@ -212,6 +214,12 @@ pub(crate) struct Run {
     /// The time of calls that have none recorded, in RFC 3339
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<jiff::Timestamp>,
+    /// Judge calls as a proxy in front of these tools would, from a file that `assay tools` wrote
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tools: Vec<PathBuf>,
+    /// Judge `scope: global` limits over all traces of a test, in order of time
+    #[arg(long)]
+    pub(crate) global: bool,
     /// What goes to stdout
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,
@@ -224,6 +232,13 @@ pub(crate) struct Run {
     /// Also write a self-contained HTML report
     #[arg(long, value_name = "FILE")]
     pub(crate) html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Convert {
+    /// Files, folders, globs or `-`
+    #[arg(value_name = "TRACE", required = true)]
+    pub(crate) traces: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

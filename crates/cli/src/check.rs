@@ -1,20 +1,18 @@
 //! `assay check`: one call, decided and explained.
 
-use std::{fs::File, io::BufReader, path::Path, time::Instant};
+use std::{path::Path, time::Instant};
 
-use assay_engine::{
-    Call, Decision, Fix, NextCall, Scope, Verdict,
-    json::{Json, Text},
-};
+use assay_engine::{Call, Decision, Fix, NextCall, Scope, Verdict, json::Json};
 use assay_runtime::{
     DEFAULT_TIMEOUT, fail_closed, policy_files,
     replay::{NoListener, Replay},
 };
-use assay_traces::{Checker, Event};
+use assay_traces::Event;
 
 use crate::{
     ERROR_STATUS, Error, arguments,
     terminal::{self, ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint, safe},
+    trace_inputs::{self, Collect},
 };
 
 /// Gives the exit status.
@@ -59,32 +57,9 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     Ok(status)
 }
 
-/// Keeps the events of each trace, and judges none.
-struct Collect;
-
-impl Checker for Collect {
-    type Trace = Vec<Event>;
-    type Report = Vec<Event>;
-
-    fn open(&self, _: Option<Text>, _: usize) -> Vec<Event> {
-        Vec::new()
-    }
-
-    fn feed(&self, trace: &mut Vec<Event>, event: Event) {
-        trace.push(event);
-    }
-
-    fn close(&self, trace: Vec<Event>) -> Vec<Event> {
-        trace
-    }
-
-    fn advance(&self, _: usize) {}
-}
-
 fn read_history(path: &Path) -> Result<Vec<Event>, String> {
     let name = path.display();
-    let file = File::open(path).map_err(|error| format!("cannot read `{name}`: {error}"))?;
-    let (mut traces, problems) = assay_traces::read(BufReader::new(file), &Collect);
+    let (mut traces, problems) = trace_inputs::read(path, &Collect)?;
     if let Some(problem) = problems.first() {
         return Err(format!("{name}:{}: {}", problem.line, problem.cause));
     }
@@ -94,7 +69,7 @@ fn read_history(path: &Path) -> Result<Vec<Event>, String> {
             "`{name}` holds {count} conversations, and a call has the history of one"
         ));
     }
-    Ok(traces.pop().unwrap_or_default())
+    Ok(traces.pop().map(|trace| trace.events).unwrap_or_default())
 }
 
 fn explain(tool: &str, decision: &Decision) -> String {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod convert;
 mod init;
 mod parent;
 mod run;
@@ -81,6 +82,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(options) => check::check(&options),
         Command::Validate(options) => validate::validate(&options),
         Command::Run(options) => run::run(&options),
+        Command::Convert(options) => convert::convert(&options),
         Command::Init(options) => init::init(options),
         Command::Tools(options) => tools::tools(options),
         Command::Schema => terminal::print(&assay_engine::editor_schema()).map(|()| 0),

@@ -3,11 +3,16 @@
 //! People review such a file and keep it under version control. So the same tools always give the
 //! same text, with one value on a line, and a character that would not show is written as an escape.
 
-use std::{fmt::Write, fs, path::Path, time::Duration};
+use std::{
+    fmt::Write,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use assay_engine::{json::Json, object};
+use assay_engine::{ToolSchema, json::Json, object};
 use assay_mcp::client::list_tools;
-use assay_runtime::policy_files;
+use assay_runtime::{policy_files, replay::ToolSchemas};
 
 use crate::{
     Error, arguments,
@@ -48,6 +53,28 @@ pub(crate) fn announce(path: &Path, tools: usize) -> Result<(), Error> {
         safe(path.display()),
         counted(tools, "tool")
     ))
+}
+
+/// The schema of each tool in these files. `None` if no file is given.
+pub(crate) fn schemas(paths: &[PathBuf]) -> Result<Option<ToolSchemas>, Error> {
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let mut schemas = ToolSchemas::default();
+    for path in paths {
+        for tool in read(path, terminal::warning)? {
+            let (Some(name), Some(written)) = (tool.text("name"), tool.get("inputSchema")) else {
+                continue;
+            };
+            match ToolSchema::new(written) {
+                Some(schema) => drop(schemas.insert(name.clone(), schema)),
+                None => terminal::warning(&format!(
+                    "the schema of `{name}` cannot be compiled, so no value is repaired by it"
+                )),
+            }
+        }
+    }
+    Ok(Some(schemas))
 }
 
 /// Reads a `tools/list` result, the response around it, or the bare list. `warn` is told if it is

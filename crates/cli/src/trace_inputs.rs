@@ -1,21 +1,40 @@
-//! From the files, folders and globs that name traces to the files themselves.
+//! From the files, folders and globs that name traces to the files themselves, and reading those.
 //!
 //! Globs are expanded here because no shell sees those in a suite file.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+};
 
-use assay_runtime::policy_files;
+use assay_engine::json::Text;
+use assay_runtime::{
+    policy_files::{self, has_extension},
+    threads::STACK_BYTES,
+};
+use assay_traces::{Checker, Event, Problem};
+use flate2::read::MultiGzDecoder;
 
 /// The name that stands for standard input.
-pub(crate) const STDIN: &str = "-";
-/// The files of a folder that are read as traces.
-pub(crate) const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
+const STDIN: &str = "-";
+/// The files of a folder that are read as traces, with or without `.gz` after these.
+const EXTENSIONS: &[&str] = &["jsonl", "json", "ndjson", "log"];
 
 /// A file, a folder, a glob or `-`, as the user wrote it.
 #[derive(Clone)]
 pub(crate) struct Pattern {
     folder: PathBuf,
     text: String,
+}
+
+/// Something that a pattern leads to.
+pub(crate) enum Found {
+    Trace(PathBuf),
+    /// A file of a folder that is not named like a trace.
+    PassedOver(PathBuf),
+    /// Why some files cannot be found.
+    Missing(String),
 }
 
 impl Pattern {
@@ -28,9 +47,9 @@ impl Pattern {
     }
 
     /// Each file that it names, or why some cannot be found.
-    pub(crate) fn expand(&self) -> Vec<Result<PathBuf, String>> {
+    pub(crate) fn expand(&self) -> Vec<Found> {
         if self.text == STDIN {
-            return vec![Ok(STDIN.into())];
+            return vec![Found::Trace(STDIN.into())];
         }
         let path = self.folder.join(&self.text);
         // A path that exists is taken literally, even if it looks like a glob.
@@ -39,12 +58,15 @@ impl Pattern {
         }
         let mut found = self.expand_glob();
         if found.is_empty() {
-            found.push(Err(format!("no file matches `{}`", path.display())));
+            found.push(Found::Missing(format!(
+                "no file matches `{}`",
+                path.display()
+            )));
         }
         found
     }
 
-    fn expand_glob(&self) -> Vec<Result<PathBuf, String>> {
+    fn expand_glob(&self) -> Vec<Found> {
         let literal_folder = glob::Pattern::escape(&self.folder.to_string_lossy());
         let pattern = Path::new(&literal_folder).join(&self.text);
         let options = glob::MatchOptions {
@@ -55,24 +77,102 @@ impl Pattern {
             Ok(paths) => paths,
             Err(error) => {
                 let message = format!("`{}` is not a valid glob: {}", self.text, error.msg);
-                return vec![Err(message)];
+                return vec![Found::Missing(message)];
             }
         };
         let mut found = Vec::new();
         for path in paths {
             match path {
                 Ok(path) => found.extend(files_at(&path)),
-                Err(error) => found.push(Err(error.to_string())),
+                Err(error) => found.push(Found::Missing(error.to_string())),
             }
         }
         found
     }
 }
 
-/// `path` if it is a file, else the trace files under it.
-fn files_at(path: &Path) -> Vec<Result<PathBuf, String>> {
-    match policy_files::files(path, EXTENSIONS) {
-        Ok(files) => files.into_iter().map(Ok).collect(),
-        Err(cause) => vec![Err(cause)],
+/// `path` if it is a file, else the files under it.
+fn files_at(path: &Path) -> Vec<Found> {
+    let files = match policy_files::all_files(path) {
+        Ok(files) => files,
+        Err(cause) => return vec![Found::Missing(cause)],
+    };
+    let mut found = Vec::new();
+    for file in files {
+        found.push(if file == path || is_named_like_a_trace(&file) {
+            Found::Trace(file)
+        } else {
+            Found::PassedOver(file)
+        });
     }
+    if !found.iter().any(|file| matches!(file, Found::Trace(_))) {
+        let kinds = EXTENSIONS.join(" or .");
+        let message = format!("`{}` holds no .{kinds} file", path.display());
+        found.push(Found::Missing(message));
+    }
+    found
+}
+
+/// Whether a folder's file with this name is read as a trace.
+pub(crate) fn is_named_like_a_trace(path: &Path) -> bool {
+    if has_extension(path, &["gz"]) {
+        return has_extension(&path.with_extension(""), EXTENSIONS);
+    }
+    has_extension(path, EXTENSIONS)
+}
+
+/// Has `checker` check the traces of a file, or of standard input.
+pub(crate) fn read<C: Checker>(
+    path: &Path,
+    checker: &C,
+) -> Result<(Vec<C::Report>, Vec<Problem>), String> {
+    let input = open(path).map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))?;
+    Ok(assay_traces::read(input, checker))
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
+    if path == Path::new(STDIN) {
+        return Ok(Box::new(io::stdin().lock()));
+    }
+    let file = File::open(path)?;
+    if has_extension(path, &["gz"]) {
+        return Ok(Box::new(BufReader::new(MultiGzDecoder::new(file))));
+    }
+    Ok(Box::new(BufReader::new(file)))
+}
+
+/// Keeps each trace whole, and judges none.
+pub(crate) struct Collect;
+
+/// A trace as it was read.
+pub(crate) struct Collected {
+    pub(crate) name: Option<Text>,
+    pub(crate) line: usize,
+    pub(crate) events: Vec<Event>,
+}
+
+impl Checker for Collect {
+    type Trace = Collected;
+    type Report = Collected;
+
+    fn open(&self, name: Option<Text>, line: usize) -> Collected {
+        let events = Vec::new();
+        Collected { name, line, events }
+    }
+
+    fn feed(&self, trace: &mut Collected, event: Event) {
+        trace.events.push(event);
+    }
+
+    fn close(&self, trace: Collected) -> Collected {
+        trace
+    }
+
+    fn advance(&self, _: usize) {}
+}
+
+/// Threads whose stacks hold the most deeply nested trace.
+pub(crate) fn thread_pool() -> io::Result<rayon::ThreadPool> {
+    let builder = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES);
+    builder.build().map_err(io::Error::other)
 }

@@ -37,7 +37,7 @@ impl Scope {
     }
 
     /// Whether it covers schemas and checks.
-    pub(crate) fn covers_args(self) -> bool {
+    pub fn covers_args(self) -> bool {
         matches!(self, Scope::Everything | Scope::Args | Scope::ArgsAlone)
     }
 

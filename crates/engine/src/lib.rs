@@ -33,4 +33,4 @@ pub use state::{
     Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire,
     migrate_format_1,
 };
-pub use wire::{ENTRY_KEYS, Entry};
+pub use wire::{ENTRY_KEYS, Entry, find_refusal};

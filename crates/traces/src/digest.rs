@@ -7,9 +7,11 @@ use assay_engine::json::Json;
 use rayon::prelude::*;
 
 use crate::{
-    Checker, Problem,
-    assemble::{Assembler, Item, TraceStart},
-    formats::{self, LineNumbers},
+    Checker,
+    assemble::{Assembler, Item, Passage, TraceStart},
+    formats::{self, LineNumbers, Link, Piece},
+    fragment::Fragment,
+    repeats,
 };
 
 /// Reads one JSON value, and checks the traces that it holds whole.
@@ -19,44 +21,86 @@ pub(crate) fn digest<C: Checker>(
     checker: &C,
 ) -> Vec<Item<C::Report>> {
     let Some(container) = formats::container(value) else {
-        return pieces(value, lines);
+        return items(formats::read(value, lines));
     };
-    let pieces_of_parts = container.parts.iter().flat_map(|part| pieces(part, lines));
-    if formats::is_batch(value) {
-        return pieces_of_parts.collect();
-    }
-
     let start = TraceStart {
-        name: container.name,
+        name: container.name.clone(),
         line: lines.of(value),
     };
-    let mut assembler = Assembler::within(start, checker);
-    if let Some(list) = value.as_array()
-        && list.iter().any(|item| formats::container(item).is_some())
-    {
+    if formats::is_list_of_lines(value) {
         // A list may hold many conversations, and those are worth spreading over the cores.
-        let items: Vec<_> = list
-            .par_iter()
+        let list = value.as_array().unwrap_or_default().par_iter();
+        let mut items: Vec<_> = list
             .flat_map_iter(|item| digest(item, lines, checker))
             .collect();
-        assembler.add(items);
-    } else {
-        assembler.add(pieces_of_parts);
+        // LangGraph lists the states of a thread with the newest first.
+        if items.iter().all(|item| item.step().is_some()) {
+            items.sort_by_key(Item::step);
+        }
+        return check_whole(start, items, Vec::new(), checker);
     }
 
-    let (reports, problems) = assembler.finish();
-    let reports = reports.into_iter().map(Item::Report);
-    let problems = problems.into_iter().map(Item::Problem);
-    reports.chain(problems).collect()
+    let pieces = formats::read_all(&container, start.line, lines);
+    if formats::is_batch(value) {
+        return items(pieces);
+    }
+    // Where messages have ids, a later line may go on with them and leave out the start.
+    if !matches!(container.link, Link::Whole) || pieces.iter().any(has_message_id) {
+        let link = container.link;
+        return vec![Item::Passage(Passage {
+            start,
+            link,
+            pieces,
+        })];
+    }
+    let prefixes = prefixes(&start, &pieces);
+    check_whole(start, items(pieces), prefixes, checker)
 }
 
-/// The pieces of one message or span, followed by what is wrong with it, if anything is.
-fn pieces<R>(value: &Json, lines: &LineNumbers) -> Vec<Item<R>> {
-    let line = lines.of(value);
-    let mut items = Vec::new();
-    let mut emit = |piece| items.push(Item::Piece { line, piece });
-    if let Err(cause) = formats::read(value, lines, &mut emit) {
-        items.push(Item::Problem(Problem { line, cause }));
+fn items<R>(pieces: Vec<Piece>) -> Vec<Item<R>> {
+    pieces.into_iter().map(Item::Piece).collect()
+}
+
+fn check_whole<C: Checker>(
+    start: TraceStart,
+    items: Vec<Item<C::Report>>,
+    mut prefixes: Vec<u64>,
+    checker: &C,
+) -> Vec<Item<C::Report>> {
+    let mut assembler = Assembler::within(start, checker);
+    assembler.add(items);
+    let (reports, problems) = assembler.finish();
+    if reports.len() != 1 {
+        prefixes.clear();
     }
+    let mut items = Vec::new();
+    for report in reports {
+        let prefixes = std::mem::take(&mut prefixes);
+        items.push(Item::Report { report, prefixes });
+    }
+    items.extend(problems.into_iter().map(Piece::Problem).map(Item::Piece));
     items
+}
+
+fn has_message_id(piece: &Piece) -> bool {
+    matches!(piece, Piece::Fragment { placed, .. } if placed.message_id.is_some())
+}
+
+/// Empty for a conversation that no other can be said to repeat: one in which nobody speaks may
+/// start like another by chance.
+fn prefixes(start: &TraceStart, pieces: &[Piece]) -> Vec<u64> {
+    let mut fragments = Vec::new();
+    for piece in pieces {
+        match piece {
+            Piece::Fragment { placed, .. } => fragments.push(&placed.fragment),
+            _ => return Vec::new(),
+        }
+    }
+    let is_speech = |fragment: &&Fragment| matches!(fragment, Fragment::Message(_));
+    let is_streamed =
+        |fragment: &&Fragment| matches!(fragment, Fragment::Delta(_) | Fragment::Rpc(_));
+    if !fragments.iter().any(is_speech) || fragments.iter().any(is_streamed) {
+        return Vec::new();
+    }
+    repeats::prefixes(start.name.as_deref(), fragments.into_iter())
 }

@@ -5,31 +5,72 @@
 //!
 //! 1. `read` cuts bytes into JSON values, which `parse` reads.
 //! 2. `digest` tells whole conversations from parts of one.
-//! 3. `formats` finds the calls and results in a value.
-//! 4. `assemble` sorts those into traces, with `pairing` for messages and `timeline` for spans.
+//! 3. `formats` finds the messages, calls and results in a value.
+//! 4. `assemble` sorts those into traces. A transcript, which is a list of messages, goes through
+//!    `deltas`, `repeats` and `pairing`. Spans go through `timeline`.
 
+mod answer;
 mod assemble;
+mod deltas;
 mod digest;
 mod formats;
+mod fragment;
+mod links;
+mod lookahead;
 mod pairing;
 mod parse;
+mod problems;
+
 mod read;
 mod record;
+mod repeats;
 mod timeline;
+mod transcript;
+mod write;
 
 use assay_engine::{
     Call, Outcome,
     json::{Json, Text},
 };
+pub use parse::nested_objects;
 pub use read::read;
 pub use record::Recorder;
+pub use write::write_native;
 
 /// One thing that happened in a trace.
 pub enum Event {
+    /// Somebody said something.
+    Said(Message),
     /// A call was made.
     Began(Recorded),
     /// The call at this position among the trace's calls has ended.
     Ended(usize, Outcome),
+}
+
+/// What a person, the operator or the model said. A tool's result is never a message.
+#[derive(Clone)]
+pub struct Message {
+    pub role: Role,
+    pub text: Text,
+}
+
+/// Who said a message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    User,
+    System,
+    Assistant,
+}
+
+impl Role {
+    /// The word that a native trace uses.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Role::User => "user",
+            Role::System => "system",
+            Role::Assistant => "assistant",
+        }
+    }
 }
 
 /// A call, with what its trace says about it.
@@ -41,6 +82,11 @@ pub struct Recorded {
     pub line: usize,
     /// The proxy stopped it, so it never ran.
     pub refused: bool,
+    /// Its result reads as a refusal by Assay. A tool can write the same words, so it counts as
+    /// stopped only under a policy that refuses it too.
+    pub seems_refused: bool,
+    /// Its arguments hold an object, which could be the real arguments in an unknown envelope.
+    pub may_be_wrapped: bool,
     /// The answer of the person who was asked to approve it, if one was asked.
     pub approved: Option<bool>,
     /// What the agent sent, where the call holds the repaired form.
@@ -57,9 +103,20 @@ impl Recorded {
             call,
             line,
             refused: false,
+            seems_refused: false,
+            may_be_wrapped: false,
             approved: None,
             sent_args: None,
             turn: None,
+        }
+    }
+
+    /// A call as a transcript has it. An envelope there would have the arguments as its only member.
+    pub(crate) fn sent(call: Call, line: usize) -> Recorded {
+        let members = call.args.as_ref().map(Json::members).unwrap_or_default();
+        Recorded {
+            may_be_wrapped: members.len() == 1 && !nested_objects(&call).is_empty(),
+            ..Recorded::new(call, line)
         }
     }
 }

@@ -9,48 +9,35 @@ use std::{collections::VecDeque, mem};
 use assay_engine::{Call, Outcome, json::Text};
 use foldhash::{HashMap, HashSet};
 
-use crate::{Event, Recorded};
-
-/// One thing that a message says about calls. A `Text` here is the id of a call or a request.
-pub(crate) enum Fragment {
-    /// A call, whose result will come under the same id.
-    Call(Text, Recorded),
-    /// The result of the call with this id.
-    Result(Text, Outcome),
-    /// The calls so far were made together, and any that follow were made later.
-    TurnEnd,
-    /// A call goes on under another id.
-    Rename { from: Text, to: Text },
-    /// Like `Rename` if the very same call waits under `from`, and otherwise a new call.
-    Retry {
-        from: Text,
-        to: Text,
-        recorded: Recorded,
-    },
-    /// A call that the provider ran itself. It says nothing of whether the trace records results.
-    Hosted(Recorded, Outcome),
-    /// A JSON-RPC request that is no tool call.
-    OtherRequest(Text),
-    /// A JSON-RPC result that is no tool's.
-    OtherResult(Text),
-    /// A JSON-RPC error, for a tool call unless another request waits under the id.
-    Error(Text, Outcome),
-}
+use crate::{
+    Event, Recorded,
+    answer::Answer,
+    fragment::{Fragment, Rpc},
+    lookahead::{Lookahead, Ticket},
+};
 
 /// A call that waits for its result.
 struct Unanswered {
     /// Its position among the trace's calls.
     position: usize,
     call: Call,
+    /// `None` in a native trace, where a result says nothing more about its call.
+    ticket: Option<Ticket>,
 }
 
 /// Turns the fragments of one trace into its events.
 #[derive(Default)]
 pub(crate) struct Pairing {
+    pub(crate) events: Lookahead,
     /// How many calls have begun.
     calls: usize,
     /// Providers reuse ids, so a result goes to the earliest unanswered call with its id.
     unanswered: HashMap<Text, VecDeque<Unanswered>>,
+    /// The ids that have had a result. Some logs write a result twice.
+    answered: HashSet<Text>,
+    /// The id and tool of the calls that the model sent last, less some that are answered.
+    latest_calls: VecDeque<(Text, Text)>,
+    latest_turn: Option<usize>,
     /// The ids of the unanswered requests that are no tool calls.
     other_requests: HashSet<Text>,
     /// Fragments wait here until a first result shows that the trace records results at all.
@@ -64,99 +51,87 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
-    /// Takes the next fragment, and emits the events that are certain with it.
-    pub(crate) fn push(&mut self, mut fragment: Fragment, emit: &mut impl FnMut(Event)) {
+    /// Takes the next fragment. A result without a call is an error, since a call went unread.
+    pub(crate) fn push(&mut self, mut fragment: Fragment) -> Result<(), String> {
         self.count_turns(&mut fragment);
         let Some(fragment) = self.set_other_requests_aside(fragment) else {
-            return;
+            return Ok(());
         };
         if !self.has_results {
-            if !matches!(fragment, Fragment::Result(..) | Fragment::Rename { .. }) {
-                self.held.push(fragment);
-                return;
+            if !shows_results(&fragment) {
+                self.hold(fragment);
+                return Ok(());
             }
             self.has_results = true;
             for held in mem::take(&mut self.held) {
-                self.apply(held, emit);
+                self.apply(held)?;
             }
         }
-        self.apply(fragment, emit);
+        self.apply(fragment)
     }
 
     /// Ends the trace. If it had no result, every call succeeded at the end of its turn.
-    pub(crate) fn finish(&mut self, emit: &mut impl FnMut(Event)) {
+    pub(crate) fn finish(&mut self) {
         let mut running = Vec::new();
         let held = mem::take(&mut self.held);
         for fragment in held.into_iter().chain([Fragment::TurnEnd]) {
             match fragment {
-                Fragment::Call(_, recorded) | Fragment::Retry { recorded, .. } => {
+                Fragment::Message(message) => self.events.push(Event::Said(message)),
+                Fragment::Call(_, recorded) | Fragment::Rpc(Rpc::Retry { recorded, .. }) => {
                     running.push(self.calls);
-                    self.begin(None, recorded, emit);
+                    self.begin_native(None, recorded);
                 }
-                Fragment::Hosted(recorded, outcome) => self.begin_and_end(recorded, outcome, emit),
+                Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
                 Fragment::TurnEnd => {
                     for position in running.drain(..) {
-                        emit(Event::Ended(position, Outcome::Returned(None)));
+                        let succeeded = Event::Ended(position, Outcome::Returned(None));
+                        self.events.push(succeeded);
                     }
                 }
                 // No other fragment is ever held.
                 _ => {}
             }
         }
+        self.events.release_all();
     }
 
-    /// Begins a call. Without an id, no result can find it.
-    pub(crate) fn begin(
-        &mut self,
-        id: Option<Text>,
-        recorded: Recorded,
-        emit: &mut impl FnMut(Event),
-    ) {
+    /// Begins a call that is recorded as it ran. Without an id, no result can find it.
+    pub(crate) fn begin_native(&mut self, id: Option<Text>, recorded: Recorded) {
         if let Some(id) = id {
-            let unanswered = Unanswered {
-                position: self.calls,
-                call: recorded.call.clone(),
-            };
-            self.unanswered.entry(id).or_default().push_back(unanswered);
+            self.await_answer(id, recorded.call.clone(), None);
         }
         self.calls += 1;
-        emit(Event::Began(recorded));
+        self.events.push(Event::Began(recorded));
     }
 
-    /// Emits a call that was recorded together with its outcome.
-    pub(crate) fn begin_and_end(
-        &mut self,
-        recorded: Recorded,
-        outcome: Outcome,
-        emit: &mut impl FnMut(Event),
-    ) {
+    /// Adds a call that was recorded together with its outcome.
+    pub(crate) fn begin_and_end(&mut self, recorded: Recorded, outcome: Outcome) {
         let position = self.calls;
-        self.begin(None, recorded, emit);
-        emit(Event::Ended(position, outcome));
+        self.begin_native(None, recorded);
+        self.events.push(Event::Ended(position, outcome));
     }
 
     /// Ends a call of a native trace. False if no call has the id.
-    pub(crate) fn end_native(
-        &mut self,
-        id: &Text,
-        outcome: Outcome,
-        emit: &mut impl FnMut(Event),
-    ) -> bool {
+    pub(crate) fn end_native(&mut self, id: &Text, outcome: Outcome) -> bool {
         let Some(unanswered) = self.take_earliest(id) else {
             return self.given_up.remove(id);
         };
         if outcome == Outcome::Unknown {
             self.given_up.insert(id.clone());
         }
-        emit(Event::Ended(unanswered.position, outcome));
+        self.end(unanswered, outcome.into());
         true
     }
 
     /// Gives a call its turn, or moves on to the next turn.
     fn count_turns(&mut self, fragment: &mut Fragment) {
         match fragment {
-            Fragment::Call(_, recorded) => recorded.turn = Some(self.turn),
-            Fragment::TurnEnd | Fragment::Result(..) => self.turn += 1,
+            Fragment::Call(_, recorded) | Fragment::Start(_, recorded) => {
+                recorded.turn = Some(self.turn);
+            }
+            Fragment::TurnEnd | Fragment::Result(..) | Fragment::Rpc(Rpc::Result(..)) => {
+                self.turn += 1;
+            }
             _ => {}
         }
     }
@@ -164,46 +139,143 @@ impl Pairing {
     /// `None` for a fragment that concerns no tool call. An error that does becomes a result.
     fn set_other_requests_aside(&mut self, fragment: Fragment) -> Option<Fragment> {
         match fragment {
-            Fragment::OtherRequest(id) => {
+            Fragment::Rpc(Rpc::OtherRequest(id)) => {
                 self.other_requests.insert(id);
                 None
             }
-            Fragment::OtherResult(id) => {
+            Fragment::Rpc(Rpc::OtherResult(id)) => {
                 self.other_requests.remove(&id);
                 None
             }
-            Fragment::Error(id, outcome) => {
+            Fragment::Rpc(Rpc::Error(id, answer)) => {
                 if self.other_requests.remove(&id) {
                     return None;
                 }
-                Some(Fragment::Result(id, outcome))
+                Some(Fragment::Rpc(Rpc::Result(id, answer)))
             }
             other => Some(other),
         }
     }
 
-    /// Applies a fragment of a trace that is known to record results.
-    fn apply(&mut self, fragment: Fragment, emit: &mut impl FnMut(Event)) {
+    /// Only what follows a call has to wait. So in a native trace, messages keep their place.
+    fn hold(&mut self, fragment: Fragment) {
         match fragment {
-            Fragment::Call(id, recorded) => self.begin(Some(id), recorded, emit),
-            Fragment::Result(id, outcome) => {
-                if let Some(unanswered) = self.take_earliest(&id) {
-                    emit(Event::Ended(unanswered.position, outcome));
+            Fragment::Message(message) if self.held.is_empty() => {
+                self.events.push(Event::Said(message));
+            }
+            Fragment::TurnEnd if self.held.is_empty() => {}
+            other => self.held.push(other),
+        }
+    }
+
+    /// Applies a fragment of a trace that is known to record results.
+    fn apply(&mut self, fragment: Fragment) -> Result<(), String> {
+        match fragment {
+            Fragment::Message(message) => self.events.push(Event::Said(message)),
+            Fragment::Call(id, recorded) => self.begin(id, recorded),
+            Fragment::Start(id, recorded) => {
+                if self.position_of(&id, &recorded.call).is_none() {
+                    self.begin(id, recorded);
                 }
             }
-            Fragment::Hosted(recorded, outcome) => self.begin_and_end(recorded, outcome, emit),
-            Fragment::Rename { from, to } => self.rename(&from, to),
-            Fragment::Retry { from, to, recorded } => {
-                if self.move_to_front(&from, &recorded.call) {
+            Fragment::Result(id, answer) => return self.answer(id, answer),
+            Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
+            Fragment::Rpc(rpc) => self.apply_rpc(rpc),
+            Fragment::Unanswered | Fragment::TurnEnd | Fragment::Delta(_) => {}
+        }
+        Ok(())
+    }
+
+    fn apply_rpc(&mut self, rpc: Rpc) {
+        match rpc {
+            Rpc::Result(id, answer) => {
+                if let Some(unanswered) = self.take_earliest(&id) {
+                    self.end(unanswered, answer);
+                }
+            }
+            Rpc::Rename { from, to } => self.rename(&from, to),
+            Rpc::Retry { from, to, recorded } => {
+                if let Some(index) = self.position_of(&from, &recorded.call)
+                    && let Some(queue) = self.unanswered.get_mut(&from)
+                {
+                    queue.swap(0, index);
                     self.rename(&from, to);
                 } else {
-                    self.begin(Some(to), recorded, emit);
+                    self.begin(to, recorded);
                 }
             }
-            Fragment::TurnEnd
-            | Fragment::OtherRequest(_)
-            | Fragment::OtherResult(_)
-            | Fragment::Error(..) => {}
+            Rpc::OtherRequest(_) | Rpc::OtherResult(_) | Rpc::Error(..) => {}
+        }
+    }
+
+    fn begin(&mut self, id: Text, recorded: Recorded) {
+        if self.latest_turn != recorded.turn {
+            self.latest_turn = recorded.turn;
+            self.latest_calls.clear();
+        }
+        let call = recorded.call.clone();
+        self.latest_calls.push_back((id.clone(), call.tool.clone()));
+        let ticket = self.events.push_unanswered(recorded);
+        self.await_answer(id, call, Some(ticket));
+        self.calls += 1;
+    }
+
+    fn await_answer(&mut self, id: Text, call: Call, ticket: Option<Ticket>) {
+        let unanswered = Unanswered {
+            position: self.calls,
+            call,
+            ticket,
+        };
+        self.unanswered.entry(id).or_default().push_back(unanswered);
+    }
+
+    fn add_hosted(&mut self, mut recorded: Recorded, answer: Answer) {
+        answer.amend(&mut recorded);
+        self.begin_and_end(recorded, answer.outcome);
+    }
+
+    fn answer(&mut self, id: Text, answer: Answer) -> Result<(), String> {
+        let found = match &answer.tool {
+            Some(tool) if id.is_empty() => self.take_by_tool(tool, None),
+            _ => None,
+        };
+        let found = found
+            .or_else(|| self.take_earliest(&id))
+            .or_else(|| self.take_by_tool(answer.tool.as_ref()?, Some("")));
+        if let Some(unanswered) = found {
+            self.end(unanswered, answer);
+            self.answered.insert(id);
+        } else if !self.answered.contains(&id) {
+            return Err(format!(
+                "this is the result of a call that is not in the trace (id `{id}`)"
+            ));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, unanswered: Unanswered, answer: Answer) {
+        if let Some(ticket) = unanswered.ticket
+            && let Some(recorded) = self.events.release(ticket)
+        {
+            answer.amend(recorded);
+        }
+        self.events
+            .push(Event::Ended(unanswered.position, answer.outcome));
+    }
+
+    /// For APIs that pair by the tool's name, so that a call or its result may have no id. Takes
+    /// the first of the latest calls to `tool`, and with `wanted_id` only one that has that id.
+    fn take_by_tool(&mut self, tool: &Text, wanted_id: Option<&str>) -> Option<Unanswered> {
+        loop {
+            let index = self.latest_calls.iter().position(|(id, called)| {
+                called == tool && wanted_id.is_none_or(|wanted| wanted == id)
+            })?;
+            let (id, _) = self.latest_calls.remove(index)?;
+            if let Some(queue) = self.unanswered.get_mut(&id)
+                && let Some(place) = queue.iter().position(|waiting| waiting.call.tool == *tool)
+            {
+                return queue.remove(place);
+            }
         }
     }
 
@@ -213,19 +285,10 @@ impl Pairing {
         }
     }
 
-    /// Puts the call that `retry` repeats first among those under `id`. False if there is none.
-    fn move_to_front(&mut self, id: &str, retry: &Call) -> bool {
-        let Some(queue) = self.unanswered.get_mut(id) else {
-            return false;
-        };
-        let is_same = |waiting: &Unanswered| {
-            waiting.call.tool == retry.tool && waiting.call.args == retry.args
-        };
-        let Some(index) = queue.iter().position(is_same) else {
-            return false;
-        };
-        queue.swap(0, index);
-        true
+    /// Where the very same call stands among those that wait under `id`.
+    fn position_of(&self, id: &str, call: &Call) -> Option<usize> {
+        let mut waiting = self.unanswered.get(id)?.iter();
+        waiting.position(|waiting| waiting.call.tool == call.tool && waiting.call.args == call.args)
     }
 
     fn take_earliest(&mut self, id: &str) -> Option<Unanswered> {
@@ -236,4 +299,15 @@ impl Pairing {
         }
         earliest
     }
+}
+
+/// Whether a trace with this fragment is one that records results.
+fn shows_results(fragment: &Fragment) -> bool {
+    matches!(
+        fragment,
+        Fragment::Result(..)
+            | Fragment::Start(..)
+            | Fragment::Unanswered
+            | Fragment::Rpc(Rpc::Result(..) | Rpc::Rename { .. })
+    )
 }

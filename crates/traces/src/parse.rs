@@ -3,10 +3,13 @@
 //! Results are read leniently, since tools write what they like. Doubt about anything else could
 //! hide a call or let its arguments pass, so there it is an error.
 
-use assay_engine::json::{Json, Object, ParseError};
+use assay_engine::{
+    Call,
+    json::{Json, Object, ParseError},
+};
 
 /// The keys under which formats keep the arguments of a call.
-const ARGUMENT_KEYS: [&str; 4] = ["args", "arguments", "input", "sent_args"];
+const ARGUMENT_KEYS: [&str; 5] = ["args", "arguments", "input", "inputs", "sent_args"];
 
 /// Where a value stands in a trace.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +46,25 @@ pub(crate) fn arguments(text: &str) -> Option<Json> {
         return None;
     }
     Some(value)
+}
+
+/// The objects that the arguments of `call` hold, each with its key: as they are, as JSON text, or
+/// alone in a list. These are the ways in which producers wrap arguments.
+pub fn nested_objects(call: &Call) -> Vec<(&str, Json)> {
+    let mut found = Vec::new();
+    for (key, member) in call.args.as_ref().map(Json::members).unwrap_or_default() {
+        let inner = match (member.as_array(), member.as_str()) {
+            (Some([only]), _) => Some(only.clone()),
+            (_, Some(text)) if text.starts_with('{') => arguments(text),
+            _ => Some(member.clone()),
+        };
+        if let Some(inner) = inner
+            && !inner.members().is_empty()
+        {
+            found.push((key.as_str(), inner));
+        }
+    }
+    found
 }
 
 fn has_harmful_doubt(value: &Json, place: Place) -> bool {

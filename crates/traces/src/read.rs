@@ -1,7 +1,7 @@
 //! Cutting bytes into JSON values.
 //!
 //! JSON Lines are read in batches, so that a file of any size fits in memory and keeps all cores
-//! busy. Any other file is one document, and is read whole.
+//! busy. Any other file is read whole. It is one document, or several one after another.
 
 use std::{
     io::{self, BufRead, Read},
@@ -16,7 +16,7 @@ use crate::{
     Checker, Problem,
     assemble::{Assembler, Item},
     digest::digest,
-    formats::{KNOWN_FORMATS, LineNumbers},
+    formats::{KNOWN_FORMATS, LineNumbers, Piece},
     parse,
 };
 
@@ -37,10 +37,8 @@ pub fn read<C: Checker>(input: impl BufRead, checker: &C) -> (Vec<C::Report>, Ve
         assembler: Assembler::new(checker),
     };
     if let Err(error) = file.read_all() {
-        file.assembler.add([Item::Problem(Problem {
-            line: file.line,
-            cause: format!("cannot be read: {error}"),
-        })]);
+        file.assembler
+            .add(problem(file.line, format!("cannot be read: {error}")));
     }
     // The batch may be a whole document, and closing the traces needs memory too.
     drop(file.batch);
@@ -99,7 +97,7 @@ impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
         checker.advance(self.batch.len());
     }
 
-    /// Reads the rest of a file that is one document, whose start is in the batch.
+    /// Reads the rest of a file that is not JSON Lines, whose start is in the batch.
     fn read_document(&mut self) -> io::Result<()> {
         let mut rest = self.input.by_ref().take(MAX_VALUE_BYTES as u64);
         rest.read_to_end(&mut self.batch)?;
@@ -108,7 +106,11 @@ impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
                 "a file that is not JSON Lines may be at most 256 MiB",
             ));
         }
-        let items = digest_document(without_bom(&self.batch), self.checker);
+        let checker = self.checker;
+        let items: Vec<_> = documents(without_bom(&self.batch))
+            .into_par_iter()
+            .flat_map_iter(|(line, text)| digest_document(text, line, checker))
+            .collect();
         self.assembler.add(items);
         self.checker.advance(self.batch.len());
         Ok(())
@@ -118,26 +120,53 @@ impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
 fn digest_line<C: Checker>(text: &[u8], line: usize, checker: &C) -> Vec<Item<C::Report>> {
     match parse::line(text) {
         Ok(value) => digest(&value, &LineNumbers::Same(line), checker),
-        Err(error) => vec![Item::Problem(Problem {
-            line,
-            cause: explain(text, error),
-        })],
+        Err(error) => problem(line, explain(text, error)),
     }
 }
 
-fn digest_document<C: Checker>(text: &[u8], checker: &C) -> Vec<Item<C::Report>> {
+fn problem<R>(line: usize, cause: String) -> Vec<Item<R>> {
+    vec![Item::Piece(Piece::Problem(Problem { line, cause }))]
+}
+
+/// The documents in `text`, each with the number of its first line.
+///
+/// One starts where a line opens an object or a list right after another has closed. Inside a
+/// document there would be a comma between the two.
+fn documents(text: &[u8]) -> Vec<(usize, &[u8])> {
+    let mut documents = Vec::new();
+    let (mut start, mut first_line) = (0, 1);
+    let (mut offset, mut has_closed) = (0, false);
+    for (number, line) in (1..).zip(text.split_inclusive(|byte| *byte == b'\n')) {
+        if has_closed && matches!(without_bom(line).first(), Some(b'{' | b'[')) {
+            documents.extend(
+                text.get(start..offset)
+                    .map(|document| (first_line, document)),
+            );
+            (start, first_line) = (offset, number);
+        }
+        if let Some(last) = line.trim_ascii_end().last() {
+            has_closed = matches!(last, b'}' | b']');
+        }
+        offset += line.len();
+    }
+    documents.extend(text.get(start..).map(|document| (first_line, document)));
+    documents
+}
+
+fn digest_document<C: Checker>(
+    text: &[u8],
+    first_line: usize,
+    checker: &C,
+) -> Vec<Item<C::Report>> {
     let breaks: Vec<_> = memchr::memchr_iter(b'\n', text).collect();
-    let line_at = |offset| 1 + breaks.partition_point(|end| *end < offset);
+    let line_at = |offset| first_line + breaks.partition_point(|end| *end < offset);
     let mut lines = HashMap::default();
     let parsed = parse::document(text, |object, offset| {
         lines.insert(object.address(), line_at(offset));
     });
     match parsed {
         Ok(value) => digest(&value, &LineNumbers::ByAddress(lines), checker),
-        Err(error) => vec![Item::Problem(Problem {
-            line: line_at(error.offset),
-            cause: explain(text, error),
-        })],
+        Err(error) => problem(line_at(error.offset), explain(text, error)),
     }
 }
 
@@ -184,8 +213,16 @@ fn trimmed_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
     ends.filter_map(move |end| {
         let start = mem::replace(&mut next_start, end + 1);
-        Some(without_bom(text.get(start..end)?).trim_ascii())
+        Some(event_data(without_bom(text.get(start..end)?).trim_ascii()))
     })
+}
+
+/// A stream that was saved from HTTP has each value after `data:`, and lines that only name them.
+fn event_data(line: &[u8]) -> &[u8] {
+    if line.starts_with(b"event:") || line == b"data: [DONE]" {
+        return &[];
+    }
+    line.strip_prefix(b"data:").map_or(line, <[u8]>::trim_ascii)
 }
 
 fn without_bom(text: &[u8]) -> &[u8] {

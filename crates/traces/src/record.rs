@@ -1,4 +1,4 @@
-//! Writing a native trace.
+//! Recording live calls as a native trace.
 //!
 //! A call gets one line when it begins and another when it ends, so that the file shows which calls
 //! overlapped, and loses no call if the writer is killed.
@@ -13,11 +13,13 @@ use std::{
 
 use assay_engine::{
     Outcome,
-    json::{Json, MAX_DEPTH, Text},
-    object,
+    json::{Json, Text},
 };
 
-use crate::Recorded;
+use crate::{
+    Recorded,
+    write::{call_entry, end_entry},
+};
 
 /// Appends calls to a trace file.
 ///
@@ -57,7 +59,7 @@ impl Recorder {
         id: &str,
         recorded: &Recorded,
     ) -> io::Result<()> {
-        self.append(&call_entry(conversation, Some(id), recorded))
+        self.append(&call_entry(conversation, Some(id.into()), recorded))
     }
 
     /// Records that these `rules` of the policy with this hash refused a call. It never ends, so it
@@ -82,14 +84,7 @@ impl Recorder {
         id: &str,
         outcome: &Outcome,
     ) -> io::Result<()> {
-        let (key, value) = match outcome {
-            Outcome::Returned(Some(value)) => ("result", recorded_result(value)),
-            Outcome::Returned(None) => ("error", false.into()),
-            Outcome::Failed => ("error", true.into()),
-            Outcome::Unknown => ("unknown", true.into()),
-            Outcome::Withdrawn => ("turned_away", true.into()),
-        };
-        self.append(&object! { "conversation" => conversation, "id" => id, key => value })
+        self.append(&end_entry(conversation, id.into(), outcome))
     }
 
     fn append(&mut self, entry: &Json) -> io::Result<()> {
@@ -102,19 +97,6 @@ impl Recorder {
     }
 }
 
-fn call_entry(conversation: Option<&str>, id: Option<&str>, recorded: &Recorded) -> Json {
-    object! {
-        "conversation" => conversation,
-        "id" => id,
-        "time" => recorded.call.time.map(|time| time.to_string()),
-        "tool" => &recorded.call.tool,
-        "args" => recorded.call.args.as_ref(),
-        "sent_args" => recorded.sent_args.as_ref(),
-        "refused" => recorded.refused.then_some(true),
-        "approved" => recorded.approved,
-    }
-}
-
 fn ends_in_half_a_line(file: &mut File) -> io::Result<bool> {
     if file.metadata()?.len() == 0 {
         return Ok(false);
@@ -123,23 +105,6 @@ fn ends_in_half_a_line(file: &mut File) -> io::Result<bool> {
     file.seek(SeekFrom::End(-1))?;
     file.read_exact(&mut last)?;
     Ok(last != *b"\n")
-}
-
-/// How deeply a value nests. One with nothing inside has a depth of one.
-fn depth(value: &Json) -> usize {
-    let items = value.as_array().unwrap_or_default().iter();
-    let members = value.members().iter().map(|(_, member)| member);
-    1 + items.chain(members).map(depth).max().unwrap_or(0)
-}
-
-/// The form of a call's value that reads back as that value.
-fn recorded_result(value: &Json) -> Json {
-    let result = Outcome::unambiguous_shape(value);
-    if depth(&result) < MAX_DEPTH {
-        return result;
-    }
-    // Text that is JSON is read as that JSON, and keeps the line within the limit on nesting.
-    value.to_text().into()
 }
 
 fn identity(path: &Path, file: &File) -> io::Result<u64> {

@@ -14,10 +14,12 @@ use super::{
 };
 
 /// The result of one test. `files` are those of the whole run, in the schedule's order.
+/// `is_global` says whether global limits were judged over all traces.
 pub(super) fn grade<'a>(
     scheduled: &ScheduledTest<'a>,
     schedule: &Schedule,
     files: &'a [File],
+    is_global: bool,
 ) -> TestResult<'a> {
     let own_files = scheduled
         .files
@@ -36,7 +38,10 @@ pub(super) fn grade<'a>(
     } else {
         grader.traces().any(|trace| grader.has_violation(trace))
     };
+    let mut assertions = grader.assertions.iter();
+    let has_global_limit = assertions.any(ScheduledAssertion::has_global_limit);
     TestResult {
+        has_split_global_limits: has_global_limit && !is_global,
         test: scheduled.test,
         status: status(has_failed, &errors),
         assertions: scheduled.assertions.clone(),

@@ -4,7 +4,9 @@
 //! [`trace_files`] checks each file, [`grade`] gives each test its status, and [`report`] writes
 //! what was found. Traces can be large, so each file is read once, whichever tests use it.
 
+mod envelopes;
 mod grade;
+mod in_time;
 mod probe;
 mod replay;
 mod report;
@@ -16,12 +18,11 @@ mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};
 
-use crate::trace_inputs::Pattern;
 use results::{Report, Status};
 use schedule::Schedule;
 use suite::{Suite, Test};
 
-use crate::{Error, arguments};
+use crate::{Error, arguments, tools, trace_inputs::Pattern};
 
 const DEFAULT_SUITE: &str = "assay.yaml";
 
@@ -33,14 +34,16 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let schedule = Schedule::new(&suite);
     report::refuse_to_replace_traces(options)?;
 
-    let files = trace_files::check_all(&schedule, suite.timeout, options)?;
+    let server_tools = tools::schemas(&options.tools)?;
+    let files = trace_files::check_all(&schedule, suite.timeout, server_tools.as_ref(), options)?;
     let tests = schedule
         .tests
         .iter()
-        .map(|test| grade::grade(test, &schedule, &files));
+        .map(|test| grade::grade(test, &schedule, &files, options.global));
     let report = Report {
         suite: &suite.name,
         files: &files,
+        passed_over: schedule.passed_over(),
         tests: tests.collect(),
     };
     report::write_all(&report, options)?;

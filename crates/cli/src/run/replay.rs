@@ -1,32 +1,35 @@
 //! Checking one file's traces. Each assertion replays each trace, within a deadline of its own.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use assay_engine::{
-    Decision, Meter, Outcome, Verdict,
+    Decision, Meter, Outcome, State, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{
     Failure, fail_closed,
-    replay::{Listener, Replay},
+    replay::{Listener, Replay, ToolSchemas},
 };
 use assay_traces::{Checker, Event, Recorded};
 
 use super::{
+    envelopes::unknown_envelope,
     probe::Probe,
     results::{CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
 };
 
 /// Checks the traces of one file.
 pub(super) struct FileChecker<'a> {
-    pub(super) file: &'a Text,
+    pub(super) file: Text,
     pub(super) assertions: Vec<ReadyAssertion<'a>>,
     pub(super) timeout: Duration,
     pub(super) now: Option<jiff::Timestamp>,
+    /// Those of `--tools`.
+    pub(super) server_tools: Option<&'a ToolSchemas>,
     pub(super) keeps_timeline: bool,
     pub(super) progress: &'a indicatif::ProgressBar,
 }
@@ -45,6 +48,37 @@ pub(super) struct ReadyAssertion<'a> {
 pub(super) struct OpenTrace<'a> {
     report: Trace,
     runs: Vec<Run<'a>>,
+}
+
+/// The cells of global limits, by the number of the assertion whose traces share them.
+pub(super) type GlobalCells = HashMap<usize, State>;
+
+impl OpenTrace<'_> {
+    /// Borrows the shared cells, or gives them back.
+    pub(super) fn swap_global_cells(&mut self, shared: &mut GlobalCells) {
+        for run in &mut self.runs {
+            let cells = shared.entry(run.assertion.number).or_default();
+            run.replay.swap_global_cells(cells);
+        }
+    }
+
+    /// What was found, once the trace has ended.
+    pub(super) fn into_report(mut self) -> Trace {
+        // A call that waited was judged after later ones. Obligations come last.
+        let findings = &mut self.report.findings;
+        findings.sort_by_key(|finding| match &finding.call {
+            Some(call) => call.position,
+            None => usize::MAX,
+        });
+        findings.shrink_to_fit();
+        for run in self.runs {
+            let applied = run.assertion.applied.lock();
+            applied
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(run.applied);
+        }
+        self.report
+    }
 }
 
 /// One assertion's way through one trace.
@@ -69,6 +103,21 @@ fn excerpt(value: &Json, limit: usize) -> Text {
 }
 
 impl<'a> FileChecker<'a> {
+    /// Judges what waits for the end of a trace.
+    pub(super) fn end(&self, open: &mut OpenTrace<'a>) {
+        self.for_each_run(open, |replay, reporter, meter| {
+            for obligation in replay.close(meter, reporter)? {
+                reporter.applied.insert(obligation.position);
+                if let Some(violation) = obligation.violation {
+                    let number = reporter.assertion.number;
+                    let unmet = Finding::unmet(number, reporter.report.line, violation);
+                    reporter.report.findings.push(unmet);
+                }
+            }
+            Ok(())
+        });
+    }
+
     /// Does `work` for each run that is still sound, within what is left of its deadline.
     fn for_each_run(
         &self,
@@ -78,13 +127,14 @@ impl<'a> FileChecker<'a> {
         for run in open.runs.iter_mut().filter(|run| !run.has_failed) {
             let started = Instant::now();
             let deadline = started + self.timeout.saturating_sub(run.spent);
-            let mut reporter = Reporter {
-                checker: self,
-                assertion: run.assertion,
-                applied: &mut run.applied,
-                report: &mut open.report,
-            };
             let done = fail_closed(deadline, |meter| {
+                let mut reporter = Reporter {
+                    checker: self,
+                    assertion: run.assertion,
+                    applied: &mut run.applied,
+                    report: &mut open.report,
+                    meter,
+                };
                 work(&mut run.replay, &mut reporter, meter)
             });
             run.spent += started.elapsed();
@@ -114,6 +164,7 @@ struct Reporter<'a> {
     assertion: ReadyAssertion<'a>,
     applied: &'a mut BTreeSet<u32>,
     report: &'a mut Trace,
+    meter: &'a Meter<'a>,
 }
 
 impl Listener for Reporter<'_> {
@@ -129,12 +180,16 @@ impl Listener for Reporter<'_> {
         } else if self.assertion.probe.uncompiled.contains(&call.tool) {
             let cause = "cannot be checked, since the server's schema for it does not compile";
             self.add_error(recorded, Code::Policy, cause);
+        } else if recorded.may_be_wrapped {
+            self.check_envelope(recorded);
         }
         let is_unapproved = decision.verdict() == Verdict::Ask && recorded.approved == Some(false);
         let standing = if recorded.refused {
             Standing::Stopped
         } else if is_unapproved || !decision.violations.is_empty() {
             Standing::Violation
+        } else if decision.verdict() == Verdict::Ask {
+            Standing::Asked
         } else if !decision.warnings.is_empty() {
             Standing::Warned
         } else {
@@ -162,6 +217,22 @@ impl Listener for Reporter<'_> {
 }
 
 impl Reporter<'_> {
+    fn check_envelope(&mut self, recorded: &Recorded) {
+        let probe = self.assertion.probe;
+        if !probe.scope.covers_args() {
+            return;
+        }
+        let cause = match unknown_envelope(&probe.policy, &recorded.call, self.meter) {
+            Ok(None) => return,
+            Ok(Some(key)) => format!(
+                "seems to have its arguments inside `{key}`, where the policy would refuse them. If \
+                 the tool does take `{key}`, declare that in the policy"
+            ),
+            Err(_) => "may have its arguments in an envelope, and that could not be checked".into(),
+        };
+        self.add_error(recorded, Code::Trace, &cause);
+    }
+
     fn add_error(&mut self, recorded: &Recorded, code: Code, cause: &str) {
         let place = format!("{}:{}", self.checker.file, recorded.line);
         let message = format!("{place}: the call to {} {cause}", recorded.call.tool);
@@ -173,6 +244,7 @@ impl Reporter<'_> {
 /// Adds an event to the timeline of the HTML report.
 fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
     match event {
+        Event::Said(_) => {}
         Event::Began(recorded) => timeline.push(TimelineEntry {
             tool: recorded.call.tool.clone(),
             line: recorded.line,
@@ -208,27 +280,39 @@ impl<'a> Checker for FileChecker<'a> {
 
     fn open(&self, name: Option<Text>, line: usize) -> OpenTrace<'a> {
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
-        let runs = self.assertions.iter().map(|&assertion| Run {
-            assertion,
-            replay: Replay::new(&assertion.probe.policy, assertion.probe.scope, None),
-            applied: BTreeSet::new(),
-            spent: Duration::ZERO,
-            has_failed: false,
-        });
+        let mut runs = Vec::new();
+        for &assertion in &self.assertions {
+            let mut replay = Replay::new(&assertion.probe.policy, assertion.probe.scope, None);
+            if let Some(server_tools) = self.server_tools {
+                replay.stand_in_for_proxy(server_tools);
+            }
+            runs.push(Run {
+                assertion,
+                replay,
+                applied: BTreeSet::new(),
+                spent: Duration::ZERO,
+                has_failed: false,
+            });
+        }
         OpenTrace {
             report: Trace {
                 name,
                 line,
                 ..Trace::default()
             },
-            runs: runs.collect(),
+            runs,
         }
     }
 
     fn feed(&self, open: &mut OpenTrace<'a>, mut event: Event) {
-        if let Event::Began(recorded) = &mut event {
-            recorded.call.time = recorded.call.time.or(self.now);
-            open.report.calls += 1;
+        match &mut event {
+            // No rule reads messages.
+            Event::Said(_) => return,
+            Event::Began(recorded) => {
+                recorded.call.time = recorded.call.time.or(self.now);
+                open.report.calls += 1;
+            }
+            Event::Ended(..) => {}
         }
         self.for_each_run(open, |replay, reporter, meter| {
             replay.feed(&event, meter, reporter)
@@ -239,32 +323,8 @@ impl<'a> Checker for FileChecker<'a> {
     }
 
     fn close(&self, mut open: OpenTrace<'a>) -> Trace {
-        self.for_each_run(&mut open, |replay, reporter, meter| {
-            for obligation in replay.close(meter, reporter)? {
-                reporter.applied.insert(obligation.position);
-                if let Some(violation) = obligation.violation {
-                    let number = reporter.assertion.number;
-                    let unmet = Finding::unmet(number, reporter.report.line, violation);
-                    reporter.report.findings.push(unmet);
-                }
-            }
-            Ok(())
-        });
-        // A call that waited was judged after later ones. Obligations come last.
-        open.report
-            .findings
-            .sort_by_key(|finding| match &finding.call {
-                Some(call) => call.position,
-                None => usize::MAX,
-            });
-        for run in open.runs {
-            let applied = run.assertion.applied.lock();
-            applied
-                .unwrap_or_else(PoisonError::into_inner)
-                .extend(run.applied);
-        }
-        open.report.findings.shrink_to_fit();
-        open.report
+        self.end(&mut open);
+        open.into_report()
     }
 
     fn advance(&self, bytes: usize) {

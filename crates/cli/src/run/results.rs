@@ -3,7 +3,7 @@
 //! Findings are kept with their trace, since tests share files. A test picks out its own by the
 //! numbers of its assertions.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path};
 
 use assay_engine::{Decision, Fix, NextCall, Violation, json::Text};
 
@@ -54,8 +54,10 @@ impl CheckError {
 pub(super) enum Standing {
     /// A rule was broken, and nothing stopped that.
     Violation,
-    /// The proxy refused the call, so it fails no test.
+    /// Assay refused the call, so it fails no test.
     Stopped,
+    /// The call needs a person's approval, and the trace does not say that it was refused.
+    Asked,
     /// Only rules that warn were broken.
     Warned,
 }
@@ -94,7 +96,9 @@ impl Finding {
         decision: Decision,
     ) -> Finding {
         let mut violations = decision.violations;
-        if standing != Standing::Warned {
+        if standing == Standing::Asked {
+            violations = decision.approvals;
+        } else if standing != Standing::Warned {
             for approval in decision.approvals {
                 violations.push(Violation {
                     message: format!("Not approved: {}", approval.message).into(),
@@ -241,6 +245,8 @@ pub(super) struct TestResult<'a> {
     pub(super) missed: Vec<(&'a File, &'a Trace)>,
     /// The ids of the rules that had no call to judge.
     pub(super) not_exercised: Vec<Text>,
+    /// It has limits with `scope: global`, and each trace was held to them alone.
+    pub(super) has_split_global_limits: bool,
 }
 
 impl<'a> TestResult<'a> {
@@ -281,26 +287,46 @@ impl<'a> TestResult<'a> {
         })
     }
 
-    /// One finding for each call that the proxy refused.
-    ///
-    /// Every assertion notes such a call. The first that objects to it is kept, if any does.
+    /// One finding for each call that Assay refused. It has no violation if the policy allows the call.
     pub(super) fn stopped(&self) -> Vec<Located<'a>> {
-        let mut stopped: Vec<Located> = Vec::new();
+        self.one_for_each_call(Standing::Stopped)
+    }
+
+    /// One finding for each call that needs approval.
+    pub(super) fn asked(&self) -> Vec<Located<'a>> {
+        self.one_for_each_call(Standing::Asked)
+    }
+
+    /// Several assertions may note a call. The first that objects to it is kept, if any does.
+    fn one_for_each_call(&self, standing: Standing) -> Vec<Located<'a>> {
+        let mut calls: Vec<Located> = Vec::new();
         for located in self.findings() {
-            if located.finding.standing != Standing::Stopped {
+            if located.finding.standing != standing {
                 continue;
             }
-            match stopped.last_mut() {
+            match calls.last_mut() {
                 Some(kept) if kept.is_about_same_call(&located) => {
                     let objects = !located.finding.violations.is_empty();
                     if objects && kept.finding.violations.is_empty() {
                         *kept = located;
                     }
                 }
-                _ => stopped.push(located),
+                _ => calls.push(located),
             }
         }
-        stopped
+        calls
+    }
+
+    /// What a reader should know of how the test was judged.
+    pub(super) fn notes(&self) -> Vec<&'static str> {
+        let mut notes = Vec::new();
+        if self.has_split_global_limits {
+            notes.push(
+                "limits with `scope: global` were judged one trace at a time; --global judges them \
+                 over all traces",
+            );
+        }
+        notes
     }
 }
 
@@ -319,6 +345,8 @@ pub(super) struct Report<'a> {
     /// The suite's name.
     pub(super) suite: &'a str,
     pub(super) files: &'a [File],
+    /// The files of its folders that are not named like traces.
+    pub(super) passed_over: Vec<&'a Path>,
     pub(super) tests: Vec<TestResult<'a>>,
 }
 
@@ -343,6 +371,21 @@ impl Report<'_> {
             .flat_map(|file| &file.traces)
             .map(|trace| trace.calls)
             .sum()
+    }
+
+    /// How many calls need approval, under any test.
+    pub(super) fn asked(&self) -> usize {
+        let mut count = 0;
+        for trace in self.files.iter().flat_map(|file| &file.traces) {
+            let mut last = None;
+            for finding in &trace.findings {
+                if finding.standing == Standing::Asked && last != Some(&finding.call) {
+                    last = Some(&finding.call);
+                    count += 1;
+                }
+            }
+        }
+        count
     }
 
     /// Whether `--strict` has anything to object to.

@@ -6,7 +6,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     ops::Range,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Mutex,
 };
 
@@ -17,7 +17,8 @@ use super::{
     results::{CheckError, Code},
     suite::{OnError, Suite, Test},
 };
-use crate::trace_inputs::Pattern;
+
+use crate::trace_inputs::{Found, Pattern};
 
 /// The work of a run. The number of an assertion or a file is its position here.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) struct Schedule<'a> {
     pub(super) files: Vec<ScheduledFile>,
     /// By canonical path, so that two names for one file get one number.
     file_numbers: HashMap<PathBuf, usize>,
+    /// The files of its folders that are not named like traces.
+    other_files: BTreeSet<PathBuf>,
 }
 
 /// A test with the numbers of its assertions and files.
@@ -67,8 +70,11 @@ impl<'a> Schedule<'a> {
             let patterns = test.traces.as_ref().unwrap_or(&suite.traces);
             for found in patterns.iter().flat_map(Pattern::expand) {
                 match found {
-                    Ok(path) => schedule.add_file(path, &mut scheduled),
-                    Err(cause) => scheduled
+                    Found::Trace(path) => schedule.add_file(path, &mut scheduled),
+                    Found::PassedOver(path) => {
+                        schedule.other_files.insert(path);
+                    }
+                    Found::Missing(cause) => scheduled
                         .unavailable
                         .push(CheckError::new(Code::Trace, cause)),
                 }
@@ -76,6 +82,16 @@ impl<'a> Schedule<'a> {
             schedule.tests.push(scheduled);
         }
         schedule
+    }
+
+    /// The files of its folders that no test reads.
+    pub(super) fn passed_over(&self) -> Vec<&Path> {
+        let is_read = |path: &Path| {
+            let canonical = path.canonicalize();
+            canonical.is_ok_and(|path| self.file_numbers.contains_key(&path))
+        };
+        let others = self.other_files.iter().map(PathBuf::as_path);
+        others.filter(|path| !is_read(path)).collect()
     }
 
     /// Gives the numbers of the assertions that were added.
@@ -113,6 +129,12 @@ impl<'a> Schedule<'a> {
 }
 
 impl ScheduledAssertion {
+    /// Whether it judges a limit that has `scope: global`.
+    pub(super) fn has_global_limit(&self) -> bool {
+        let probe = self.probe.as_ref();
+        probe.is_ok_and(|probe| probe.scope.covers_history() && probe.policy.has_global_limit())
+    }
+
     /// The ids of its rules that have had no call to judge.
     pub(super) fn not_exercised(&self) -> Vec<Text> {
         let (Ok(probe), Ok(applied)) = (&self.probe, self.applied.lock()) else {

@@ -14,6 +14,7 @@ use assay_runtime::policy_files::{self, LoadError};
 use super::suite::{
     Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
 };
+
 use crate::trace_inputs::Pattern;
 
 const SUITE_KEYS: [&str; 6] = [

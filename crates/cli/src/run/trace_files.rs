@@ -3,26 +3,27 @@
 //! A file that cannot be read is an error of the tests that use it, and does not stop the run.
 
 use std::{
-    fs,
-    io::{self, BufReader},
+    io,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     time::Duration,
 };
 
-use assay_engine::json::Text;
-use assay_runtime::threads::STACK_BYTES;
-use assay_traces::Problem;
+use assay_runtime::replay::ToolSchemas;
+use assay_traces::{Checker, Problem};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
+    in_time,
     replay::{FileChecker, ReadyAssertion},
-    results::{CheckError, Code, File, Trace},
-    schedule::{Schedule, ScheduledFile},
+    results::{CheckError, Code, File},
+    schedule::{Schedule, ScheduledAssertion, ScheduledFile},
 };
-use crate::arguments;
-use crate::trace_inputs::STDIN;
+use crate::{
+    arguments,
+    trace_inputs::{self, Collect},
+};
 
 /// A run over fewer bytes ends too soon to need a progress bar.
 const LONG_RUN_BYTES: u64 = 32 << 20;
@@ -31,39 +32,68 @@ const LONG_RUN_BYTES: u64 = 32 << 20;
 pub(super) fn check_all(
     schedule: &Schedule,
     timeout: Duration,
+    server_tools: Option<&ToolSchemas>,
     options: &arguments::Run,
 ) -> io::Result<Vec<File>> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .stack_size(STACK_BYTES)
-        .build()
-        .map_err(io::Error::other)?;
+    let pool = trace_inputs::thread_pool()?;
     let progress = progress_bar(&schedule.files);
-    let check = |file: &ScheduledFile| {
-        let mut assertions = Vec::new();
-        for &number in &file.assertions {
-            if let Some(assertion) = schedule.assertions.get(number)
-                && let Ok(probe) = &assertion.probe
-            {
-                assertions.push(ReadyAssertion {
-                    number,
-                    probe,
-                    applied: &assertion.applied,
-                });
-            }
-        }
-        let checker = FileChecker {
-            file: &Text::from(file.path.to_string_lossy()),
-            assertions,
+    let mut checkers = Vec::new();
+    for file in &schedule.files {
+        checkers.push(FileChecker {
+            file: file.path.to_string_lossy().into(),
+            assertions: ready_assertions(file, schedule),
             timeout,
             now: options.now,
+            server_tools,
             keeps_timeline: options.html.is_some(),
             progress: &progress,
+        });
+    }
+
+    let files = schedule.files.par_iter();
+    let mut assertions = schedule.assertions.iter();
+    let (traces, errors): (Vec<_>, Vec<_>) =
+        if options.global && assertions.any(ScheduledAssertion::has_global_limit) {
+            let (collected, errors) =
+                pool.install(|| files.map(|file| read(&file.path, &Collect)).unzip());
+            (in_time::check(&checkers, collected), errors)
+        } else {
+            let files = files.zip(&checkers);
+            pool.install(|| {
+                files
+                    .map(|(file, checker)| read(&file.path, checker))
+                    .unzip()
+            })
         };
-        check_file(&file.path, &checker)
-    };
-    let files = pool.install(|| schedule.files.par_iter().map(check).collect());
     progress.finish_and_clear();
+
+    let mut files = Vec::new();
+    for ((checker, traces), errors) in checkers.into_iter().zip(traces).zip(errors) {
+        let name = checker.file;
+        files.push(File {
+            name,
+            traces,
+            errors,
+        });
+    }
     Ok(files)
+}
+
+/// The assertions that read `file`, less those whose policy did not load.
+fn ready_assertions<'a>(file: &ScheduledFile, schedule: &'a Schedule) -> Vec<ReadyAssertion<'a>> {
+    let mut assertions = Vec::new();
+    for &number in &file.assertions {
+        if let Some(assertion) = schedule.assertions.get(number)
+            && let Ok(probe) = &assertion.probe
+        {
+            assertions.push(ReadyAssertion {
+                number,
+                probe,
+                applied: &assertion.applied,
+            });
+        }
+    }
+    assertions
 }
 
 fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
@@ -80,37 +110,25 @@ fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
     ProgressBar::new(bytes).with_style(style)
 }
 
-fn check_file(path: &Path, checker: &FileChecker) -> File {
-    let name = checker.file;
-    let mut file = File {
-        name: name.clone(),
-        traces: Vec::new(),
-        errors: Vec::new(),
-    };
-    match catch_unwind(AssertUnwindSafe(|| read_traces(path, checker))) {
+/// What `checker` makes of each trace of a file, and why some of the file could not be read.
+fn read<C: Checker>(path: &Path, checker: &C) -> (Vec<C::Report>, Vec<CheckError>) {
+    let name = path.display();
+    let error = match catch_unwind(AssertUnwindSafe(|| trace_inputs::read(path, checker))) {
         Ok(Ok((traces, problems))) => {
-            file.traces = traces;
+            let mut errors = Vec::new();
             for Problem { line, cause } in problems {
-                let message = format!("{name}:{line}: {cause}");
-                file.errors.push(CheckError::new(Code::Trace, message));
+                errors.push(CheckError::new(
+                    Code::Trace,
+                    format!("{name}:{line}: {cause}"),
+                ));
             }
+            return (traces, errors);
         }
-        Ok(Err(cause)) => {
-            let message = format!("cannot read `{name}`: {cause}");
-            file.errors.push(CheckError::new(Code::Trace, message));
-        }
+        Ok(Err(message)) => CheckError::new(Code::Trace, message),
         Err(_panic) => {
             let message = format!("reading `{name}` met an internal error");
-            file.errors.push(CheckError::new(Code::Internal, message));
+            CheckError::new(Code::Internal, message)
         }
-    }
-    file
-}
-
-fn read_traces(path: &Path, checker: &FileChecker) -> io::Result<(Vec<Trace>, Vec<Problem>)> {
-    if checker.file.as_str() == STDIN {
-        return Ok(assay_traces::read(io::stdin().lock(), checker));
-    }
-    let file = fs::File::open(path)?;
-    Ok(assay_traces::read(BufReader::new(file), checker))
+    };
+    (Vec::new(), vec![error])
 }

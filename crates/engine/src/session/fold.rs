@@ -9,6 +9,7 @@ use crate::{
     meter::{Halt, Meter},
     policy::Policy,
     rules::{CallView, Ending, Rule},
+    schema::ToolSchema,
     state::{CellsMut, Stamp, time::Micros},
 };
 
@@ -56,6 +57,17 @@ impl<'a> Session<'a> {
     /// Decides the call that would come next. It changes nothing.
     pub fn decide(&self, call: &Call, scope: Scope) -> Result<Decision, Halt> {
         self.policy.decide(call, scope, self.cells, self.meter)
+    }
+
+    /// Like [`Session::decide`], for a tool whose own `schema` may be known. A fix must then fit it.
+    pub fn decide_knowing(
+        &self,
+        schema: Option<&ToolSchema>,
+        call: &Call,
+        scope: Scope,
+    ) -> Result<Decision, Halt> {
+        self.policy
+            .decide_knowing(schema, call, scope, self.cells, self.meter)
     }
 
     /// Notes that a call has started, whatever was decided about it.

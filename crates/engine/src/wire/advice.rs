@@ -6,6 +6,18 @@ use crate::{
     names::brief,
 };
 
+/// The first sentence of every refusal has the tool's name between these two.
+const REFUSAL_START: &str = "The call to ";
+const REFUSAL_END: &str = " was refused by policy and did not run.";
+
+/// The tool that a refusal names, and the text that comes before it, if `line` holds the first
+/// sentence of one. A long name is cut, and ends in `…`.
+pub fn find_refusal(line: &str) -> Option<(&str, &str)> {
+    let (before, rest) = line.split_once(REFUSAL_START)?;
+    let (tool, _) = rest.split_once(REFUSAL_END)?;
+    Some((tool, before))
+}
+
 impl Violation {
     /// The violation in one line.
     pub fn describe(&self) -> String {
@@ -63,10 +75,7 @@ impl Decision {
 
     /// The refusal as a model should read it: what was wrong, and what to do now.
     pub fn advice(&self, tool: &str) -> String {
-        let mut text = format!(
-            "The call to {} was refused by policy and did not run.\n",
-            brief(tool)
-        );
+        let mut text = format!("{REFUSAL_START}{}{REFUSAL_END}\n", brief(tool));
         let reasons = if self.violations.is_empty() {
             &self.approvals
         } else {

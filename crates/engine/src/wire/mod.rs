@@ -7,4 +7,5 @@ mod entry;
 mod payload;
 mod result;
 
+pub use advice::find_refusal;
 pub use entry::{ENTRY_KEYS, Entry};

@@ -40,6 +40,7 @@ class Admitted:
         self._conversation = conversation
         self._admission = admission
         self.args = args
+        self.fixed_args = admission.change[1] if admission.change else None
         self.lossy_fix = None if admission.lossless else admission.text
 
     def end(self, result: object, *, failed: bool = False) -> None:

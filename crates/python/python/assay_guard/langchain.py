@@ -116,8 +116,12 @@ def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conve
         return reply
     admitted.end(str(message.text), failed=message.status == "error")
     message.response_metadata[_MARK] = conversation or ""
+    # The model's message keeps the arguments that it sent, so `assay run` learns here which ones ran.
+    if admitted.fixed_args is not None:
+        message.response_metadata["assay_args"] = admitted.fixed_args
     # The model must not go on believing that it got what it asked for.
     if note := admitted.lossy_fix:
+        message.response_metadata["assay_note"] = note
         content = message.content
         message.content = (
             f"{content}\n\n{note}" if isinstance(content, str) else [*content, {"type": "text", "text": note}]

@@ -78,7 +78,18 @@ pub fn source(path: &Path, name: &str) -> Result<Arc<Source>, LoadError> {
 
 /// `root` if it is a file. Otherwise the files under it that are not hidden and have one of
 /// `extensions`, in path order.
-pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+    let mut found = all_files(root)?;
+    found.retain(|path| path == root || has_extension(path, extensions));
+    if found.is_empty() {
+        let kinds = extensions.join(" or .");
+        return Err(format!("`{}` holds no .{kinds} file", root.display()));
+    }
+    Ok(found)
+}
+
+/// `root` if it is a file. Otherwise the files under it that are not hidden, in path order.
+pub fn all_files(root: &Path) -> Result<Vec<PathBuf>, String> {
     let walk = WalkDir::new(root)
         .follow_links(true)
         .sort_by_file_name()
@@ -88,8 +99,7 @@ pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
     for entry in walk {
         match entry {
             Ok(entry) => {
-                let is_wanted = entry.depth() == 0 || has_extension(entry.path(), extensions);
-                if is_wanted && !entry.file_type().is_dir() {
+                if !entry.file_type().is_dir() {
                     found.push(entry.into_path());
                 }
             }
@@ -106,10 +116,6 @@ pub fn files(root: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
                 return Err(format!("cannot read `{}`: {cause}", path.display()));
             }
         }
-    }
-    if found.is_empty() {
-        let kinds = extensions.join(" or .");
-        return Err(format!("`{}` holds no .{kinds} file", root.display()));
     }
     Ok(found)
 }

@@ -2,13 +2,17 @@
 //!
 //! Each call is judged against the calls before it, as it would have been live. So a call that a
 //! model sent together with others waits for them where the enforcer would have it wait. Every call
-//! that ran becomes history, whatever the policy says of it.
+//! that ran becomes history, whatever the policy says of it, unless the replay stands in for the proxy.
+
+mod cells;
 
 use assay_engine::{
     Call, Decision, Entry, Hold, Meter, Obligation, OpenCall, Outcome, Policy, Scope, Session,
-    State,
+    State, ToolSchema, Verdict,
+    json::{Json, Text},
 };
 use assay_traces::{Event, Recorded};
+use cells::ReplayCells;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
@@ -47,6 +51,9 @@ impl Listener for NoListener {
     fn hear(&mut self, _: usize, _: &Recorded, _: Decision) {}
 }
 
+/// A server's own schema for each of its tools.
+pub type ToolSchemas = HashMap<Text, ToolSchema>;
+
 /// One conversation under one policy, as far as it has been fed.
 pub struct Replay<'p> {
     policy: &'p Policy,
@@ -54,7 +61,9 @@ pub struct Replay<'p> {
     /// When a call that has no time is judged. As history it still has none, and so proves nothing
     /// under a window.
     now: Option<Timestamp>,
-    state: State,
+    /// Set where calls are to be treated as a proxy in front of these tools would treat them.
+    server_tools: Option<&'p ToolSchemas>,
+    state: ReplayCells,
     calls: usize,
     /// By position. Only calls whose end matters to a rule are here.
     running: HashMap<usize, OpenCall>,
@@ -70,6 +79,9 @@ struct Turn {
     running: usize,
     /// In order of arrival.
     waiting: Vec<Waiting>,
+    /// Calls that seem refused, and that the policy allowed when they arrived. Live, a later call
+    /// of the turn may have overtaken them, so they are judged again at its end.
+    doubted: Vec<(usize, Recorded)>,
 }
 
 struct Waiting {
@@ -94,11 +106,24 @@ impl<'p> Replay<'p> {
             policy,
             scope,
             now,
-            state: State::default(),
+            server_tools: None,
+            state: ReplayCells::default(),
             calls: 0,
             running: HashMap::default(),
             turn: Turn::default(),
         }
+    }
+
+    /// Has calls treated as an enforcing proxy would treat them: they are repaired without loss, by
+    /// the server's schemas and then by the policy, and one that is refused is no history.
+    pub fn stand_in_for_proxy(&mut self, server_tools: &'p ToolSchemas) {
+        self.server_tools = Some(server_tools);
+    }
+
+    /// Exchanges the cells of global limits with `shared`. Conversations that borrow the same cells
+    /// for each event, and give them back, are held to those limits together.
+    pub fn swap_global_cells(&mut self, shared: &mut State) {
+        std::mem::swap(&mut self.state.global, shared);
     }
 
     /// Applies the next event of a trace.
@@ -109,7 +134,11 @@ impl<'p> Replay<'p> {
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
         match event {
-            Event::Began(recorded) => self.arrive(recorded, meter, listener),
+            Event::Said(_) => Ok(()),
+            Event::Began(recorded) => match self.repaired(recorded, meter)? {
+                Some(repaired) => self.arrive(&repaired, meter, listener),
+                None => self.arrive(recorded, meter, listener),
+            },
             Event::Ended(position, outcome) => {
                 let mut waiting = self.turn.waiting.iter_mut();
                 if let Some(call) = waiting.find(|call| call.position == *position) {
@@ -152,6 +181,20 @@ impl<'p> Replay<'p> {
             return Ok(Vec::new());
         }
         Ok(Session::new(self.policy, &mut self.state, meter).obligations()?)
+    }
+
+    /// The call as the server's own schema repairs it. `None` if it stays as it is.
+    fn repaired(&self, recorded: &Recorded, meter: &Meter) -> Result<Option<Recorded>, Failure> {
+        let call = &recorded.call;
+        let (Some(schema), Some(args)) = (self.schema_of(&call.tool), &call.args) else {
+            return Ok(None);
+        };
+        let repaired = self.policy.repair_by(schema, &call.tool, args, meter)?;
+        Ok(repaired.map(|args| with_args(recorded, args)))
+    }
+
+    fn schema_of(&self, tool: &str) -> Option<&'p ToolSchema> {
+        self.server_tools?.get(tool)
     }
 
     fn arrive(
@@ -224,6 +267,12 @@ impl<'p> Replay<'p> {
         for call in std::mem::take(&mut self.turn.waiting) {
             self.start_late(call, None, meter, listener)?;
         }
+        for (position, mut recorded) in std::mem::take(&mut self.turn.doubted) {
+            recorded.seems_refused = false;
+            recorded.refused = self.is_refused(&recorded.call, meter)?;
+            self.start(position, &recorded, None, meter, listener)?;
+            self.end(position, &Outcome::Failed, meter)?;
+        }
         self.turn.first_position = self.calls;
         self.turn.running = 0;
         Ok(())
@@ -252,15 +301,43 @@ impl<'p> Replay<'p> {
         meter: &Meter,
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
-        if listener.wants(&recorded.call.tool) {
+        if recorded.seems_refused && !recorded.refused {
+            if !self.is_refused(&recorded.call, meter)? {
+                self.turn.doubted.push((position, recorded.clone()));
+                return Ok(());
+            }
+            let stopped = Recorded {
+                refused: true,
+                ..recorded.clone()
+            };
+            return self.start(position, &stopped, decision, meter, listener);
+        }
+
+        let is_wanted = listener.wants(&recorded.call.tool);
+        let is_enforced = self.server_tools.is_some() && !recorded.refused;
+        let mut did_run = !recorded.refused;
+        if is_wanted || is_enforced {
             inject(&recorded.call.tool, meter)?;
             let decision = match decision {
                 Some(decision) => *decision,
                 None => self.decide(&recorded.call, meter)?,
             };
-            listener.hear(position, recorded, decision);
+            if is_enforced
+                && let Some(fix) = &decision.fix
+                && fix.lossless
+                && recorded.call.args.as_ref() != Some(&fix.args)
+            {
+                let fixed = with_args(recorded, fix.args.clone());
+                return self.start(position, &fixed, None, meter, listener);
+            }
+            if is_enforced && decision.verdict() == Verdict::Deny {
+                did_run = false;
+            }
+            if is_wanted {
+                listener.hear(position, recorded, decision);
+            }
         }
-        if recorded.refused || !self.scope.covers_history() {
+        if !did_run || !self.scope.covers_history() {
             return Ok(());
         }
         let open = Session::new(self.policy, &mut self.state, meter).begin(&recorded.call)?;
@@ -281,15 +358,40 @@ impl<'p> Replay<'p> {
         Ok(Session::new(self.policy, &mut self.state, meter).end(open, outcome)?)
     }
 
+    /// Whether the policy keeps the call from running without a person's yes. Any of its rules may,
+    /// and where history is kept, that decides whether the call is part of it.
+    fn is_refused(&mut self, call: &Call, meter: &Meter) -> Result<bool, Failure> {
+        let scope = if self.scope.covers_history() {
+            Scope::Everything
+        } else {
+            self.scope
+        };
+        Ok(self.decide_in(scope, call, meter)?.verdict() != Verdict::Allow)
+    }
+
     fn decide(&mut self, call: &Call, meter: &Meter) -> Result<Decision, Failure> {
+        self.decide_in(self.scope, call, meter)
+    }
+
+    fn decide_in(&mut self, scope: Scope, call: &Call, meter: &Meter) -> Result<Decision, Failure> {
+        let schema = self.schema_of(&call.tool);
         let session = Session::new(self.policy, &mut self.state, meter);
         if call.time.is_none() && self.now.is_some() {
             let dated = Call {
                 time: self.now,
                 ..call.clone()
             };
-            return Ok(session.decide(&dated, self.scope)?);
+            return Ok(session.decide_knowing(schema, &dated, scope)?);
         }
-        Ok(session.decide(call, self.scope)?)
+        Ok(session.decide_knowing(schema, call, scope)?)
+    }
+}
+
+/// The call with corrected arguments, which remembers those that were sent.
+fn with_args(recorded: &Recorded, args: Json) -> Recorded {
+    Recorded {
+        call: recorded.call.with_args(args),
+        sent_args: recorded.sent_args.clone().or(recorded.call.args.clone()),
+        ..recorded.clone()
     }
 }

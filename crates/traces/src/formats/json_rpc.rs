@@ -10,8 +10,15 @@ use assay_engine::{
     object,
 };
 
-use super::sink::{Piece, Sink};
-use crate::pairing::Fragment;
+use super::{fields::held, piece::Piece, sink::Sink};
+use crate::{
+    Recorded,
+    answer::Answer,
+    fragment::{Fragment, Rpc},
+};
+
+/// What the parameters of a call have beside its name and arguments.
+const CALL_KEYS: [&str; 4] = ["_meta", "task", "requestState", "inputResponses"];
 
 /// Whether this entry of a log holds a message, or is a note on the connection.
 pub(super) fn recognises(entry: &Json) -> bool {
@@ -22,19 +29,27 @@ pub(super) fn recognises(entry: &Json) -> bool {
 pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
     for message in messages(entry) {
         let id = Text::from(message.get("id").unwrap_or(&Json::Null).to_text());
-        match message.str("method") {
-            Some("initialize") => sink.piece(Piece::NewSession),
-            Some("tools/call") => read_call(message, id, sink)?,
-            Some("tasks/result") => sink.fragment(Fragment::Rename {
+        let rpc = match (message.str("method"), message.get("result")) {
+            (Some("initialize"), _) => {
+                sink.pieces.push(Piece::NewSession);
+                continue;
+            }
+            (Some("tools/call"), _) => {
+                read_call(message, id, sink)?;
+                continue;
+            }
+            (Some("tasks/result"), _) => Rpc::Rename {
                 from: awaiting_task(params(message)),
                 to: id,
-            }),
-            Some(_) => sink.fragment(Fragment::OtherRequest(id)),
-            None => match message.get("result") {
-                Some(result) => sink.fragment(read_result(id, result)),
-                None => sink.fragment(Fragment::Error(id, outcome_of_error(message))),
             },
-        }
+            (Some(_), _) => Rpc::OtherRequest(id),
+            (None, Some(result)) => read_result(id, result),
+            (None, None) if message.get("params").is_some() => {
+                return Err("a request has no `method`".into());
+            }
+            (None, None) => Rpc::Error(id, answer_of_error(message)),
+        };
+        sink.fragment(Fragment::Rpc(rpc));
     }
     Ok(())
 }
@@ -52,15 +67,19 @@ fn params(message: &Json) -> &Json {
 
 fn read_call(message: &Json, id: Text, sink: &mut Sink) -> Result<(), String> {
     let params = params(message);
-    let args = params.given("arguments").cloned().unwrap_or(object! {});
-    let recorded = sink.recorded(message, params.get("name"), Some(args))?;
+    let args = held(params, &["arguments"], &CALL_KEYS)?.cloned();
+    let recorded = Recorded {
+        // These are the very arguments that the server got.
+        may_be_wrapped: false,
+        ..sink.recorded(message, params.get("name"), args.or(Some(object! {})))?
+    };
     let is_retry = params.get("requestState").is_some() || params.get("inputResponses").is_some();
     if is_retry {
-        sink.fragment(Fragment::Retry {
+        sink.fragment(Fragment::Rpc(Rpc::Retry {
             from: awaiting_retry(params),
             to: id,
             recorded,
-        });
+        }));
     } else {
         sink.fragment(Fragment::Call(id, recorded));
     }
@@ -68,20 +87,20 @@ fn read_call(message: &Json, id: Text, sink: &mut Sink) -> Result<(), String> {
     Ok(())
 }
 
-fn read_result(id: Text, result: &Json) -> Fragment {
+fn read_result(id: Text, result: &Json) -> Rpc {
     let result_type = result.str("resultType");
     if result_type == Some("input_required") {
-        return Fragment::Rename {
+        return Rpc::Rename {
             from: id,
             to: awaiting_retry(result),
         };
     }
     if is_tool_result(result) {
-        return Fragment::Result(id, Outcome::from_mcp(result));
+        return Rpc::Result(id, Answer::new(Outcome::from_mcp(result), Some(result)));
     }
     let task = result.get("task");
     if result_type == Some("task") || task.is_some() {
-        return Fragment::Rename {
+        return Rpc::Rename {
             from: id,
             to: awaiting_task(task.unwrap_or(result)),
         };
@@ -92,16 +111,16 @@ fn read_result(id: Text, result: &Json) -> Fragment {
         _ => Outcome::from_stopped_task(result),
     };
     match outcome {
-        Some(outcome) => Fragment::Result(awaiting_task(result), outcome),
-        None => Fragment::OtherResult(id),
+        Some(outcome) => Rpc::Result(awaiting_task(result), outcome.into()),
+        None => Rpc::OtherResult(id),
     }
 }
 
 /// What a response without a result says of its call.
-fn outcome_of_error(response: &Json) -> Outcome {
+fn answer_of_error(response: &Json) -> Answer {
     match response.given("error") {
-        Some(error) => Outcome::from_rpc_error(error),
-        None => Outcome::Unknown,
+        Some(error) => Answer::new(Outcome::from_rpc_error(error), Some(error)),
+        None => Outcome::Unknown.into(),
     }
 }
 

@@ -2,58 +2,131 @@
 
 use assay_engine::json::Json;
 
-use super::{fields::list_under, openai_chat, sink::Sink};
+use super::{
+    content,
+    fields::{first_given, list_under, plain, role_named},
+    openai_chat, results,
+    sink::Sink,
+    unread::{self, Likeness},
+};
+use crate::{Role, answer::Answer, fragment::Delta};
+
+/// The keys of a message that are read, or that only repeat its calls.
+const READ_KEYS: [&str; 4] = [
+    "content",
+    "tool_calls",
+    "invalid_tool_calls",
+    "tool_call_chunks",
+];
 
 /// A message, out of the wrapping that its serializer gave it.
-struct LangChainMessage<'a> {
-    is_tool_result: bool,
-    fields: &'a Json,
+pub(super) struct LangChainMessage<'a> {
+    kind: Kind,
+    pub(super) fields: &'a Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Said(Option<Role>),
+    /// A piece of the model's message.
+    Chunk,
+    ToolResult,
 }
 
 /// Whether this is a message of one of LangChain's classes.
 pub(super) fn recognises(value: &Json) -> bool {
-    open(value).is_some()
+    open(value).is_some_and(|message| message.fields.get("content").is_some())
 }
 
-/// Reads a tool's result, or the calls of any other message.
+/// Reads a tool's result, or the text and calls of any other message.
 pub(super) fn read(value: &Json, sink: &mut Sink) -> Result<(), String> {
-    let Some(message) = open(value) else {
+    let Some(LangChainMessage { kind, fields }) = open(value) else {
         return Ok(());
     };
-    let fields = message.fields;
-    if message.is_tool_result {
-        let failed = fields.str("status") == Some("error");
-        let id = fields.given("tool_call_id");
-        sink.result(id, fields.given("content"), failed);
-        return Ok(());
+    sink.message.id = plain(fields, &["id"]);
+    match kind {
+        Kind::ToolResult => sink.result(fields.given("tool_call_id"), tool_answer(fields)?),
+        Kind::Chunk if is_partial(fields) => read_chunk(fields, sink)?,
+        Kind::Chunk => read_whole(fields, Some(Role::Assistant), sink)?,
+        Kind::Said(role) => read_whole(fields, role, sink)?,
     }
-    openai_chat::read_turn(calls(fields)?, sink)
+    Ok(())
 }
 
-fn open(value: &Json) -> Option<LangChainMessage<'_>> {
+/// Takes a message out of its wrapping.
+pub(super) fn open(value: &Json) -> Option<LangChainMessage<'_>> {
     let (class, fields) = if value.get("lc").is_some() {
         // `dumpd` writes the path of the class as `id`.
         (value.items("id").last()?.as_str()?, value.get("kwargs")?)
     } else {
         (value.str("type")?, value.get("data").unwrap_or(value))
     };
-    let kind = class
+    let name = class
         .trim_end_matches("Chunk")
         .trim_end_matches("Message")
         .to_ascii_lowercase();
-    let is_tool_result = match kind.as_str() {
-        "tool" | "function" => true,
-        "ai" | "human" | "system" | "chat" | "remove" => false,
+    let kind = match name.as_str() {
+        "tool" | "function" => Kind::ToolResult,
+        "ai" if class.ends_with("Chunk") => Kind::Chunk,
+        "ai" | "human" | "system" | "remove" => Kind::Said(role_named(&name)),
+        "chat" => Kind::Said(fields.str("role").and_then(role_named)),
         _ => return None,
     };
-    let has_content = fields.get("content").is_some();
-    has_content.then_some(LangChainMessage {
-        is_tool_result,
-        fields,
-    })
+    Some(LangChainMessage { kind, fields })
 }
 
-/// A message may hold the same calls in three forms, so only the first that has any is read.
+impl LangChainMessage<'_> {
+    /// Whether it is the user's or the system's, as the first message of a conversation is.
+    pub(super) fn is_prompt(&self) -> bool {
+        matches!(self.kind, Kind::Said(Some(Role::User | Role::System)))
+    }
+}
+
+/// The answer in the fields of a tool's message.
+pub(super) fn tool_answer(fields: &Json) -> Result<Answer, String> {
+    let metadata = fields.get("response_metadata").unwrap_or(&Json::Null);
+    let mut answer = match without_note(fields, metadata) {
+        Some(original) => results::answer_in(&original, &["content"], &[])?,
+        None => results::answer_in(fields, &["content"], &[])?,
+    };
+    answer.ran_with = metadata.given("assay_args").cloned();
+    Ok(answer)
+}
+
+/// The message as the tool gave it, if Assay's middleware has added a note for the model.
+fn without_note(fields: &Json, metadata: &Json) -> Option<Json> {
+    let note = metadata.str("assay_note")?;
+    let content = match fields.get("content")? {
+        Json::String(text) => text.strip_suffix(note)?.strip_suffix("\n\n")?.into(),
+        blocks => Json::list(blocks.as_array()?.split_last()?.1),
+    };
+    Some(fields.with("content", content))
+}
+
+fn read_whole(fields: &Json, role: Option<Role>, sink: &mut Sink) -> Result<(), String> {
+    let start = sink.pieces.len();
+    // The user did not write the summary that takes the place of older messages.
+    let source = fields
+        .get("additional_kwargs")
+        .and_then(|extra| extra.str("lc_source"));
+    if source != Some("summarization") {
+        sink.set_role(role);
+    }
+    content::read_turn(fields.given("content"), &calls(fields)?, sink)?;
+    // The provider's own form is stale where a person or a middleware has edited the calls.
+    let mut others = fields.clone();
+    if !fields.items("tool_calls").is_empty() {
+        others = fields.without("additional_kwargs");
+    }
+    let read = sink.pieces.get(start..).unwrap_or_default();
+    unread::check(
+        unread::members_but(&others, &READ_KEYS),
+        Likeness::Slight,
+        read,
+    )
+}
+
+/// A message may list the same calls in two forms, so only the first that has any is read.
 fn calls(fields: &Json) -> Result<Vec<&Json>, String> {
     let valid = list_under(fields, "tool_calls")?;
     let invalid = list_under(fields, "invalid_tool_calls")?;
@@ -67,12 +140,62 @@ fn calls(fields: &Json) -> Result<Vec<&Json>, String> {
             calls.push(call);
         }
     }
-    if calls.is_empty() {
-        for block in fields.items("content") {
-            if let Some("tool_use" | "tool_call") = block.str("type") {
-                calls.push(block);
-            }
+    Ok(calls)
+}
+
+/// A chunk's `tool_calls` are a guess from its pieces, unless it has no pieces.
+fn is_partial(fields: &Json) -> bool {
+    let has_calls = !fields.items("tool_calls").is_empty();
+    let has_invalid_calls = !fields.items("invalid_tool_calls").is_empty();
+    !fields.items("tool_call_chunks").is_empty() || !(has_calls || has_invalid_calls)
+}
+
+fn read_chunk(fields: &Json, sink: &mut Sink) -> Result<(), String> {
+    let mut status = Ok(());
+    if let Some(text) = fields.text("content") {
+        sink.delta(Delta::Text(text.clone()));
+    }
+    for block in fields.items("content") {
+        match (block.str("type"), block.text("text")) {
+            (Some("text"), Some(text)) => sink.delta(Delta::Text(text.clone())),
+            // These repeat `tool_call_chunks`.
+            (Some("tool_call_chunk" | "tool_use" | "function_call" | "input_json_delta"), _) => {}
+            _ => status = status.and(content::read(block, sink)),
         }
     }
-    Ok(calls)
+    for call in list_under(fields, "tool_call_chunks")? {
+        status = status.and(openai_chat::read_call_delta(call, sink));
+    }
+    if fields.str("chunk_position") == Some("last") {
+        sink.delta(Delta::End);
+    }
+    status
+}
+
+/// Whether this is one of LangChain's own blocks for a call or a result.
+pub(super) fn is_part(block: &Json) -> bool {
+    match block.str("type") {
+        Some("tool_call" | "invalid_tool_call" | "server_tool_call" | "non_standard") => true,
+        Some("server_tool_result") => block.get("tool_call_id").is_some(),
+        _ => false,
+    }
+}
+
+/// Reads such a block. OpenTelemetry's `tool_call` has the same shape.
+pub(super) fn read_part(block: &Json, sink: &mut Sink) -> Result<(), String> {
+    match block.str("type") {
+        Some("non_standard") => content::read(block.get("value").unwrap_or(&Json::Null), sink),
+        Some("server_tool_result") => {
+            let answer = results::answer_in(block, &["output"], &["extras", "index"])?;
+            sink.result(block.given("tool_call_id"), answer);
+            Ok(())
+        }
+        _ => {
+            // A remote MCP tool has one name for all, and its own among the extras.
+            let extras = block.get("extras").unwrap_or(&Json::Null);
+            let name = extras.given("tool_name").or(block.get("name"));
+            let args = first_given(block, &["args", "arguments", "input"]);
+            sink.call(block, first_given(block, &["call_id", "id"]), name, args)
+        }
+    }
 }

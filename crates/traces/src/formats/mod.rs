@@ -1,90 +1,69 @@
-//! A reader for each trace format, and the choice among them.
+//! A reader for each trace format.
 //!
-//! Formats are told apart by content and value by value, so that users need not name theirs and one
-//! file may mix several. Each reader says whether a value is its own, and reads it into a [`Sink`].
+//! A format records a conversation either as messages (`transcripts`) or as `spans`. Each reader says
+//! whether a value is its own, and reads it into a [`Sink`].
 
 mod anthropic;
+mod bedrock;
 mod container;
+mod content;
 mod fields;
+mod google;
 mod json_rpc;
 mod langchain;
+mod langgraph;
 mod line_numbers;
+mod message;
 mod native;
+mod openai_agents;
 mod openai_chat;
 mod openai_responses;
+mod otel_messages;
+mod piece;
+mod pydantic_ai;
 mod python_repr;
+mod results;
 mod sink;
 mod spans;
+mod transcripts;
+mod unread;
+mod vercel;
+mod wrappings;
 
 use assay_engine::json::Json;
-pub(crate) use container::container;
-use jiff::Timestamp;
+pub(crate) use container::Container;
+use container::Part;
+use langgraph::Opened;
 pub(crate) use line_numbers::LineNumbers;
+pub(crate) use piece::{Link, NativeLine, Piece, ResponseIds};
 use sink::Sink;
-pub(crate) use sink::{NativeLine, Piece};
+use transcripts::PART_READERS;
+use unread::Likeness;
+
+use crate::Problem;
 
 /// Advice for the user whose file is in none of the formats.
-pub(crate) const KNOWN_FORMATS: &str = "The known formats are Assay's JSON Lines, OpenAI Chat \
-    Completions and Responses, Anthropic Messages, LangChain messages, OpenTelemetry GenAI and \
-    OpenInference spans, and MCP JSON-RPC logs";
+pub(crate) const KNOWN_FORMATS: &str = "The known formats are Assay's JSON Lines; the messages of \
+    OpenAI, Anthropic, Google, Bedrock, LangChain, LangGraph, Pydantic AI and the Vercel AI SDK; \
+    the traces of OpenTelemetry, OpenInference, OpenLLMetry, LangSmith, Langfuse and the OpenAI \
+    Agents SDK; and MCP JSON-RPC logs";
 
-struct TraceFormat {
-    recognises: fn(&Json) -> bool,
-    read: fn(&Json, &mut Sink) -> Result<(), String>,
+/// Opens a value that holds other values. `None` for a single message or span.
+pub(crate) fn container(value: &Json) -> Option<Container<'_>> {
+    // A span has an `input` and an `output` too.
+    if spans::recognises(value) && value.get("messages").is_none() {
+        return None;
+    }
+    wrappings::open(value)
 }
 
-/// The first format that recognises a value reads it.
-const FORMATS: &[TraceFormat] = &[
-    TraceFormat {
-        recognises: anthropic::recognises,
-        read: anthropic::read,
-    },
-    TraceFormat {
-        recognises: openai_chat::recognises,
-        read: openai_chat::read,
-    },
-    TraceFormat {
-        recognises: native::recognises,
-        read: native::read,
-    },
-    TraceFormat {
-        recognises: json_rpc::recognises,
-        read: json_rpc::read,
-    },
-    TraceFormat {
-        recognises: langchain::recognises,
-        read: langchain::read,
-    },
-    TraceFormat {
-        recognises: openai_responses::recognises,
-        read: openai_responses::read,
-    },
-    TraceFormat {
-        recognises: spans::recognises,
-        read: spans::read,
-    },
-];
-
-/// Emits the pieces of one message or span. A value that gives an error may still emit some.
-pub(crate) fn read(
-    value: &Json,
-    lines: &LineNumbers,
-    emit: &mut dyn FnMut(Piece),
-) -> Result<(), String> {
-    let mut sink = Sink::new(lines, logged_at(value), emit);
-    // Loggers often keep each message in an envelope of their own.
-    let enclosed = ["message", "payload"]
-        .into_iter()
-        .filter_map(|key| value.get(key))
-        .filter(|inner| inner.as_object().is_some());
-    for candidate in [value].into_iter().chain(enclosed) {
-        for format in FORMATS {
-            if (format.recognises)(candidate) {
-                return (format.read)(candidate, &mut sink);
-            }
-        }
-    }
-    Err(format!("not in a known format. {KNOWN_FORMATS}"))
+/// Whether the value is a list whose items are each to be read like a line of a file.
+pub(crate) fn is_list_of_lines(value: &Json) -> bool {
+    let is_line = |item| wrappings::as_pair(item).is_none() && container(item).is_some();
+    langgraph::open(value).is_none()
+        && value
+            .as_array()
+            .is_some_and(|list| list.iter().any(is_line))
 }
 
 /// Whether the value is a list of spans or JSON-RPC messages, which may go on in other lines.
@@ -95,8 +74,53 @@ pub(crate) fn is_batch(value: &Json) -> bool {
     }
 }
 
-fn logged_at(value: &Json) -> Option<Timestamp> {
-    ["timestamp", "time"]
-        .iter()
-        .find_map(|key| value.str(key)?.parse().ok())
+/// The pieces of one message or span.
+pub(crate) fn read(value: &Json, lines: &LineNumbers) -> Vec<Piece> {
+    let mut sink = Sink::new(lines, PART_READERS);
+    read_part(&Part::Message(value), &Link::Whole, &mut sink);
+    sink.pieces
+}
+
+/// The pieces of everything in a container, which starts at `line`.
+pub(crate) fn read_all(container: &Container, line: usize, lines: &LineNumbers) -> Vec<Piece> {
+    let mut sink = Sink::new(lines, PART_READERS);
+    for part in &container.parts {
+        sink.message.line = line;
+        read_part(part, &container.link, &mut sink);
+    }
+    sink.message.line = line;
+    transcripts::check_left_out(container, &mut sink);
+    sink.pieces
+}
+
+fn read_part(part: &Part, link: &Link, sink: &mut Sink) {
+    let is_read = transcripts::read_part(part, link, sink);
+    let (Part::Message(value), false) = (part, is_read) else {
+        return;
+    };
+    if let Some(span) = transcripts::candidates(value).find(|inner| spans::recognises(inner)) {
+        return spans::read(span, sink);
+    }
+    let problem = Problem {
+        line: sink.line_of(value),
+        cause: format!("not in a known format. {KNOWN_FORMATS}"),
+    };
+    sink.pieces.push(if is_progress(value) {
+        Piece::Progress(problem)
+    } else if could_be_update(value) {
+        Piece::BareUpdate(problem)
+    } else {
+        Piece::Problem(problem)
+    });
+}
+
+fn is_progress(value: &Json) -> bool {
+    bedrock::is_strands_progress(value) || matches!(langgraph::open(value), Some(Opened::SideMode))
+}
+
+fn could_be_update(value: &Json) -> bool {
+    // A call that waits for a person has been read from the model's message.
+    let members = unread::members_but(value, &["__interrupt__"]);
+    matches!(langgraph::open_update(value), Some(Opened::NoMessages))
+        && unread::check(members, Likeness::Strong, &[]).is_ok()
 }

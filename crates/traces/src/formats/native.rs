@@ -7,10 +7,14 @@ use assay_engine::{
     json::{Json, Text},
 };
 
-use super::sink::{NativeLine, Piece, Sink};
+use super::{
+    piece::{NativeLine, Piece},
+    sink::Sink,
+};
 use crate::Recorded;
 
-/// The keys that a line may have beyond those of an entry.
+/// The keys that a line may have beyond those of an entry, less those that only `assay convert`
+/// writes. Nobody mistypes those, so a key that is near one of them is the user's own.
 const TRACE_KEYS: [&str; 7] = [
     "conversation",
     "id",
@@ -35,13 +39,15 @@ const ALIASES: [(&str, &str); 8] = [
 
 /// Whether the line is a call, or the outcome of an earlier one.
 pub(super) fn recognises(line: &Json) -> bool {
-    is_call(line) || is_outcome(line)
+    is_call(line) || is_outcome(line) || is_only_a_name(line)
 }
 
 /// Reads one line. A slip in its keys is an error, but the line still counts.
 pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
-    let content = parse(line, sink.line_of(line))?;
-    sink.piece(Piece::Native {
+    let line_number = sink.line_of(line);
+    let content = parse(line, line_number)?;
+    sink.pieces.push(Piece::Native {
+        line: line_number,
         conversation: line.given("conversation").map(Json::to_plain),
         content,
     });
@@ -58,7 +64,14 @@ fn is_outcome(line: &Json) -> bool {
         && line.members().iter().all(|(key, _)| is_known(key))
 }
 
+fn is_only_a_name(line: &Json) -> bool {
+    matches!(line.members(), [(key, Json::String(_))] if key == "conversation")
+}
+
 fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
+    if is_only_a_name(line) {
+        return Ok(NativeLine::Nothing);
+    }
     let id = line.given("id").map(|id| Text::from(id.to_text()));
     let outcome = if flag(line, "unknown")? == Some(true) {
         Outcome::Unknown
@@ -75,9 +88,11 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
         call: Entry::parse_call(line)?,
         line: line_number,
         refused: flag(line, "refused")? == Some(true),
+        seems_refused: flag(line, "seems_refused")? == Some(true),
+        may_be_wrapped: flag(line, "may_be_wrapped")? == Some(true),
         approved: flag(line, "approved")?,
         sent_args: line.given("sent_args").cloned(),
-        turn: None,
+        turn: turn(line)?,
     };
     if recorded.refused {
         return Ok(NativeLine::Refused(recorded));
@@ -87,6 +102,18 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
         Some(id) if !states_outcome => Ok(NativeLine::Began(id, recorded)),
         _ => Ok(NativeLine::Finished(recorded, outcome)),
     }
+}
+
+fn turn(line: &Json) -> Result<Option<usize>, String> {
+    let Some(turn) = line.given("model_turn") else {
+        return Ok(None);
+    };
+    let number = turn
+        .as_number()
+        .and_then(|number| number.as_str().parse().ok());
+    number
+        .map(Some)
+        .ok_or_else(|| "`model_turn` must be a whole number".into())
 }
 
 fn flag(line: &Json, key: &str) -> Result<Option<bool>, String> {

@@ -1,85 +1,13 @@
-//! OpenAI Chat Completions messages.
-//!
-//! Other APIs have a `role` too. Taking their messages for these would lose their calls in silence,
-//! so a message with any sign of another API is not recognised.
+//! OpenAI Chat Completions: its calls, and the chunks of its stream. `message` reads the rest.
 
 use assay_engine::json::Json;
 
 use super::{
-    fields::{custom_tool_arguments, first_given, list_under},
+    fields::{custom_tool_arguments, first_given, held, list_under, plain, streamed_tool_name},
     sink::Sink,
+    unread::{self, Likeness},
 };
-use crate::pairing::Fragment;
-
-/// A message has at least one of these.
-const BODY_KEYS: [&str; 5] = [
-    "content",
-    "tool_calls",
-    "function_call",
-    "tool_call_id",
-    "refusal",
-];
-
-/// Where other APIs keep their calls.
-const FOREIGN_KEYS: [&str; 3] = ["toolCalls", "toolInvocations", "tool"];
-
-/// Whether this is a message whose calls, if it has any, are all in OpenAI's form.
-pub(super) fn recognises(message: &Json) -> bool {
-    let Some(role) = message.str("role") else {
-        return false;
-    };
-    BODY_KEYS.iter().any(|key| message.get(key).is_some())
-        && first_given(message, &FOREIGN_KEYS).is_none()
-        && (role == "tool" || has_plain_content(message))
-}
-
-fn has_plain_content(message: &Json) -> bool {
-    match message.get("content") {
-        Some(Json::Array(parts)) => parts.iter().all(is_plain_part),
-        Some(part @ Json::Object(_)) => is_plain_part(part),
-        _ => true,
-    }
-}
-
-/// Whether a part of a message's content is surely no call and no result.
-fn is_plain_part(part: &Json) -> bool {
-    match part.str("type") {
-        Some(kind) => !kind.contains("tool") && !kind.contains("function"),
-        None => part.as_str().is_some(),
-    }
-}
-
-/// Reads a tool's result, or the calls of any other message.
-pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
-    if let Some("tool" | "function") = message.str("role") {
-        let id = message.given("tool_call_id");
-        sink.result(id, message.given("content"), has_failed(message));
-        return Ok(());
-    }
-    let calls = list_under(message, "tool_calls")?;
-    read_turn(calls.iter().chain(message.given("function_call")), sink)
-}
-
-fn has_failed(result: &Json) -> bool {
-    let has_error = result
-        .given("error")
-        .is_some_and(|error| *error != Json::Bool(false));
-    has_error || result.is_true("is_error") || result.str("status") == Some("error")
-}
-
-/// Reads calls that were sent together, and gives the first error. A damaged call hides none of
-/// the others.
-pub(super) fn read_turn<'a>(
-    calls: impl IntoIterator<Item = &'a Json>,
-    sink: &mut Sink,
-) -> Result<(), String> {
-    let mut status = Ok(());
-    for call in calls {
-        status = status.and(read_call(call, sink));
-    }
-    sink.fragment(Fragment::TurnEnd);
-    status
-}
+use crate::fragment::{CallDelta, Delta};
 
 /// Reads one call, whose name and arguments stand under `function`, under `custom` or in itself.
 pub(super) fn read_call(call: &Json, sink: &mut Sink) -> Result<(), String> {
@@ -93,4 +21,50 @@ pub(super) fn read_call(call: &Json, sink: &mut Sink) -> Result<(), String> {
         return sink.call(call, id, name, Some(&args));
     }
     sink.call(call, id, name, args)
+}
+
+/// Whether this is a chunk of a stream.
+pub(super) fn is_chunk(value: &Json) -> bool {
+    value.str("object") == Some("chat.completion.chunk") && value.get("choices").is_some()
+}
+
+/// Reads a chunk. Further choices are alternatives, of which an agent acts on the first.
+pub(super) fn read_chunk(chunk: &Json, sink: &mut Sink) -> Result<(), String> {
+    sink.message.id = plain(chunk, &["id"]);
+    for choice in list_under(chunk, "choices")? {
+        if plain(choice, &["index"]).is_some_and(|index| index != "0") {
+            continue;
+        }
+        let delta = choice.get("delta").ok_or("a chunk has no `delta`")?;
+        if let Some(text) = delta.text("content") {
+            sink.delta(Delta::Text(text.clone()));
+        }
+        let calls = list_under(delta, "tool_calls")?.iter();
+        for call in calls.chain(delta.given("function_call")) {
+            read_call_delta(call, sink)?;
+        }
+        let others = unread::members_but(delta, &["tool_calls", "function_call"]);
+        unread::check(others, Likeness::Slight, &[])?;
+        if choice.given("finish_reason").is_some() {
+            sink.delta(Delta::End);
+        }
+    }
+    Ok(())
+}
+
+/// Reads a piece of a call, whose name and arguments stand under `function` or in itself.
+pub(super) fn read_call_delta(call: &Json, sink: &mut Sink) -> Result<(), String> {
+    let function = call.given("function").unwrap_or(call);
+    let args = match held(function, &["arguments", "args"], &[])? {
+        None => "".into(),
+        Some(Json::String(text)) => text.clone(),
+        Some(_) => return Err("the arguments of a streamed call must be text".into()),
+    };
+    sink.delta(Delta::Call(CallDelta {
+        index: plain(call, &["index"]).unwrap_or_default(),
+        id: plain(call, &["id"]),
+        tool: streamed_tool_name(function)?,
+        args,
+    }));
+    Ok(())
 }

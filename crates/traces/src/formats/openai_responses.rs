@@ -1,31 +1,78 @@
-//! OpenAI Responses items. Its plain messages read the same as those of Chat Completions.
+//! OpenAI Responses: its items, and the events of its stream. `message` reads its plain messages.
 
-use assay_engine::{Outcome, json::Json};
+use assay_engine::json::Json;
 
 use super::{
-    fields::{custom_tool_arguments, first_given, parse_arguments},
+    container::Container,
+    fields::{custom_tool_arguments, first_given, parse_arguments, plain},
+    openai_agents,
+    piece::{Link, ResponseIds},
+    results,
     sink::Sink,
+    unread::members_but,
 };
-use crate::pairing::Fragment;
+use crate::{answer::Answer, fragment::Fragment};
+
+/// Items that are no call. A `program` makes calls, and each of them is an item too.
+const OTHER_ITEMS: [&str; 13] = [
+    "reasoning",
+    "reasoning_deadline",
+    "current_time_reminder",
+    "item_reference",
+    "compaction",
+    "compaction_trigger",
+    "configuration_update",
+    "additional_tools",
+    "program",
+    "program_output",
+    "mcp_list_tools",
+    "mcp_approval_request",
+    "mcp_approval_response",
+];
+const ARGUMENT_KEYS: [&str; 4] = ["arguments", "input", "action", "operation"];
+const VALUE_KEYS: [&str; 4] = ["output", "outputs", "results", "result"];
+/// What a built-in tool's item has that is neither an argument nor its value.
+const LABEL_KEYS: [&str; 9] = [
+    "type",
+    "id",
+    "call_id",
+    "status",
+    "error",
+    "index",
+    "execution",
+    "caller",
+    "created_by",
+];
 
 /// Whether this is a call, a result, or an item that is known to be neither.
-pub(super) fn recognises(item: &Json) -> bool {
+pub(super) fn is_item(item: &Json) -> bool {
     item.str("type").is_some_and(|kind| {
         kind.ends_with("_call")
             || kind.ends_with("_call_output")
+            || matches!(kind, "function_call_result" | "tool_search_output")
             || kind.starts_with("mcp_")
-            || matches!(kind, "reasoning" | "item_reference" | "compaction")
+            || OTHER_ITEMS.contains(&kind)
     })
 }
 
 /// Reads a call or a result, and passes over any other item.
-pub(super) fn read(item: &Json, sink: &mut Sink) -> Result<(), String> {
+pub(super) fn read_item(item: &Json, sink: &mut Sink) -> Result<(), String> {
     let kind = item.str("type").unwrap_or_default();
     if let Some(tool_kind) = kind.strip_suffix("_call") {
         return read_call(item, tool_kind, sink);
     }
-    if kind.ends_with("_call_output") {
-        sink.result(call_id(item), item.given("output"), has_failed(item));
+    match kind {
+        // The second is how the Agents SDK for TypeScript writes it.
+        "function_call_output" | "function_call_result" => {
+            let answer = results::answer_in(item, &["output"], &[])?;
+            sink.result(call_id(item), openai_agents::open(answer));
+        }
+        // It loads tools, and may stand without a call.
+        "tool_search_output" => {}
+        _ if kind.ends_with("_call_output") => {
+            sink.result(call_id(item), results::answer_in(item, &["output"], &[])?);
+        }
+        _ => {}
     }
     Ok(())
 }
@@ -38,35 +85,79 @@ fn read_call(item: &Json, tool_kind: &str, sink: &mut Sink) -> Result<(), String
         other => Some(Json::from(other)),
     };
     let name = item.get("name").or(built_in_name.as_ref());
-    let args = first_given(item, &["arguments", "input", "action", "operation"]);
+    let args = match first_given(item, &ARGUMENT_KEYS) {
+        // An image's `action` is one option among others.
+        Some(args) if tool_kind != "image_generation" => Some(args.clone()),
+        _ if built_in_name.is_some() => Some(own_members(item)),
+        _ => None,
+    };
 
     // A call that the provider ran holds its own result, so it needs no `call_id`.
     let can_be_hosted = tool_kind == "mcp" || built_in_name.is_some();
-    if can_be_hosted && item.get("call_id").is_none() {
-        let recorded = sink.recorded(item, name, args.map(parse_arguments))?;
-        sink.fragment(Fragment::Hosted(recorded, hosted_outcome(item)));
+    if (can_be_hosted && item.given("call_id").is_none()) || tool_kind == "tool_search" {
+        let recorded = sink.recorded(item, name, args.as_ref().map(parse_arguments))?;
+        sink.fragment(Fragment::Hosted(recorded, hosted_answer(item)));
         return Ok(());
     }
     if tool_kind == "custom_tool"
-        && let Some(args) = custom_tool_arguments(args)
+        && let Some(args) = custom_tool_arguments(args.as_ref())
     {
         return sink.call(item, call_id(item), name, Some(&args));
     }
-    sink.call(item, call_id(item), name, args)
+    sink.call(item, call_id(item), name, args.as_ref())
 }
 
-fn hosted_outcome(item: &Json) -> Outcome {
-    if has_failed(item) {
-        Outcome::Failed
-    } else {
-        Outcome::from_any_shape(item.given("output").cloned())
+/// Some built-in tools have their arguments in the item itself, as `code` or `queries`.
+fn own_members(item: &Json) -> Json {
+    members_but(item, &LABEL_KEYS)
+        .filter(|(key, member)| !VALUE_KEYS.contains(key) && **member != Json::Null)
+        .map(|(key, member)| (key.into(), member.clone()))
+        .collect()
+}
+
+fn hosted_answer(item: &Json) -> Answer {
+    let value = first_given(item, &VALUE_KEYS);
+    let flags = ["status", "error"].into_iter();
+    let flags: Json = flags
+        .filter_map(|key| Some((key.into(), item.get(key)?.clone())))
+        .collect();
+    match results::flagged_outcome(&flags, &[]) {
+        Some(outcome) => Answer::new(outcome, item.given("error")),
+        None => results::returned(value),
     }
 }
 
 fn call_id(item: &Json) -> Option<&Json> {
-    first_given(item, &["call_id", "id"])
+    first_given(item, &["call_id", "callId", "id"])
 }
 
-fn has_failed(item: &Json) -> bool {
-    item.given("error").is_some() || item.str("status") == Some("failed")
+/// The ids that chain a request or a response to others. `None` if it has none.
+pub(super) fn response_ids(value: &Json) -> Option<ResponseIds> {
+    let previous = plain(value, &["previous_response_id", "previous_interaction_id"]);
+    let mut own = None;
+    if let Some("response" | "interaction") = value.str("object") {
+        own = plain(value, &["id"]);
+    }
+    if own.is_none() && previous.is_none() {
+        return None;
+    }
+    Some(ResponseIds { own, previous })
+}
+
+/// Opens an event of a stream. Each item comes whole when it is done, so its pieces are passed over.
+pub(super) fn open_event(event: &Json) -> Option<Container<'_>> {
+    let kind = event.str("type")?.strip_prefix("response.")?;
+    let response = event.get("response");
+    let ids = response.and_then(response_ids).unwrap_or_default();
+    let (link, items) = match kind {
+        "created" => (Link::Exchange(ids), [].as_slice()),
+        "output_item.done" => (Link::Update, std::slice::from_ref(event.get("item")?)),
+        "completed" | "incomplete" | "failed" => {
+            (Link::Streamed(ids), response?.get("output")?.as_array()?)
+        }
+        _ => (Link::Update, [].as_slice()),
+    };
+    let mut container = Container::of(link, items);
+    container.name = response.and_then(|response| plain(response, &["id"]));
+    Some(container)
 }

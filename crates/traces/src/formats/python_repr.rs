@@ -25,6 +25,21 @@ pub(super) fn parse(text: &str) -> Option<Json> {
     }
 }
 
+/// The dictionary or list that `text` stands for, if it is one and is not JSON already.
+pub(super) fn parse_collection(text: &str) -> Option<Json> {
+    if !text.starts_with(['{', '[']) || Json::parse(text.as_bytes()).is_ok() {
+        return None;
+    }
+    parse(text)
+}
+
+/// The string whose literal `text` starts with.
+pub(super) fn leading_string(text: &str) -> Option<String> {
+    let mut chars = text.chars();
+    let quote = chars.next().filter(|first| matches!(first, '\'' | '"'))?;
+    take_string(&mut chars, quote)
+}
+
 /// Takes one of Python's words, if one comes next, and gives JSON's.
 fn take_word(chars: &mut Chars) -> Option<&'static str> {
     for (python, json) in WORDS {

@@ -1,62 +1,65 @@
-//! What readers find, and where they put it.
-//!
-//! A reader sees one value at a time and on any core, so it can only emit pieces of a trace.
+//! Where readers put what they find.
+
+use std::mem;
 
 use assay_engine::{
-    Call, Outcome,
+    Call,
     json::{Json, Text},
 };
 use jiff::Timestamp;
 
-use super::{fields::parse_arguments, line_numbers::LineNumbers};
-use crate::{Recorded, pairing::Fragment, timeline::Span};
+use super::{
+    fields::{call_id, parse_arguments, tool_name},
+    line_numbers::LineNumbers,
+    piece::Piece,
+};
+use crate::{
+    Message, Problem, Recorded, Role,
+    answer::Answer,
+    fragment::{Delta, Fragment, Placed},
+};
 
-/// How the types of content blocks end. Providers put words such as `input_` in front.
-const BLOCK_TYPE_SUFFIXES: [&str; 5] = ["text", "image", "image_url", "file", "document"];
-
-/// A part of a trace.
-pub(crate) enum Piece {
-    /// A part of a message, which belongs to the current conversation.
-    Fragment(Fragment),
-    /// A line of a native trace, which may name its conversation.
-    Native {
-        conversation: Option<Text>,
-        content: NativeLine,
-    },
-    /// A span, whose conversation is known only once all spans have been read.
-    Span(Span),
-    /// What follows belongs to another conversation.
-    NewSession,
+/// Reads one kind of value: the messages of a format, or the parts of its messages.
+pub(super) struct Reader {
+    pub(super) recognises: fn(&Json) -> bool,
+    pub(super) read: fn(&Json, &mut Sink) -> Result<(), String>,
 }
 
-/// What a line of a native trace says.
-pub(crate) enum NativeLine {
-    /// A call together with its outcome.
-    Finished(Recorded, Outcome),
-    /// A call that never ran, and so never ends.
-    Refused(Recorded),
-    /// A call whose outcome comes in a later line with this id.
-    Began(Text, Recorded),
-    /// The outcome of the call with this id.
-    Ended(Text, Outcome),
-}
-
-/// Where a reader puts what it finds.
+/// Collects the pieces of one value.
 pub(super) struct Sink<'a> {
     lines: &'a LineNumbers,
-    /// The time on the message being read, if it has one.
-    time: Option<Timestamp>,
-    emit: &'a mut dyn FnMut(Piece),
+    /// Frameworks keep a provider's parts as they are, so any message may hold those of any format.
+    pub(super) part_readers: &'static [Reader],
+    pub(super) message: Current,
+    pub(super) pieces: Vec<Piece>,
+    /// Parts of text in a row, which make one message.
+    texts: Vec<Text>,
+    /// Results that are written together with their calls, and must follow all calls of the turn.
+    late_results: Vec<Fragment>,
+}
+
+/// What is known of the message that is being read.
+#[derive(Default)]
+pub(super) struct Current {
+    pub(super) line: usize,
+    pub(super) id: Option<Text>,
+    pub(super) time: Option<Timestamp>,
+    pub(super) conversation: Option<Text>,
+    /// Who says its text. `None` if that is nobody whose words are passed on.
+    pub(super) role: Option<Role>,
 }
 
 impl<'a> Sink<'a> {
-    /// A sink for one value, which was logged at `time`.
-    pub(super) fn new(
-        lines: &'a LineNumbers,
-        time: Option<Timestamp>,
-        emit: &'a mut dyn FnMut(Piece),
-    ) -> Self {
-        Sink { lines, time, emit }
+    /// An empty sink.
+    pub(super) fn new(lines: &'a LineNumbers, part_readers: &'static [Reader]) -> Self {
+        Sink {
+            lines,
+            part_readers,
+            message: Current::default(),
+            pieces: Vec::new(),
+            texts: Vec::new(),
+            late_results: Vec::new(),
+        }
     }
 
     /// The line on which a part of the value starts.
@@ -64,36 +67,54 @@ impl<'a> Sink<'a> {
         self.lines.of(part)
     }
 
-    /// Makes a call that is written at `origin`, and does not emit it.
+    /// Makes a call that is written at `origin`, and does not add it.
     pub(super) fn recorded(
         &self,
         origin: &Json,
         name: Option<&Json>,
         args: Option<Json>,
     ) -> Result<Recorded, String> {
-        let tool = match name {
-            Some(Json::String(tool)) if !tool.is_empty() => tool.clone(),
-            _ => return Err("a tool call has no name".into()),
-        };
         let call = Call {
-            tool,
+            tool: tool_name(name)?,
             args,
-            time: self.time,
+            time: self.message.time,
         };
-        Ok(Recorded::new(call, self.line_of(origin)))
+        Ok(Recorded::sent(call, self.line_of(origin)))
     }
 
-    /// Emits any piece.
-    pub(super) fn piece(&mut self, piece: Piece) {
-        (self.emit)(piece);
+    /// Notes what is wrong with the message.
+    pub(super) fn problem(&mut self, cause: String) {
+        let line = self.message.line;
+        self.pieces.push(Piece::Problem(Problem { line, cause }));
     }
 
-    /// Emits a part of a message.
+    /// Adds a part of the message.
     pub(super) fn fragment(&mut self, fragment: Fragment) {
-        self.piece(Piece::Fragment(fragment));
+        self.end_text();
+        self.pieces.push(Piece::Fragment {
+            conversation: self.message.conversation.clone(),
+            placed: Placed {
+                line: self.message.line,
+                message_id: self.message.id.clone(),
+                fragment,
+            },
+        });
     }
 
-    /// Emits a call that is written at `origin`, and whose result will come under `id`.
+    /// Adds to what the message's author says.
+    pub(super) fn text(&mut self, text: &Text) {
+        if self.message.role.is_some() && !text.is_empty() {
+            self.texts.push(text.clone());
+        }
+    }
+
+    /// Goes on with what somebody else says.
+    pub(super) fn set_role(&mut self, role: Option<Role>) {
+        self.end_text();
+        self.message.role = role;
+    }
+
+    /// Adds a call that is written at `origin`, and whose result will come under `id`.
     pub(super) fn call(
         &mut self,
         origin: &Json,
@@ -106,36 +127,40 @@ impl<'a> Sink<'a> {
         Ok(())
     }
 
-    /// Emits the result of the call with this id.
-    pub(super) fn result(&mut self, id: Option<&Json>, content: Option<&Json>, failed: bool) {
-        let outcome = if failed {
-            Outcome::Failed
-        } else if let Some(blocks) = content.and_then(content_blocks) {
-            Outcome::Returned(Some(Outcome::join_text(blocks)))
-        } else {
-            Outcome::from_any_shape(content.cloned())
-        };
-        self.fragment(Fragment::Result(call_id(id), outcome));
+    /// Adds the result of the call with this id.
+    pub(super) fn result(&mut self, id: Option<&Json>, answer: Answer) {
+        self.fragment(Fragment::Result(call_id(id), answer));
     }
-}
 
-/// Calls and results without an id share the empty one, and so are paired in order.
-fn call_id(id: Option<&Json>) -> Text {
-    id.map(Json::to_plain).unwrap_or_default()
-}
+    /// Like [`Sink::result`], but the result comes at the end of the turn.
+    pub(super) fn late_result(&mut self, id: Option<&Json>, answer: Answer) {
+        self.late_results
+            .push(Fragment::Result(call_id(id), answer));
+    }
 
-/// The items of a list of content blocks. `None` for anything else, such as a tool's own list.
-fn content_blocks(content: &Json) -> Option<&[Json]> {
-    content
-        .as_array()
-        .filter(|items| !items.is_empty() && items.iter().all(is_content_block))
-}
+    /// Adds a piece of a message that is being streamed.
+    pub(super) fn delta(&mut self, delta: Delta) {
+        self.fragment(Fragment::Delta(delta));
+    }
 
-fn is_content_block(item: &Json) -> bool {
-    let Some(kind) = item.str("type") else {
-        return false;
-    };
-    BLOCK_TYPE_SUFFIXES
-        .iter()
-        .any(|suffix| kind.ends_with(suffix))
+    /// Says that any further calls were made later.
+    pub(super) fn end_turn(&mut self) {
+        for result in mem::take(&mut self.late_results) {
+            self.fragment(result);
+        }
+        self.fragment(Fragment::TurnEnd);
+    }
+
+    /// Adds the text so far as one message.
+    pub(super) fn end_text(&mut self) {
+        let text = match self.texts.as_slice() {
+            [] => return,
+            [only] => only.clone(),
+            several => several.join("\n").into(),
+        };
+        self.texts.clear();
+        if let Some(role) = self.message.role {
+            self.fragment(Fragment::Message(Message { role, text }));
+        }
+    }
 }

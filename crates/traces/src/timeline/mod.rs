@@ -1,97 +1,104 @@
-//! Grouping spans into conversations, and putting their calls in order of time.
+//! From spans to the events of each conversation, in order of time.
 //!
-//! Exporters write a span when it ends and in batches, so its place in a file says nothing.
+//! Exporters write a span when it ends and in batches, so its place in a file says nothing. Calls come
+//! from the spans of tools. The spans of the model add the messages, and the calls that have no span:
+//! those that the provider ran, that a guard stopped, or that no tracer saw.
 
-use assay_engine::{Outcome, json::Text};
-use foldhash::HashMap;
-use jiff::Timestamp;
+mod collect;
+mod dialogue;
+mod group;
+mod matching;
+mod model_spans;
+mod nesting;
+mod order;
+mod span;
 
-use crate::{Event, Recorded};
+use assay_engine::json::Text;
+pub(crate) use collect::Spans;
+use group::{Group, Member};
+use matching::TimedRun;
+pub(crate) use span::{Exchange, Span, Timing, ToolRun, Work};
 
-/// What matters of one OpenTelemetry span.
-pub(crate) struct Span {
-    pub(crate) trace_id: Text,
-    pub(crate) conversation: Option<Text>,
-    pub(crate) line: usize,
-    /// It shows a model at work, so its trace is a conversation even if no tool is called.
-    pub(crate) is_agent: bool,
-    pub(crate) call: Option<SpanCall>,
-}
+use crate::{Event, Problem, problems::Problems};
 
-/// The tool call that a span records.
-pub(crate) struct SpanCall {
-    pub(crate) recorded: Recorded,
-    /// `None` if the span was still open.
-    pub(crate) ended_at: Option<Timestamp>,
-    pub(crate) outcome: Outcome,
-}
-
-/// The calls of one conversation, in the order of the file.
+/// One conversation.
 pub(crate) struct Timeline {
     pub(crate) name: Text,
     /// The line of its first span.
     pub(crate) line: usize,
-    pub(crate) calls: Vec<SpanCall>,
+    pub(crate) events: Vec<Event>,
 }
 
-/// Sorts spans into conversations. A conversation's id may stand on any span of an OpenTelemetry
-/// trace, and joins several such traces into one.
-pub(crate) fn group(spans: Vec<Span>) -> Vec<Timeline> {
-    let conversations = conversations_by_trace_id(&spans);
-    let mut timelines = Vec::new();
-    let mut indices = HashMap::default();
-    for span in spans {
-        if !span.is_agent && span.call.is_none() {
-            continue;
-        }
-        let name = span
-            .conversation
-            .or_else(|| conversations.get(&span.trace_id).cloned())
-            .unwrap_or(span.trace_id);
-        let index = *indices.entry(name.clone()).or_insert(timelines.len());
-        if index == timelines.len() {
-            timelines.push(Timeline {
-                name,
-                line: span.line,
-                calls: Vec::new(),
+/// The conversations of a file's spans. Adds to `problems` the spans that may hide a call.
+pub(crate) fn timelines(mut spans: Spans, problems: &mut Problems) -> Vec<Timeline> {
+    let is_foreign = |timed: &collect::Timed| matches!(timed.span.work, Work::Foreign);
+    if let Some(first) = spans.all.first()
+        && spans.all.iter().all(is_foreign)
+    {
+        problems.add(Problem {
+            line: first.span.line,
+            cause: "none of these spans follows a known convention for models and tools".into(),
+        });
+    }
+    nesting::merge_repeated_calls(&mut spans);
+    let enclosed: Vec<_> = spans
+        .all
+        .iter()
+        .map(|timed| spans.enclosing_tool(&timed.span).is_some())
+        .collect();
+    let mut members = Vec::new();
+    for (timed, is_within_tool) in spans.all.into_iter().zip(enclosed) {
+        if matches!(timed.span.work, Work::LikeATool) && !is_within_tool {
+            problems.add(Problem {
+                line: timed.span.line,
+                cause: "this span looks like a tool's call, in a convention that is not known"
+                    .into(),
             });
         }
-        if let Some(call) = span.call
-            && let Some(timeline) = timelines.get_mut(index)
-        {
-            timeline.calls.push(call);
-        }
+        members.push(Member {
+            timed,
+            is_within_tool,
+        });
     }
-    timelines
+    let groups = group::group(members).into_iter();
+    groups.map(|group| timeline(group, problems)).collect()
 }
 
-/// The first conversation that a span of each OpenTelemetry trace names.
-fn conversations_by_trace_id(spans: &[Span]) -> HashMap<Text, Text> {
-    let mut conversations = HashMap::default();
-    for span in spans {
-        if let Some(conversation) = &span.conversation {
-            conversations
-                .entry(span.trace_id.clone())
-                .or_insert_with(|| conversation.clone());
+fn timeline(group: Group, problems: &mut Problems) -> Timeline {
+    let dialogue = model_spans::dialogue(&group.members);
+    let mut runs = Vec::new();
+    let mut unread = None;
+    for Member { timed, .. } in group.members {
+        let time = timed.clock_time();
+        match timed.span.work {
+            Work::Tool(mut run) => {
+                run.recorded.call.time = time;
+                let (began, ended) = (timed.began, timed.ended);
+                runs.push(TimedRun { run, began, ended });
+            }
+            Work::Model(Exchange {
+                unread: Some(cause),
+                ..
+            }) => {
+                unread.get_or_insert(Problem {
+                    line: timed.span.line,
+                    cause: format!(
+                        "no span records a tool's call, and a model's span cannot be read: {cause}"
+                    ),
+                });
+            }
+            _ => {}
         }
     }
-    conversations
-}
-
-/// The beginnings and ends of the calls, in order of time.
-pub(crate) fn events(mut calls: Vec<SpanCall>) -> impl Iterator<Item = Event> {
-    calls.sort_by_key(|call| call.recorded.call.time);
-    let mut timed = Vec::new();
-    for (position, call) in calls.into_iter().enumerate() {
-        let began_at = call.recorded.call.time;
-        timed.push((began_at, Event::Began(call.recorded)));
-        if call.ended_at.is_some() {
-            // A call cannot end before it begins, whatever the clock said.
-            let ended_at = began_at.max(call.ended_at);
-            timed.push((ended_at, Event::Ended(position, call.outcome)));
-        }
+    // Tracers cut long prompts short. That loses no call as long as tools have spans of their own.
+    if let Some(problem) = unread
+        && runs.is_empty()
+    {
+        problems.add(problem);
     }
-    // The sort is stable, so a call that ends just as a later one starts has ended.
-    timed.sort_by_key(|(time, _)| *time);
-    timed.into_iter().map(|(_, event)| event)
+    Timeline {
+        name: group.name,
+        line: group.line,
+        events: order::events(dialogue, runs),
+    }
 }

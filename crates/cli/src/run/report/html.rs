@@ -46,6 +46,7 @@ fn conversation_data(report: &Report, file: &File, trace: &Trace) -> Json {
     let findings = trace
         .findings
         .iter()
+        .filter(|finding| finding.standing != Standing::Asked || !finding.warnings.is_empty())
         .map(|finding| finding_data(report, finding));
     object! {
         "name" => &trace.name,
@@ -72,12 +73,17 @@ fn finding_data(report: &Report, finding: &Finding) -> Json {
     let is_expected = report.tests.iter().any(|result| {
         result.test.expects_failure && result.assertions.contains(&finding.assertion)
     });
+    // The page shows what is wrong, and a question for a person is not.
+    let violations = match finding.standing {
+        Standing::Asked => &[],
+        _ => &*finding.violations,
+    };
     object! {
         "call" => finding.call.as_ref().map(|call| call.position),
         "args" => finding.call.as_ref().and_then(|call| call.args.as_ref()),
         "stopped" => is_stopped.then_some(true),
         "expected" => is_expected.then_some(true),
-        "violations" => Json::some(finding.violations.iter().map(violation_data)),
+        "violations" => Json::some(violations.iter().map(violation_data)),
         "warnings" => Json::some(finding.warnings.iter().map(violation_data)),
         // The fix goes as text, since a script would round long numbers.
         "fix" => finding.fix.as_ref().map(|fix| fix.args.to_text()),

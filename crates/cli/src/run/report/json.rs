@@ -20,7 +20,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "]}}")
 }
 
-/// The counts of tests by status, of traces and of calls.
+/// The counts of tests by status, of traces, of calls, and of files that were not read.
 pub(super) fn summary(report: &Report) -> Json {
     object! {
         "pass" => report.count(Status::Pass),
@@ -29,6 +29,8 @@ pub(super) fn summary(report: &Report) -> Json {
         "warn" => report.count(Status::Warn),
         "traces" => report.traces(),
         "calls" => report.calls(),
+        "asked" => report.asked(),
+        "passed_over" => report.passed_over.len(),
     }
 }
 
@@ -52,6 +54,7 @@ pub(super) fn outline(result: &TestResult) -> Json {
         "errors" => Json::list(errors),
         "missed" => Json::some(missed),
         "not_exercised" => Json::list(&result.not_exercised),
+        "notes" => Json::some(result.notes()),
     }
 }
 
@@ -62,11 +65,12 @@ fn write_test(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
         .map(|(located, violation)| entry(located, Some(violation)));
     write_list(out, violations)?;
 
-    let stopped = result
-        .stopped()
-        .into_iter()
-        .map(|located| entry(located, located.finding.violations.first()));
+    let stopped = result.stopped().into_iter().map(stopped_entry);
     write_unless_empty("stopped", stopped, out)?;
+
+    let asked = result.asked().into_iter();
+    let asked = asked.map(|located| entry(located, located.finding.violations.first()));
+    write_unless_empty("asked", asked, out)?;
 
     let warnings = result
         .warnings()
@@ -87,6 +91,16 @@ fn write_unless_empty(
     }
     write!(out, ",\"{key}\":")?;
     write_list(out, items)
+}
+
+fn stopped_entry(located: Located) -> Json {
+    match located.finding.violations.first() {
+        Some(violation) => entry(located, Some(violation)),
+        None => entry(located, None).with("would_allow", true.into()).with(
+            "message",
+            "It was stopped, and this policy would allow it".into(),
+        ),
+    }
 }
 
 /// One flat object that says where a finding is, what is wrong, and what would have worked.

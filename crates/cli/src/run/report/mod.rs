@@ -15,14 +15,12 @@ use std::{
     path::Path,
 };
 
-use assay_runtime::policy_files::has_extension;
-
 use super::results::Report;
-use crate::trace_inputs::EXTENSIONS;
 use crate::{
     Error,
     arguments::{self, Format},
     terminal,
+    trace_inputs::is_named_like_a_trace,
 };
 
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -49,7 +47,7 @@ pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), E
 }
 
 fn looks_like_a_trace(path: &Path) -> bool {
-    has_extension(path, EXTENSIONS) && path.is_file() && !is_report_or_empty(path)
+    is_named_like_a_trace(path) && path.is_file() && !is_report_or_empty(path)
 }
 
 /// A report may be named like a trace, as `results.sarif.json` is, so its first bytes decide.

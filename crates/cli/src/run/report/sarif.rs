@@ -18,12 +18,15 @@ use super::{
     text,
 };
 use crate::run::{
-    results::{Located, Report, TestResult},
+    results::{Finding, Located, Report, TestResult},
     suite::OnError,
 };
 
 /// The rule id for a trace that an `expect: fail` test did not catch.
 const MISSED_RULE: &str = "expect_fail";
+
+/// GitHub rejects a run that has more results. Errors are written ahead of warnings.
+const MAX_RESULTS: usize = 25_000;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -44,25 +47,43 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     };
     write!(out, "{},\"runs\":[", unclosed(&log))?;
     write!(out, "{},\"results\":", unclosed(&run))?;
-    write_list(out, report.tests.iter().flat_map(alerts))?;
+    let results = alerts(report).take(MAX_RESULTS);
+    write_list(out, results.map(|alert| alert.to_json()))?;
     writeln!(out, "}}]}}")
 }
 
 /// Describes Assay, with each rule that some alert names.
 fn driver(report: &Report) -> Json {
-    let mut rule_ids = BTreeSet::new();
-    for result in &report.tests {
-        for (_, violation) in result.unexpected_violations().chain(result.warnings()) {
-            rule_ids.insert(violation.rule.as_str());
-        }
-        if !result.missed.is_empty() {
-            rule_ids.insert(MISSED_RULE);
-        }
-    }
+    let rule_ids: BTreeSet<_> = alerts(report)
+        .take(MAX_RESULTS)
+        .map(|alert| alert.rule)
+        .collect();
     object! {
         "name" => "assay",
         "version" => env!("CARGO_PKG_VERSION"),
-        "rules" => Json::list(rule_ids.into_iter().map(|id| object! { "id" => id })),
+        "rules" => Json::list(rule_ids.into_iter().map(rule)),
+    }
+}
+
+/// GitHub requires all three texts.
+fn rule(id: &str) -> Json {
+    let (description, help) = if id == MISSED_RULE {
+        (
+            "A trace under `expect: fail` has no violation.".to_owned(),
+            "Add a rule that catches this trace, or take the trace out of the test.",
+        )
+    } else {
+        (
+            format!("A recorded tool call, or its conversation, breaks the policy's rule {id}."),
+            "The alert says what is wrong and, where Assay knows, what would have worked. Correct \
+             the agent, or change the rule if the call was right.",
+        )
+    };
+    object! {
+        "id" => id,
+        "shortDescription" => message(id),
+        "fullDescription" => message(&description),
+        "help" => message(help),
     }
 }
 
@@ -83,51 +104,78 @@ fn invocation(report: &Report) -> Json {
             });
         }
     }
+    let total = alerts(report).count();
+    if total > MAX_RESULTS {
+        let text =
+            format!("Only {MAX_RESULTS} of {total} results are listed; --format json has all.");
+        notifications.push(object! { "level" => "warning", "message" => message(&text) });
+    }
     object! {
         "executionSuccessful" => is_successful,
         "toolExecutionNotifications" => Json::list(notifications),
     }
 }
 
-fn alerts(result: &TestResult) -> impl Iterator<Item = Json> {
-    let violations = result
-        .unexpected_violations()
-        .map(|(located, violation)| Alert::of_violation(located, violation, "error"));
-    let warnings = result
-        .warnings()
-        .map(|(located, warning)| Alert::of_violation(located, warning, "warning"));
+fn alerts<'a>(report: &'a Report) -> impl Iterator<Item = Alert<'a>> {
+    let tests = report.tests.iter();
+    tests
+        .clone()
+        .flat_map(errors)
+        .chain(tests.flat_map(warnings))
+}
+
+fn errors<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
+    let violations = result.unexpected_violations();
+    let violations = violations.map(|breach| Alert::of_breach(result, breach, "error"));
     let missed = result.missed.iter().map(|(file, trace)| Alert {
+        test: &result.test.id,
         rule: MISSED_RULE,
         level: "error",
-        text: "This trace was expected to fail, and has no violation".into(),
+        breach: None,
         file: &file.name,
         line: trace.line,
     });
-    let all = violations.chain(warnings).chain(missed);
-    all.map(|alert| alert.to_json(&result.test.id))
+    violations.chain(missed)
+}
+
+fn warnings<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
+    result
+        .warnings()
+        .map(|breach| Alert::of_breach(result, breach, "warning"))
 }
 
 /// What SARIF calls a result, and code hosts an alert.
 struct Alert<'a> {
+    test: &'a Text,
     rule: &'a str,
     level: &'static str,
-    text: String,
+    /// `None` for a trace that was expected to fail.
+    breach: Option<(&'a Finding, &'a Violation)>,
     file: &'a str,
     line: usize,
 }
 
 impl<'a> Alert<'a> {
-    fn of_violation(located: Located<'a>, violation: &'a Violation, level: &'static str) -> Self {
+    fn of_breach(
+        result: &'a TestResult,
+        (located, violation): (Located<'a>, &'a Violation),
+        level: &'static str,
+    ) -> Self {
         Alert {
+            test: &result.test.id,
             rule: &violation.rule,
             level,
-            text: text::one_line(located.finding, violation),
+            breach: Some((located.finding, violation)),
             file: located.file,
             line: located.finding.line,
         }
     }
 
-    fn to_json(&self, test_id: &Text) -> Json {
+    fn to_json(&self) -> Json {
+        let text = match self.breach {
+            Some((finding, violation)) => text::one_line(finding, violation),
+            None => "This trace was expected to fail, and has no violation".into(),
+        };
         let place = object! {
             "artifactLocation" => object! { "uri" => uri(self.file) },
             "region" => object! { "startLine" => self.line },
@@ -135,9 +183,9 @@ impl<'a> Alert<'a> {
         object! {
             "ruleId" => self.rule,
             "level" => self.level,
-            "message" => message(&self.text),
+            "message" => message(&text),
             "locations" => Json::list([object! { "physicalLocation" => place }]),
-            "properties" => object! { "test" => test_id },
+            "properties" => object! { "test" => self.test },
         }
     }
 }

@@ -62,13 +62,28 @@ fn summary(report: &Report) -> String {
             counts.push(paint(style_of(status), format!("{count} {words}")));
         }
     }
-    format!(
-        "\n{}: {} ({}, {})\n",
+    let mut totals = vec![
+        counted(report.traces(), "trace"),
+        counted(report.calls(), "call"),
+    ];
+    if report.asked() > 0 {
+        totals.push(format!("{} to approve", report.asked()));
+    }
+    let mut text = format!(
+        "\n{}: {} ({})\n",
         counted(report.tests.len(), "test"),
         counts.join(", "),
-        counted(report.traces(), "trace"),
-        counted(report.calls(), "call")
-    )
+        totals.join(", ")
+    );
+    if let Some(first) = report.passed_over.first() {
+        let files = counted(report.passed_over.len(), "file");
+        let note = format!(
+            "{files} passed over as not named like a trace, such as {}",
+            first.display()
+        );
+        text += &format!("{}\n", paint(DOUBTFUL, note));
+    }
+    text
 }
 
 fn test_section(result: &TestResult) -> String {
@@ -77,13 +92,38 @@ fn test_section(result: &TestResult) -> String {
     text += &grouped_by_rule(result.warnings(), "warning");
     text += &missed_traces(result);
     text += &errors(result);
-    let stopped = result.stopped().len();
-    if stopped > 0 {
-        let note = format!("{} stopped before running", counted(stopped, "call"));
+    text += &calls_held_back(result);
+    for note in result.notes() {
         text += &format!("  {}\n", paint(FAINT, note));
     }
     if !result.not_exercised.is_empty() && !result.test.expects_failure {
         let note = format!("not exercised: {}", result.not_exercised.join(", "));
+        text += &format!("  {}\n", paint(FAINT, note));
+    }
+    text
+}
+
+/// The calls that Assay stopped, and those that need approval.
+fn calls_held_back(result: &TestResult) -> String {
+    let mut text = String::new();
+    let stopped = result.stopped();
+    if !stopped.is_empty() {
+        let note = format!("{} stopped before running", counted(stopped.len(), "call"));
+        text += &format!("  {}\n", paint(FAINT, note));
+    }
+    let mut allowed = Vec::new();
+    for located in stopped {
+        if let Some(call) = &located.finding.call
+            && located.finding.violations.is_empty()
+        {
+            let (place, call) = (safe(located.place()), describe_call(call));
+            allowed.push(format!("    {place}  {call}  this policy would allow it\n"));
+        }
+    }
+    text += &first_few(allowed.into_iter(), "    ");
+    let asked = result.asked().len();
+    if asked > 0 {
+        let note = format!("{} to be approved by a person", counted(asked, "call"));
         text += &format!("  {}\n", paint(FAINT, note));
     }
     text
