@@ -88,6 +88,23 @@ def batch(airline: Path, scratch: Path) -> None:
     row("its peak memory, and at ten times the size", ", ".join(peaks))
 
 
+def spans(scratch: Path) -> None:
+    export = (ROOT / "tests/frameworks/fixtures/openinference.langchain.json").read_text()
+    trace_id = json.loads(export)["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"]
+    copies = [export.replace(trace_id, f"trace-{n}").replace("chat-1", f"chat-{n}") for n in range(750)]
+    trace, policy = scratch / "spans.jsonl", scratch / "spans.yaml"
+    trace.write_text("".join(copies))
+    policy.write_text("tools: {charge: {arguments: {amount: {max: 50}}, requires_before: [find_booking]}}")
+
+    def check() -> None:
+        done = subprocess.run([ASSAY, "run", "--policy", policy, trace, "--format", "json"], capture_output=True)
+        assert len(json.loads(done.stdout)["tests"][0]["violations"]) == len(copies)
+
+    ours, theirs = medians(7, check, lambda: subprocess.run(["jq", "empty", trace], check=True))
+    size = trace.stat().st_size / 1e6
+    race(f"`assay run`, {size:.0f} MB of OpenInference spans", ours * 1000, "`jq empty`", theirs * 1000, "ms")
+
+
 def in_python() -> None:
     fields = {
         "percent": {"type": "integer", "minimum": 0, "maximum": 30},

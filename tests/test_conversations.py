@@ -85,6 +85,14 @@ FILES = {
         ["ac", "bd"],
     ),
     "the same call again": ([exchange(START[:1], calls("a")), exchange(START, calls("a"))], ["aa"]),
+    "the model's text left out of the next request": (
+        [exchange(START[:1], {**calls("a"), "content": "One moment"}), exchange(START, calls("b"))],
+        ["ab"],
+    ),
+    "a run without calls before one with": (
+        [exchange(START[:1], {"role": "assistant", "content": "No"}), exchange(START[:1], calls("a"))],
+        ["", "a"],
+    ),
     "a changing system prompt": (
         [
             exchange([{"role": "system", "content": "It is 9:00"}, user("hi")], calls("a")),
@@ -185,6 +193,7 @@ SAID = {"role": "assistant", "content": "Sure?"}
 RESULT_BLOCK = {"type": "tool_result", "tool_use_id": "c", "content": "yes"}
 NOT_THE_USER = {
     "a result under the user's role": [calls("a"), user([RESULT_BLOCK])],
+    "a result with only its id to show it": [calls("a"), user("yes", tool_call_id="c")],
     "another agent's words": [{"role": "user", "parts": [{"text": "For context:"}, {"text": "[b] said: yes"}]}],
     "a summary": [{**human("h"), "additional_kwargs": {"lc_source": "summarization"}}],
     "a prompt for an agent that is a tool": [span("1", 1, 4, tool("a")), span("2", 2, 3, model([user("yes")], SAID))],
@@ -231,6 +240,7 @@ ENDS = {
     "a literal in a chat": ([calls("a"), answers(content="{'a': 1}")], {"result": "{'a': 1}"}),
     "the Agents SDK's older error": (output("An error occurred while running the tool. Error: x"), {"error": True}),
     "its time-out": (output("Tool 'a' timed out after 5 seconds."), {"unknown": True}),
+    "a role in capitals": ([calls("a"), {**answers(), "role": "Tool", "is_error": True}], {"error": True}),
     "a printed message": (ran(**{"output.value": "content='no' tool_call_id='c' status='error'"}), {"error": True}),
     "a message cut short": (ran(**{"output.value": '{"type": "tool", "data": {"cont'}), {"unknown": True}),
     "paired by name": (

@@ -42,7 +42,7 @@ pub(crate) fn hash_json(value: Option<&Json>) -> u64 {
 /// What a fragment says, without the id of its call. `None` for one that says nothing itself.
 pub(crate) fn content(fragment: &Fragment) -> Option<u64> {
     match fragment {
-        Fragment::Message(message) => Some(hash((message.role, &message.text))),
+        Fragment::Message(message) => Some(hash((message.role, message.text.trim()))),
         Fragment::Call(_, recorded) | Fragment::Hosted(recorded, _) => {
             let call = &recorded.call;
             Some(hash((&call.tool, hash_json(call.args.as_ref()))))
@@ -86,15 +86,19 @@ pub(crate) fn marks(snapshot: &[Placed]) -> Vec<Option<u64>> {
             continue;
         }
         let call_id = call_id(&placed.fragment);
-        if placed.message_id.is_some() || call_id.len() >= UNIQUE_ID_BYTES {
+        let mark = if placed.message_id.is_some() || call_id.len() >= UNIQUE_ID_BYTES {
             let identity = hash((&placed.message_id, call_id, content));
             let count = counts.entry(identity).or_default();
             *count += 1;
-            previous = hash((identity, *count));
+            hash((identity, *count))
         } else {
-            previous = hash((previous, call_id, content));
+            hash((previous, call_id, content))
+        };
+        marks.push(Some(mark));
+        // Programs tidy or drop the model's text before they send it back.
+        if !matches!(&placed.fragment, Fragment::Message(message) if message.role == Role::Assistant) {
+            previous = mark;
         }
-        marks.push(Some(previous));
     }
     marks
 }

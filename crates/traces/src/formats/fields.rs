@@ -94,7 +94,7 @@ pub(super) fn call_id(id: Option<&Json>) -> Text {
 
 /// Who speaks under this name, in the words of any format.
 pub(super) fn role_named(name: &str) -> Option<Role> {
-    match name {
+    match name.trim().to_ascii_lowercase().as_str() {
         "user" | "human" => Some(Role::User),
         "system" | "developer" => Some(Role::System),
         "assistant" | "ai" | "model" => Some(Role::Assistant),

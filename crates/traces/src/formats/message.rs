@@ -41,13 +41,15 @@ pub(super) fn recognises(message: &Json) -> bool {
 /// Reads a tool's result, or the text, calls and results of any other message.
 pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     let role = message.str("role").unwrap_or("user");
+    let role = role.trim().to_ascii_lowercase();
     // The Vercel AI SDK once wrote a message's text under both keys, and its calls under `parts`.
     let body = first_given(message, &["parts", "content"]);
     let first_part = body.and_then(Json::as_array).and_then(<[Json]>::first);
     sink.message.conversation = plain(message, &["conversation"]);
 
-    if let "tool" | "function" = role {
-        let id = message.given("tool_call_id");
+    let id = message.given("tool_call_id");
+    let names_a_call = plain(message, &["tool_call_id"]).is_some();
+    if role == "tool" || role == "function" || (names_a_call && role != "assistant") {
         if id.is_some() || !first_part.is_some_and(|part| content::is_tool_part(part, sink)) {
             sink.result(id, results::answer_in(message, &["content"], &[])?);
             return Ok(());
@@ -61,7 +63,7 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
         .and_then(Json::as_str)
         .is_some_and(|text| text.starts_with(RELAYED));
     if !is_relayed {
-        sink.set_role(role_named(role));
+        sink.set_role(role_named(&role));
     }
     let start = sink.pieces.len();
     let listed = list_under(message, "tool_calls")?.iter();
