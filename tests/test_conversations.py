@@ -6,7 +6,7 @@ import pytest
 
 from harness import assay
 
-LONG = "call_" + "x" * 20
+LONG = "call_x7Kq2mZp9LwA"
 
 
 def user(text, **more):

@@ -175,7 +175,7 @@ def test_no_call_is_lost(lab, place):
         ({"role": "assistant", "content": [{"type": "tool_invocation", "name": "drop"}]}, "not known"),
         ({"role": "assistant", "content": [{"toolInvocation": {"name": "drop"}}]}, "not known"),
         ({"role": "assistant", "content": "", "actions": [{"name": "drop", "args": {}}]}, "like a tool's call"),
-        ({"messages": [], "then": [{"id": "y", "name": "drop", "input": {}}]}, "like a tool's call"),
+        ({"messages": [], "then": [DROP]}, "like a tool's call"),
         ({"role": "tool", "tool_call_id": "y", "content": "dropped"}, "not in the trace"),
         ({"jsonrpc": "2.0", "id": 1, "params": {"name": "drop"}}, "no `method`"),
         ({"trace_id": "a", "name": "s", "attributes": {"my.tool_name": "drop"}}, "looks like a tool's call"),

@@ -67,7 +67,9 @@ pub(crate) fn schemas(paths: &[PathBuf]) -> Result<Option<ToolSchemas>, Error> {
                 continue;
             };
             match ToolSchema::new(written) {
-                Some(schema) => drop(schemas.insert(name.clone(), schema)),
+                Some(schema) => {
+                    schemas.insert(name.clone(), schema);
+                }
                 None => terminal::warning(&format!(
                     "the schema of `{name}` cannot be compiled, so no value is repaired by it"
                 )),

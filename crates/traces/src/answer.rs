@@ -23,8 +23,10 @@ pub(crate) struct Answer {
     pub(crate) tool: Option<Text>,
     /// The tool that the result says was refused.
     refused_tool: Option<Text>,
-    /// The arguments that ran, where Assay's middleware noted that it had corrected them.
+    /// The arguments that ran, where a middleware noted that it or a person had changed them.
     pub(crate) ran_with: Option<Json>,
+    /// The tool that ran, where a person chose it.
+    pub(crate) ran_as: Option<Text>,
 }
 
 impl Answer {
@@ -41,6 +43,7 @@ impl Answer {
             tool: None,
             refused_tool,
             ran_with: None,
+            ran_as: None,
         }
     }
 
@@ -51,8 +54,13 @@ impl Answer {
             let tool = &recorded.call.tool;
             recorded.seems_refused = match named.strip_suffix('…') {
                 Some(start) => tool.contains(start),
-                None => tool.ends_with(named.as_str()),
+                None => tool
+                    .strip_suffix(named.as_str())
+                    .is_some_and(is_server_prefix),
             };
+        }
+        if let Some(tool) = &self.ran_as {
+            recorded.call.tool = tool.clone();
         }
         if self.ran_with.is_some() && self.ran_with != recorded.call.args {
             recorded.sent_args = recorded.call.args.take();
@@ -65,6 +73,10 @@ impl From<Outcome> for Answer {
     fn from(outcome: Outcome) -> Answer {
         Answer::new(outcome, None)
     }
+}
+
+fn is_server_prefix(prefix: &str) -> bool {
+    prefix.is_empty() || prefix.ends_with("__") || prefix.ends_with(['.', '/', ':'])
 }
 
 /// The tool whose refusal `result` starts with.

@@ -10,7 +10,7 @@ use assay_engine::{
     json::{Json, Text},
     object,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::{
     Message, Recorded, Role,
@@ -35,6 +35,9 @@ struct OpenMessage {
     calls: Vec<OpenCall>,
     /// The place in `calls` of the latest call with each index.
     places: HashMap<Text, usize>,
+    /// Its last call was found unfinished, and has not grown since.
+    is_known_unfinished: bool,
+    call_ids: HashSet<Text>,
 }
 
 struct OpenCall {
@@ -101,9 +104,13 @@ impl Deltas {
         self.open.push(message);
     }
 
-    fn close_those(&mut self, has_ended: impl Fn(&OpenMessage) -> bool, whole: &mut Vec<Placed>) {
-        for message in mem::take(&mut self.open) {
-            if has_ended(&message) {
+    fn close_those(
+        &mut self,
+        has_ended: impl Fn(&mut OpenMessage) -> bool,
+        whole: &mut Vec<Placed>,
+    ) {
+        for mut message in mem::take(&mut self.open) {
+            if has_ended(&mut message) {
                 message.close(whole);
             } else {
                 self.open.push(message);
@@ -114,6 +121,7 @@ impl Deltas {
 
 impl OpenMessage {
     fn add(&mut self, piece: CallDelta, line: usize) -> Result<(), String> {
+        self.is_known_unfinished = false;
         let place = self.places.get(&piece.index);
         // Some providers repeat a call's id and name in every piece.
         if let Some(call) = place.and_then(|place| self.calls.get_mut(*place))
@@ -124,8 +132,10 @@ impl OpenMessage {
         }
         let tool = piece.tool.ok_or("a streamed tool call has no name")?;
         self.places.insert(piece.index, self.calls.len());
+        let id = piece.id.unwrap_or_default();
+        self.call_ids.insert(id.clone());
         self.calls.push(OpenCall {
-            id: piece.id.unwrap_or_default(),
+            id,
             tool,
             args: piece.args.into(),
             line,
@@ -133,13 +143,16 @@ impl OpenMessage {
         Ok(())
     }
 
-    fn ends_before(&self, next: &Fragment) -> bool {
-        let is_answered = match next {
-            Fragment::Result(id, _) => self.calls.iter().any(|call| call.id == *id),
-            _ => false,
-        };
-        let is_whole = |call: &OpenCall| Json::parse(call.args.as_bytes()).is_ok();
-        is_answered || self.calls.last().is_none_or(is_whole)
+    fn ends_before(&mut self, next: &Fragment) -> bool {
+        if matches!(next, Fragment::Result(id, _) if self.call_ids.contains(id)) {
+            return true;
+        }
+        if !self.is_known_unfinished
+            && let Some(last) = self.calls.last()
+        {
+            self.is_known_unfinished = Json::parse(last.args.as_bytes()).is_err();
+        }
+        !self.is_known_unfinished
     }
 
     fn close(self, whole: &mut Vec<Placed>) {

@@ -11,7 +11,7 @@ use crate::{
     assemble::{Assembler, Item, Passage, TraceStart},
     formats::{self, LineNumbers, Link, Piece},
     fragment::Fragment,
-    repeats,
+    repeats::{self, Prefixes},
 };
 
 /// Reads one JSON value, and checks the traces that it holds whole.
@@ -34,10 +34,10 @@ pub(crate) fn digest<C: Checker>(
             .flat_map_iter(|item| digest(item, lines, checker))
             .collect();
         // LangGraph lists the states of a thread with the newest first.
-        if items.iter().all(|item| item.step().is_some()) {
-            items.sort_by_key(Item::step);
+        if items.iter().all(|item| graph_step(item).is_some()) {
+            items.sort_by_key(graph_step);
         }
-        return check_whole(start, items, Vec::new(), checker);
+        return check_whole(start, items, Prefixes::default(), checker);
     }
 
     let pieces = formats::read_all(&container, start.line, lines);
@@ -45,16 +45,44 @@ pub(crate) fn digest<C: Checker>(
         return items(pieces);
     }
     // Where messages have ids, a later line may go on with them and leave out the start.
-    if !matches!(container.link, Link::Whole) || pieces.iter().any(has_message_id) {
-        let link = container.link;
-        return vec![Item::Passage(Passage {
-            start,
-            link,
-            pieces,
-        })];
+    let may_go_on = pieces.iter().any(has_message_id) && !pieces.iter().any(names_conversation);
+    if may_go_on || !matches!(container.link, Link::Whole) {
+        return passage(start, container.link, pieces);
     }
-    let prefixes = prefixes(&start, &pieces);
+    let prefixes = prefixes(&start, value.get("model").is_some(), &pieces);
     check_whole(start, items(pieces), prefixes, checker)
+}
+
+fn passage<R>(start: TraceStart, link: Link, pieces: Vec<Piece>) -> Vec<Item<R>> {
+    let mut items = Vec::new();
+    let mut fragments = Vec::new();
+    for piece in pieces {
+        match piece {
+            Piece::Fragment { placed, .. } => fragments.push(placed),
+            // Such lines stand between the values of a stream, and never among messages.
+            Piece::Progress(problem) | Piece::BareUpdate(problem) => {
+                items.push(Item::Piece(Piece::Problem(problem)));
+            }
+            other => items.push(Item::Piece(other)),
+        }
+    }
+    items.push(Item::Passage(Passage {
+        start,
+        link,
+        fragments,
+    }));
+    items
+}
+
+/// How many steps a graph had made, if this is its state.
+fn graph_step<R>(item: &Item<R>) -> Option<i64> {
+    match item {
+        Item::Passage(Passage {
+            link: Link::Thread { step, .. },
+            ..
+        }) => *step,
+        _ => None,
+    }
 }
 
 fn items<R>(pieces: Vec<Piece>) -> Vec<Item<R>> {
@@ -64,14 +92,14 @@ fn items<R>(pieces: Vec<Piece>) -> Vec<Item<R>> {
 fn check_whole<C: Checker>(
     start: TraceStart,
     items: Vec<Item<C::Report>>,
-    mut prefixes: Vec<u64>,
+    mut prefixes: Prefixes,
     checker: &C,
 ) -> Vec<Item<C::Report>> {
-    let mut assembler = Assembler::within(start, checker);
+    let mut assembler = Assembler::new(checker, Some(start));
     assembler.add(items);
     let (reports, problems) = assembler.finish();
     if reports.len() != 1 {
-        prefixes.clear();
+        prefixes = Prefixes::default();
     }
     let mut items = Vec::new();
     for report in reports {
@@ -86,21 +114,31 @@ fn has_message_id(piece: &Piece) -> bool {
     matches!(piece, Piece::Fragment { placed, .. } if placed.message_id.is_some())
 }
 
-/// Empty for a conversation that no other can be said to repeat: one in which nobody speaks may
-/// start like another by chance.
-fn prefixes(start: &TraceStart, pieces: &[Piece]) -> Vec<u64> {
+fn names_conversation(piece: &Piece) -> bool {
+    matches!(
+        piece,
+        Piece::Fragment {
+            conversation: Some(_),
+            ..
+        }
+    )
+}
+
+/// Only a plain list of messages has any, since the hashes cover nothing else.
+fn prefixes(start: &TraceStart, is_request: bool, pieces: &[Piece]) -> Prefixes {
     let mut fragments = Vec::new();
     for piece in pieces {
-        match piece {
-            Piece::Fragment { placed, .. } => fragments.push(&placed.fragment),
-            _ => return Vec::new(),
+        let Piece::Fragment {
+            placed,
+            conversation: None,
+        } = piece
+        else {
+            return Prefixes::default();
+        };
+        if matches!(placed.fragment, Fragment::Delta(_) | Fragment::Rpc(_)) {
+            return Prefixes::default();
         }
+        fragments.push(&placed.fragment);
     }
-    let is_speech = |fragment: &&Fragment| matches!(fragment, Fragment::Message(_));
-    let is_streamed =
-        |fragment: &&Fragment| matches!(fragment, Fragment::Delta(_) | Fragment::Rpc(_));
-    if !fragments.iter().any(is_speech) || fragments.iter().any(is_streamed) {
-        return Vec::new();
-    }
-    repeats::prefixes(start.name.as_deref(), fragments.into_iter())
+    repeats::prefixes(start.name.as_deref(), is_request, fragments.into_iter())
 }

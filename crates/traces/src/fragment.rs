@@ -14,8 +14,8 @@ pub(crate) enum Fragment {
     Start(Text, Recorded),
     /// The result of the call with this id.
     Result(Text, Answer),
-    /// A call has no result yet, in a format that would show one.
-    Unanswered,
+    /// The format would show a result, so a call that has none has not succeeded.
+    ShowsResults,
     /// The calls so far were made together, and any that follow were made later.
     TurnEnd,
     /// A call that the provider ran itself. It says nothing of whether the trace records results.
@@ -73,4 +73,11 @@ pub(crate) struct Placed {
     /// The id of the message that holds it, where the format gives messages ids of their own.
     pub(crate) message_id: Option<Text>,
     pub(crate) fragment: Fragment,
+}
+
+/// The ids by which a provider that keeps the conversation chains its responses.
+#[derive(Clone, Default)]
+pub(crate) struct ResponseIds {
+    pub(crate) own: Option<Text>,
+    pub(crate) previous: Option<Text>,
 }

@@ -15,12 +15,12 @@ mod deltas;
 mod digest;
 mod formats;
 mod fragment;
-mod links;
 mod lookahead;
 mod pairing;
 mod parse;
 mod problems;
 
+mod python_repr;
 mod read;
 mod record;
 mod repeats;

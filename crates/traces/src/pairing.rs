@@ -16,6 +16,9 @@ use crate::{
     lookahead::{Lookahead, Ticket},
 };
 
+/// A result that is paired by its tool is looked for among this many calls.
+const MAX_SEARCHED_CALLS: usize = 1000;
+
 /// A call that waits for its result.
 struct Unanswered {
     /// Its position among the trace's calls.
@@ -79,7 +82,7 @@ impl Pairing {
                 Fragment::Message(message) => self.events.push(Event::Said(message)),
                 Fragment::Call(_, recorded) | Fragment::Rpc(Rpc::Retry { recorded, .. }) => {
                     running.push(self.calls);
-                    self.begin_native(None, recorded);
+                    self.begin_as_recorded(None, recorded);
                 }
                 Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
                 Fragment::TurnEnd => {
@@ -95,8 +98,8 @@ impl Pairing {
         self.events.release_all();
     }
 
-    /// Begins a call that is recorded as it ran. Without an id, no result can find it.
-    pub(crate) fn begin_native(&mut self, id: Option<Text>, recorded: Recorded) {
+    /// Begins a call that no result can amend. Without an id, no result can find it.
+    pub(crate) fn begin_as_recorded(&mut self, id: Option<Text>, recorded: Recorded) {
         if let Some(id) = id {
             self.await_answer(id, recorded.call.clone(), None);
         }
@@ -107,7 +110,7 @@ impl Pairing {
     /// Adds a call that was recorded together with its outcome.
     pub(crate) fn begin_and_end(&mut self, recorded: Recorded, outcome: Outcome) {
         let position = self.calls;
-        self.begin_native(None, recorded);
+        self.begin_as_recorded(None, recorded);
         self.events.push(Event::Ended(position, outcome));
     }
 
@@ -181,7 +184,7 @@ impl Pairing {
             Fragment::Result(id, answer) => return self.answer(id, answer),
             Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
             Fragment::Rpc(rpc) => self.apply_rpc(rpc),
-            Fragment::Unanswered | Fragment::TurnEnd | Fragment::Delta(_) => {}
+            Fragment::ShowsResults | Fragment::TurnEnd | Fragment::Delta(_) => {}
         }
         Ok(())
     }
@@ -239,9 +242,13 @@ impl Pairing {
             Some(tool) if id.is_empty() => self.take_by_tool(tool, None),
             _ => None,
         };
-        let found = found
-            .or_else(|| self.take_earliest(&id))
-            .or_else(|| self.take_by_tool(answer.tool.as_ref()?, Some("")));
+        let mut found = found.or_else(|| self.take_earliest(&id));
+        if found.is_none()
+            && !self.answered.contains(&id)
+            && let Some(tool) = &answer.tool
+        {
+            found = self.take_by_tool(tool, Some(""));
+        }
         if let Some(unanswered) = found {
             self.end(unanswered, answer);
             self.answered.insert(id);
@@ -267,9 +274,13 @@ impl Pairing {
     /// the first of the latest calls to `tool`, and with `wanted_id` only one that has that id.
     fn take_by_tool(&mut self, tool: &Text, wanted_id: Option<&str>) -> Option<Unanswered> {
         loop {
-            let index = self.latest_calls.iter().position(|(id, called)| {
-                called == tool && wanted_id.is_none_or(|wanted| wanted == id)
-            })?;
+            let index =
+                self.latest_calls
+                    .iter()
+                    .take(MAX_SEARCHED_CALLS)
+                    .position(|(id, called)| {
+                        called == tool && wanted_id.is_none_or(|wanted| wanted == id)
+                    })?;
             let (id, _) = self.latest_calls.remove(index)?;
             if let Some(queue) = self.unanswered.get_mut(&id)
                 && let Some(place) = queue.iter().position(|waiting| waiting.call.tool == *tool)
@@ -307,7 +318,7 @@ fn shows_results(fragment: &Fragment) -> bool {
         fragment,
         Fragment::Result(..)
             | Fragment::Start(..)
-            | Fragment::Unanswered
+            | Fragment::ShowsResults
             | Fragment::Rpc(Rpc::Result(..) | Rpc::Rename { .. })
     )
 }

@@ -8,6 +8,8 @@ use assay_engine::{
     json::{Json, Object, ParseError},
 };
 
+use crate::python_repr;
+
 /// The keys under which formats keep the arguments of a call.
 const ARGUMENT_KEYS: [&str; 5] = ["args", "arguments", "input", "inputs", "sent_args"];
 
@@ -48,23 +50,35 @@ pub(crate) fn arguments(text: &str) -> Option<Json> {
     Some(value)
 }
 
-/// The objects that the arguments of `call` hold, each with its key: as they are, as JSON text, or
-/// alone in a list. These are the ways in which producers wrap arguments.
+/// The objects that lie in the arguments of `call`, each with the argument that holds it. They may be
+/// written as they are, as JSON or Python text, or alone in a list, as producers wrap arguments.
 pub fn nested_objects(call: &Call) -> Vec<(&str, Json)> {
     let mut found = Vec::new();
     for (key, member) in call.args.as_ref().map(Json::members).unwrap_or_default() {
-        let inner = match (member.as_array(), member.as_str()) {
-            (Some([only]), _) => Some(only.clone()),
-            (_, Some(text)) if text.starts_with('{') => arguments(text),
-            _ => Some(member.clone()),
+        let Some(outer) = as_wrapped_object(member) else {
+            continue;
         };
-        if let Some(inner) = inner
-            && !inner.members().is_empty()
-        {
-            found.push((key.as_str(), inner));
+        for (_, member) in outer.members() {
+            found.extend(as_wrapped_object(member).map(|inner| (key.as_str(), inner)));
         }
+        found.push((key.as_str(), outer));
     }
     found
+}
+
+fn as_wrapped_object(value: &Json) -> Option<Json> {
+    let object = match (value.as_array(), value.as_str()) {
+        (Some([only]), _) => only.clone(),
+        (_, Some(text)) if text.starts_with('{') => {
+            arguments(text).or_else(|| python_repr::parse(text))?
+        }
+        _ => value.clone(),
+    };
+    if object.members().is_empty() {
+        None
+    } else {
+        Some(object)
+    }
 }
 
 fn has_harmful_doubt(value: &Json, place: Place) -> bool {

@@ -34,7 +34,7 @@ pub fn read<C: Checker>(input: impl BufRead, checker: &C) -> (Vec<C::Report>, Ve
         batch: Vec::new(),
         line: 1,
         checker,
-        assembler: Assembler::new(checker),
+        assembler: Assembler::new(checker, None),
     };
     if let Err(error) = file.read_all() {
         file.assembler

@@ -1,8 +1,13 @@
 //! Knowing a fragment again when a later line repeats it.
 //!
 //! A snapshot holds a conversation so far: a graph's state after each step, or each request to a
-//! model. A log of snapshots must still give each call once. So each fragment gets a mark, a hash
-//! that is the same wherever that fragment is repeated.
+//! model. A log of snapshots must still give each call once. There are three ways, all built on the
+//! hash of what a fragment says:
+//!
+//! - A line that is checked at once replaces an earlier one that is among its [`Prefixes`].
+//! - A line that may lack the start of its conversation is added to it fragment by fragment, and
+//!   [`marks`] tell which are new.
+//! - Tracers rewrite ids and order, so `timeline` goes by content and by count alone.
 
 use std::{
     hash::{BuildHasher, Hash},
@@ -17,8 +22,8 @@ use crate::{
     fragment::{Fragment, Placed},
 };
 
-/// An id of this length was drawn at random. A shorter one, such as `call_0`, recurs.
-const UNIQUE_ID_BYTES: usize = 16;
+/// The last group of a UUID is this long, and providers' ids have longer runs.
+const RANDOM_RUN_CHARS: usize = 12;
 
 /// A hash that all threads agree on, and that no trace can be written to collide in.
 pub(crate) fn hash(value: impl Hash) -> u64 {
@@ -63,6 +68,15 @@ pub(crate) fn call_id(fragment: &Fragment) -> &str {
     }
 }
 
+/// Whether an id was drawn at random. One like `call_0` or `functions.pay:0` recurs.
+fn is_random(id: &str) -> bool {
+    let mut runs = id.split(|c: char| !c.is_ascii_alphanumeric());
+    runs.any(|run| {
+        let digits = run.bytes().filter(u8::is_ascii_digit).count();
+        run.len() >= RANDOM_RUN_CHARS && digits >= 2 && digits < run.len()
+    })
+}
+
 /// Whether it is the system's message. Programs rewrite that between requests, to put in the date.
 pub(crate) fn is_system(fragment: &Fragment) -> bool {
     matches!(fragment, Fragment::Message(message) if message.role == Role::System)
@@ -86,7 +100,7 @@ pub(crate) fn marks(snapshot: &[Placed]) -> Vec<Option<u64>> {
             continue;
         }
         let call_id = call_id(&placed.fragment);
-        let mark = if placed.message_id.is_some() || call_id.len() >= UNIQUE_ID_BYTES {
+        let mark = if placed.message_id.is_some() || is_random(call_id) {
             let identity = hash((&placed.message_id, call_id, content));
             let count = counts.entry(identity).or_default();
             *count += 1;
@@ -96,27 +110,47 @@ pub(crate) fn marks(snapshot: &[Placed]) -> Vec<Option<u64>> {
         };
         marks.push(Some(mark));
         // Programs tidy or drop the model's text before they send it back.
-        if !matches!(&placed.fragment, Fragment::Message(message) if message.role == Role::Assistant) {
+        if !matches!(&placed.fragment, Fragment::Message(message) if message.role == Role::Assistant)
+        {
             previous = mark;
         }
     }
     marks
 }
 
-/// A hash of each beginning of a conversation, from its first fragment alone to all of them.
+/// Hashes by which a whole conversation can take the place of an earlier one.
+#[derive(Default)]
+pub(crate) struct Prefixes {
+    /// One for each beginning of it.
+    pub(crate) beginnings: Vec<u64>,
+    /// One for all of it, if a later conversation that starts so must be the same one. Another run
+    /// of the same prompt may start so too, and a run that stopped early must not vanish.
+    pub(crate) whole: Option<u64>,
+}
+
+/// `is_request` says that the fragments were sent to a model, and so are no finished run.
 pub(crate) fn prefixes<'a>(
     name: Option<&str>,
+    is_request: bool,
     fragments: impl Iterator<Item = &'a Fragment>,
-) -> Vec<u64> {
-    let mut prefixes = Vec::new();
+) -> Prefixes {
+    let mut beginnings = Vec::new();
     let mut previous = hash(name);
+    let mut has_random_id = false;
+    let mut is_only_a_prompt = true;
     for fragment in fragments {
         if !is_system(fragment)
             && let Some(content) = content(fragment)
         {
             previous = hash((previous, call_id(fragment), content));
-            prefixes.push(previous);
+            beginnings.push(previous);
+            has_random_id = has_random_id || is_random(call_id(fragment));
+            is_only_a_prompt &=
+                matches!(fragment, Fragment::Message(message) if message.role == Role::User);
         }
     }
-    prefixes
+    let is_unique = name.is_some() || is_request || has_random_id || is_only_a_prompt;
+    let last = beginnings.pop();
+    let whole = if is_unique { last } else { None };
+    Prefixes { beginnings, whole }
 }

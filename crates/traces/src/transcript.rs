@@ -30,6 +30,8 @@ pub(crate) struct Transcript {
     seen: HashSet<u64>,
     /// The mark of the latest fragment, which a snapshot that goes on from here must hold.
     pub(crate) latest: Option<u64>,
+    /// How many calls it has been given.
+    pub(crate) calls: usize,
     pub(crate) pairing: Pairing,
 }
 
@@ -87,15 +89,17 @@ impl Transcript {
     }
 
     /// Ends the trace. Its last events are then ready in `pairing`.
-    pub(crate) fn finish(&mut self) {
+    pub(crate) fn finish(&mut self, problems: &mut Problems) {
         let mut whole = Vec::new();
         self.deltas.finish(&mut whole);
-        // These are calls and text, and only a result can be a problem.
-        self.extend(whole, Repeats::Nothing, &mut Problems::default());
+        self.extend(whole, Repeats::Nothing, problems);
         self.pairing.finish();
     }
 
     fn pair(&mut self, placed: Placed, problems: &mut Problems) {
+        if matches!(placed.fragment, Fragment::Call(..) | Fragment::Hosted(..)) {
+            self.calls += 1;
+        }
         if let Err(cause) = self.pairing.push(placed.fragment) {
             let line = placed.line;
             problems.add(Problem { line, cause });

@@ -330,8 +330,11 @@ impl<'p> Replay<'p> {
                 let fixed = with_args(recorded, fix.args.clone());
                 return self.start(position, &fixed, None, meter, listener);
             }
-            if is_enforced && decision.verdict() == Verdict::Deny {
-                did_run = false;
+            if is_enforced {
+                did_run = match self.scope {
+                    Scope::SequenceAlone => self.would_run(&recorded.call, meter)?,
+                    _ => decision.verdict() != Verdict::Deny,
+                };
             }
             if is_wanted {
                 listener.hear(position, recorded, decision);
@@ -367,6 +370,12 @@ impl<'p> Replay<'p> {
             self.scope
         };
         Ok(self.decide_in(scope, call, meter)?.verdict() != Verdict::Allow)
+    }
+
+    /// Whether the whole policy lets the call through, if need be after a lossless fix.
+    fn would_run(&mut self, call: &Call, meter: &Meter) -> Result<bool, Failure> {
+        let decision = self.decide_in(Scope::Everything, call, meter)?;
+        Ok(decision.verdict() != Verdict::Deny || decision.fix.is_some_and(|fix| fix.lossless))
     }
 
     fn decide(&mut self, call: &Call, meter: &Meter) -> Result<Decision, Failure> {

@@ -10,6 +10,8 @@ pub(crate) struct Container<'a> {
     pub(crate) name: Option<Text>,
     pub(crate) link: Link,
     pub(super) parts: Vec<Part<'a>>,
+    /// Its format always has the results, so a call without one has not succeeded.
+    pub(super) shows_results: bool,
     /// The members beside the messages, with their keys. They must hold no further call.
     pub(super) left_out: Vec<(&'a str, &'a Json)>,
 }
@@ -28,6 +30,7 @@ impl<'a> Container<'a> {
             name: None,
             link,
             parts: messages.iter().map(Part::Message).collect(),
+            shows_results: false,
             left_out: Vec::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! Reading the fields that several formats write in the same way.
 
 use assay_engine::{
+    Call,
     json::{Json, Text},
     object,
 };
@@ -55,6 +56,8 @@ pub(super) fn list_under<'a>(message: &'a Json, key: &str) -> Result<&'a [Json],
 pub(super) fn parse_arguments(written: &Json) -> Json {
     if let Some(text) = written.as_str()
         && let Some(parsed) = crate::parse::arguments(text)
+        // Null would say that no arguments were recorded.
+        && parsed != Json::Null
     {
         return parsed;
     }
@@ -122,4 +125,20 @@ pub(super) fn streamed_tool_name(piece: &Json) -> Result<Option<Text>, String> {
         Some(name) if name.as_str() != Some("") => tool_name(Some(name)).map(Some),
         _ => Ok(None),
     }
+}
+
+/// Pydantic AI names a call that the provider made to an MCP server after the server, in its messages
+/// and in its spans. The call itself is among the arguments.
+pub(super) fn open_remote_call(call: Call) -> Call {
+    if call.tool.starts_with("mcp_server:")
+        && let Some(args) = &call.args
+        && let Some(tool) = args.text("tool_name")
+    {
+        return Call {
+            tool: tool.clone(),
+            args: Some(args.given("tool_args").cloned().unwrap_or(object! {})),
+            time: call.time,
+        };
+    }
+    call
 }

@@ -13,7 +13,7 @@ use super::{
     sink::Sink,
     unread::{self, Likeness},
 };
-use crate::{Role, answer::Answer};
+use crate::{Role, answer::Answer, fragment::Fragment};
 
 const CALL: [&str; 4] = ["functionCall", "function_call", "toolCall", "tool_call"];
 const RESPONSE: [&str; 4] = [
@@ -28,7 +28,7 @@ const CODE_RESULT: [&str; 2] = ["codeExecutionResult", "code_execution_result"];
 const NAME: [&str; 5] = ["name", "toolName", "tool_name", "toolType", "tool_type"];
 
 /// ADK answers so while a person is asked. The real result follows under the same id.
-const AWAITS_CONFIRMATION: &str = "This tool call requires confirmation";
+pub(super) const AWAITS_CONFIRMATION: &str = "This tool call requires confirmation";
 
 /// Whether this is a part for a call or a result.
 pub(super) fn is_part(part: &Json) -> bool {
@@ -38,6 +38,13 @@ pub(super) fn is_part(part: &Json) -> bool {
 
 /// Reads such a part.
 pub(super) fn read_part(part: &Json, sink: &mut Sink) -> Result<(), String> {
+    // ADK asks a person by way of a call, which no model sent and no tool runs.
+    let name = first_given(part, &CALL)
+        .or(first_given(part, &RESPONSE))
+        .and_then(|inner| inner.str("name"));
+    if name.is_some_and(|name| name.starts_with("adk_request_")) {
+        return Ok(());
+    }
     if let Some(call) = first_given(part, &CALL) {
         let no_args = object! {};
         let args = held(call, &["args"], &NAME)?.unwrap_or(&no_args);
@@ -104,6 +111,7 @@ pub(super) fn read_event(event: &Json, sink: &mut Sink) -> Result<(), String> {
     sink.message.id = plain(event, &["id"]);
     sink.message.time = event.given("timestamp").and_then(from_seconds);
     if let Some(body) = event.given("content") {
+        sink.fragment(Fragment::ShowsResults);
         // Agents write under the user's role too, as when they pass on a result.
         let role = match (event.str("author"), body.str("role")) {
             (Some("user"), _) => Some(Role::User),

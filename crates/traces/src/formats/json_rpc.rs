@@ -10,15 +10,12 @@ use assay_engine::{
     object,
 };
 
-use super::{fields::held, piece::Piece, sink::Sink};
+use super::{piece::Piece, sink::Sink, unread::members_but};
 use crate::{
     Recorded,
     answer::Answer,
     fragment::{Fragment, Rpc},
 };
-
-/// What the parameters of a call have beside its name and arguments.
-const CALL_KEYS: [&str; 4] = ["_meta", "task", "requestState", "inputResponses"];
 
 /// Whether this entry of a log holds a message, or is a note on the connection.
 pub(super) fn recognises(entry: &Json) -> bool {
@@ -67,7 +64,13 @@ fn params(message: &Json) -> &Json {
 
 fn read_call(message: &Json, id: Text, sink: &mut Sink) -> Result<(), String> {
     let params = params(message);
-    let args = held(params, &["arguments"], &CALL_KEYS)?.cloned();
+    let args = params.given("arguments").cloned();
+    let mut others = members_but(params, &["arguments", "_meta", "task", "inputResponses"]);
+    if let Some((key, _)) = others.find(|(_, member)| member.as_object().is_some())
+        && args.is_none()
+    {
+        sink.problem(format!("`arguments` is missing, and `{key}` is not known"));
+    }
     let recorded = Recorded {
         // These are the very arguments that the server got.
         may_be_wrapped: false,

@@ -1,6 +1,7 @@
 //! LangChain messages, as `messages_to_dict`, `dumpd` and `model_dump` write them.
 
-use assay_engine::json::Json;
+use assay_engine::json::{Json, Text};
+use foldhash::HashSet;
 
 use super::{
     content,
@@ -85,12 +86,48 @@ impl LangChainMessage<'_> {
 /// The answer in the fields of a tool's message.
 pub(super) fn tool_answer(fields: &Json) -> Result<Answer, String> {
     let metadata = fields.get("response_metadata").unwrap_or(&Json::Null);
-    let mut answer = match without_note(fields, metadata) {
-        Some(original) => results::answer_in(&original, &["content"], &[])?,
-        None => results::answer_in(fields, &["content"], &[])?,
-    };
-    answer.ran_with = metadata.given("assay_args").cloned();
+    let mut original = without_note(fields, metadata).unwrap_or_else(|| fields.clone());
+    let edit = fields.str("content").and_then(Edit::announced_in);
+    if let Some(rest) = original.str("content").and_then(Edit::text_after) {
+        original = original.with("content", rest.into());
+    }
+    let mut answer = results::answer_in(&original, &["content"], &[])?;
+    if let Some(Edit { tool, args }) = edit {
+        answer.ran_as = Some(tool);
+        answer.ran_with = Some(args);
+    }
+    if let Some(corrected) = metadata.given("assay_args") {
+        answer.ran_with = Some(corrected.clone());
+    }
     Ok(answer)
+}
+
+/// The call that a person put in the place of the model's. LangChain says so ahead of the result.
+struct Edit {
+    tool: Text,
+    args: Json,
+}
+
+impl Edit {
+    const START: &str = "Note: a human reviewer replaced this tool call before it ran.";
+
+    fn announced_in(result: &str) -> Option<Edit> {
+        let notice = result.strip_prefix(Edit::START)?.lines().next()?;
+        let (_, call) = notice.split_once(" Executed instead: ")?;
+        let (tool, args) = call.strip_suffix('.')?.split_once(" with arguments ")?;
+        let args = Json::parse(args.as_bytes()).ok()?;
+        Some(Edit {
+            tool: tool.into(),
+            args,
+        })
+    }
+
+    fn text_after(result: &str) -> Option<&str> {
+        let (_, rest) = result
+            .strip_prefix(Edit::START)?
+            .split_once("\n\nTool response:\n")?;
+        Some(rest)
+    }
 }
 
 /// The message as the tool gave it, if Assay's middleware has added a note for the model.
@@ -106,13 +143,16 @@ fn without_note(fields: &Json, metadata: &Json) -> Option<Json> {
 fn read_whole(fields: &Json, role: Option<Role>, sink: &mut Sink) -> Result<(), String> {
     let start = sink.pieces.len();
     // The user did not write the summary that takes the place of older messages.
-    let source = fields
-        .get("additional_kwargs")
-        .and_then(|extra| extra.str("lc_source"));
-    if source != Some("summarization") {
+    let extra = fields.get("additional_kwargs").unwrap_or(&Json::Null);
+    if extra.str("lc_source") != Some("summarization") {
         sink.set_role(role);
     }
-    content::read_turn(fields.given("content"), &calls(fields)?, sink)?;
+    // In its older form, a message has the calls that the provider ran apart from its content.
+    if let Some(hosted) = extra.given("tool_outputs") {
+        content::read(hosted, sink)?;
+    }
+    let body = fields.given("content").map(without_tool_listings);
+    content::read_turn(body.as_ref(), &calls(fields)?, sink)?;
     // The provider's own form is stale where a person or a middleware has edited the calls.
     let mut others = fields.clone();
     if !fields.items("tool_calls").is_empty() {
@@ -124,6 +164,25 @@ fn read_whole(fields: &Json, role: Option<Role>, sink: &mut Sink) -> Result<(), 
         Likeness::Slight,
         read,
     )
+}
+
+/// LangChain writes the provider's listing of an MCP server's tools as a call with a result.
+fn without_tool_listings(body: &Json) -> Json {
+    let blocks = body.as_array().unwrap_or_default();
+    let is_listing = |block: &&Json| block.str("name") == Some("mcp_list_tools");
+    let ids: HashSet<_> = blocks
+        .iter()
+        .filter(is_listing)
+        .filter_map(|block| block.str("id"))
+        .collect();
+    if ids.is_empty() {
+        return body.clone();
+    }
+    let is_other = |block: &&Json| {
+        let id = block.str("tool_call_id").or(block.str("id"));
+        id.is_none_or(|id| !ids.contains(id))
+    };
+    Json::list(blocks.iter().filter(is_other))
 }
 
 /// A message may list the same calls in two forms, so only the first that has any is read.

@@ -12,6 +12,15 @@ use super::{
 /// The modes that only repeat what the others give, or give a program's own data.
 const SIDE_MODES: [&str; 4] = ["custom", "debug", "tasks", "tools"];
 
+/// What a checkpoint has. Beside its values, these hold only what the next one will, or did not run.
+const CHECKPOINT_KEYS: [&str; 5] = [
+    "values",
+    "channel_values",
+    "tasks",
+    "interrupts",
+    "metadata",
+];
+
 /// What a value in LangGraph's shape comes to.
 pub(super) enum Opened<'a> {
     Messages(Container<'a>),
@@ -29,6 +38,27 @@ pub(super) fn open(value: &Json) -> Option<Opened<'_>> {
         return Some(Opened::Messages(checkpoint));
     }
     let (mode, data) = mode_and_data(value)?;
+    let opened = open_mode(mode, data)?;
+    if !is_within_tool(value) {
+        return Some(opened);
+    }
+    let mut container = match opened {
+        Opened::Messages(container) => container,
+        Opened::State(state) => Container::of(Link::WithinTool, state.get("messages")?.as_array()?),
+        other => return Some(other),
+    };
+    container.link = Link::WithinTool;
+    Some(Opened::Messages(container))
+}
+
+/// Whether a line comes from a graph that runs inside the node for tools.
+fn is_within_tool(line: &Json) -> bool {
+    let path = line.get("ns").or_else(|| line.as_array()?.first());
+    let mut names = path.and_then(Json::as_array).unwrap_or_default().iter();
+    names.any(|name| name.as_str().is_some_and(|name| name.starts_with("tools:")))
+}
+
+fn open_mode<'a>(mode: &str, data: &'a Json) -> Option<Opened<'a>> {
     match mode {
         "values" if data.get("messages").is_some() => Some(Opened::State(data)),
         "values" => Some(Opened::Messages(without_messages(data))),
@@ -97,11 +127,17 @@ pub(super) fn open_update(update: &Json) -> Option<Opened<'_>> {
             container.leave_out(change, &["messages"]);
         }
     }
-    match container.parts.as_slice() {
+    let is_plain_prompt =
+        |part: &Part| matches!(part, Part::Message(message) if message.str("role") == Some("user"));
+    let is_whole = match container.parts.as_slice() {
         [] => return Some(Opened::NoMessages),
         // A subgraph gives the whole conversation back.
-        [Part::Message(first), _, ..] if is_prompt(first) => container.link = Link::Whole,
-        _ => {}
+        [Part::Message(first), _, ..] if is_prompt(first) => true,
+        // Anyone may keep a conversation under a key of their own.
+        [_, later @ ..] => later.iter().any(is_plain_prompt),
+    };
+    if is_whole {
+        container.link = Link::Whole;
     }
     Some(Opened::Messages(container))
 }
@@ -129,6 +165,7 @@ fn open_checkpoint(value: &Json) -> Option<Container<'_>> {
             (values, config.get("configurable")?, Some(metadata))
         }
         Some(_) => return None,
+        None if first_given(value, &["tool", "role", "messages"]).is_some() => return None,
         None => {
             let values = first_given(value, &["values", "channel_values"])?;
             let config = match value.get("config") {
@@ -152,7 +189,9 @@ fn open_checkpoint(value: &Json) -> Option<Container<'_>> {
         None => &[],
     };
     let mut container = Container::of(link, messages);
+    container.shows_results = true;
     container.leave_out(values, &["messages"]);
+    container.leave_out(value, &CHECKPOINT_KEYS);
     Some(container)
 }
 

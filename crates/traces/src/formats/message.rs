@@ -23,9 +23,6 @@ const BODY_KEYS: [&str; 6] = [
 /// Where other APIs keep their calls.
 const FOREIGN_KEYS: [&str; 3] = ["toolCalls", "toolInvocations", "tool"];
 
-/// How Google's agent kit starts what other agents and their tools said, which it sends as the user.
-const RELAYED: &str = "For context:";
-
 /// Whether this is a message. Google's need no role.
 pub(super) fn recognises(message: &Json) -> bool {
     let has_body = match message.str("role") {
@@ -45,7 +42,6 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     // The Vercel AI SDK once wrote a message's text under both keys, and its calls under `parts`.
     let body = first_given(message, &["parts", "content"]);
     let first_part = body.and_then(Json::as_array).and_then(<[Json]>::first);
-    sink.message.conversation = plain(message, &["conversation"]);
 
     let id = message.given("tool_call_id");
     let names_a_call = plain(message, &["tool_call_id"]).is_some();
@@ -58,13 +54,7 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
         return Err(format!("a message with the role `{role}` is not known"));
     }
 
-    let first_text = first_part.and_then(|part| first_given(part, &["text", "content"]));
-    let is_relayed = first_text
-        .and_then(Json::as_str)
-        .is_some_and(|text| text.starts_with(RELAYED));
-    if !is_relayed {
-        sink.set_role(role_named(&role));
-    }
+    sink.set_role(role_named(&role));
     let start = sink.pieces.len();
     let listed = list_under(message, "tool_calls")?.iter();
     let calls: Vec<_> = listed.chain(message.given("function_call")).collect();
@@ -75,7 +65,7 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     } else {
         "content"
     };
-    let read_keys = ["role", body_key, "tool_calls", "function_call"];
+    let read_keys = ["role", body_key, "tool_calls", "function_call", "metadata"];
     let others = unread::members_but(message, &read_keys);
     let read = sink.pieces.get(start..).unwrap_or_default();
     unread::check(others, Likeness::Slight, read)

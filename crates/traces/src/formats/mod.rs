@@ -21,7 +21,6 @@ mod openai_responses;
 mod otel_messages;
 mod piece;
 mod pydantic_ai;
-mod python_repr;
 mod results;
 mod sink;
 mod spans;
@@ -35,12 +34,15 @@ pub(crate) use container::Container;
 use container::Part;
 use langgraph::Opened;
 pub(crate) use line_numbers::LineNumbers;
-pub(crate) use piece::{Link, NativeLine, Piece, ResponseIds};
+pub(crate) use piece::{Link, NativeLine, Piece};
 use sink::Sink;
 use transcripts::PART_READERS;
 use unread::Likeness;
 
-use crate::Problem;
+use crate::{
+    Problem,
+    fragment::{Delta, Fragment},
+};
 
 /// Advice for the user whose file is in none of the formats.
 pub(crate) const KNOWN_FORMATS: &str = "The known formats are Assay's JSON Lines; the messages of \
@@ -84,13 +86,31 @@ pub(crate) fn read(value: &Json, lines: &LineNumbers) -> Vec<Piece> {
 /// The pieces of everything in a container, which starts at `line`.
 pub(crate) fn read_all(container: &Container, line: usize, lines: &LineNumbers) -> Vec<Piece> {
     let mut sink = Sink::new(lines, PART_READERS);
+    if container.shows_results {
+        sink.message.line = line;
+        sink.fragment(Fragment::ShowsResults);
+    }
     for part in &container.parts {
         sink.message.line = line;
         read_part(part, &container.link, &mut sink);
     }
     sink.message.line = line;
     transcripts::check_left_out(container, &mut sink);
+    if matches!(container.link, Link::WithinTool) {
+        // There, the "user" is the model that called the tool.
+        sink.pieces.retain(|piece| !is_speech(piece));
+    }
     sink.pieces
+}
+
+fn is_speech(piece: &Piece) -> bool {
+    let Piece::Fragment { placed, .. } = piece else {
+        return false;
+    };
+    matches!(
+        placed.fragment,
+        Fragment::Message(_) | Fragment::Delta(Delta::Text(_))
+    )
 }
 
 fn read_part(part: &Part, link: &Link, sink: &mut Sink) {
@@ -115,12 +135,14 @@ fn read_part(part: &Part, link: &Link, sink: &mut Sink) {
 }
 
 fn is_progress(value: &Json) -> bool {
-    bedrock::is_strands_progress(value) || matches!(langgraph::open(value), Some(Opened::SideMode))
+    bedrock::is_strands_progress(value)
+        || openai_responses::is_progress(value)
+        || matches!(langgraph::open(value), Some(Opened::SideMode))
 }
 
 fn could_be_update(value: &Json) -> bool {
     // A call that waits for a person has been read from the model's message.
     let members = unread::members_but(value, &["__interrupt__"]);
     matches!(langgraph::open_update(value), Some(Opened::NoMessages))
-        && unread::check(members, Likeness::Strong, &[]).is_ok()
+        && unread::check(members, Likeness::Slight, &[]).is_ok()
 }

@@ -2,15 +2,17 @@
 //!
 //! It turns every result into text with Python's `str`, and a failure into a fixed sentence.
 
-use assay_engine::{Outcome, json::Json};
+use assay_engine::{
+    Outcome,
+    json::{Json, Text},
+};
 
 use super::{
     container::{Container, Part},
     fields::first_given,
     piece::Link,
-    python_repr,
 };
-use crate::{Role, answer::Answer};
+use crate::{Role, answer::Answer, python_repr};
 
 /// How the texts start that stand for a call which failed or was not run.
 const FAILURES: [&str; 3] = [
@@ -30,24 +32,35 @@ pub(super) fn open(mut answer: Answer) -> Answer {
         answer.outcome = Outcome::Failed;
         return answer;
     }
-    // The SDK for TypeScript writes one block of text.
-    let text = match value.str("type") {
-        Some("text") if value.members().len() == 2 => value.text("text"),
-        _ => value.as_text(),
-    };
+    let text = text_of_blocks(value).or_else(|| value.as_text().cloned());
     let Some(text) = text else {
         return answer;
     };
-    answer.outcome = if is_failure(text) {
+    answer.outcome = if is_failure(&text) {
         Outcome::Failed
     } else if text.starts_with("Tool '") && text.contains("' timed out after ") {
         Outcome::Unknown
-    } else if let Some(literal) = python_repr::parse_collection(text) {
-        Outcome::from_any_shape(Some(literal))
+    } else if let Some(literal) = python_repr::parse_collection(&text) {
+        Outcome::from_any_shape(Some(text_of_blocks(&literal).map_or(literal, Json::String)))
     } else {
         Outcome::Returned(Some(text.into()))
     };
     answer
+}
+
+/// The SDK keeps what an MCP tool gave as one block of text, or a list of them. So does the SDK for
+/// TypeScript with every result.
+pub(super) fn text_of_blocks(value: &Json) -> Option<Text> {
+    let blocks = value.as_array().unwrap_or(std::slice::from_ref(value));
+    let is_text = |block: &Json| {
+        block.str("type") == Some("text")
+            && block.str("text").is_some()
+            && block.members().len() == 2
+    };
+    if blocks.is_empty() || !blocks.iter().all(is_text) {
+        return None;
+    }
+    Outcome::join_text(blocks).as_text().cloned()
 }
 
 fn is_failure(text: &str) -> bool {
@@ -61,6 +74,7 @@ pub(super) fn open_run_state(state: &Json) -> Option<Container<'_>> {
     // A handoff may filter the generated items. The session's are all of them.
     let items = first_given(state, &["session_items", "generated_items"])?.as_array()?;
     let mut container = Container::of(Link::Whole, input.as_array().unwrap_or_default());
+    container.shows_results = true;
     if input.as_str().is_some() {
         container.parts.push(Part::Words(Role::User, input));
     }

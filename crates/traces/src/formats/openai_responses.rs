@@ -6,12 +6,15 @@ use super::{
     container::Container,
     fields::{custom_tool_arguments, first_given, parse_arguments, plain},
     openai_agents,
-    piece::{Link, ResponseIds},
+    piece::Link,
     results,
     sink::Sink,
-    unread::members_but,
+    unread::{self, Likeness, members_but},
 };
-use crate::{answer::Answer, fragment::Fragment};
+use crate::{
+    answer::Answer,
+    fragment::{Fragment, ResponseIds},
+};
 
 /// Items that are no call. A `program` makes calls, and each of them is an item too.
 const OTHER_ITEMS: [&str; 13] = [
@@ -29,10 +32,10 @@ const OTHER_ITEMS: [&str; 13] = [
     "mcp_approval_request",
     "mcp_approval_response",
 ];
-const ARGUMENT_KEYS: [&str; 4] = ["arguments", "input", "action", "operation"];
+const INPUT_KEYS: [&str; 4] = ["arguments", "input", "action", "operation"];
 const VALUE_KEYS: [&str; 4] = ["output", "outputs", "results", "result"];
 /// What a built-in tool's item has that is neither an argument nor its value.
-const LABEL_KEYS: [&str; 9] = [
+const BOOKKEEPING_KEYS: [&str; 9] = [
     "type",
     "id",
     "call_id",
@@ -72,7 +75,8 @@ pub(super) fn read_item(item: &Json, sink: &mut Sink) -> Result<(), String> {
         _ if kind.ends_with("_call_output") => {
             sink.result(call_id(item), results::answer_in(item, &["output"], &[])?);
         }
-        _ => {}
+        _ if OTHER_ITEMS.contains(&kind) => {}
+        _ => unread::check([(kind, item)].into_iter(), Likeness::Slight, &[])?,
     }
     Ok(())
 }
@@ -85,7 +89,7 @@ fn read_call(item: &Json, tool_kind: &str, sink: &mut Sink) -> Result<(), String
         other => Some(Json::from(other)),
     };
     let name = item.get("name").or(built_in_name.as_ref());
-    let args = match first_given(item, &ARGUMENT_KEYS) {
+    let args = match first_given(item, &INPUT_KEYS) {
         // An image's `action` is one option among others.
         Some(args) if tool_kind != "image_generation" => Some(args.clone()),
         _ if built_in_name.is_some() => Some(own_members(item)),
@@ -109,7 +113,7 @@ fn read_call(item: &Json, tool_kind: &str, sink: &mut Sink) -> Result<(), String
 
 /// Some built-in tools have their arguments in the item itself, as `code` or `queries`.
 fn own_members(item: &Json) -> Json {
-    members_but(item, &LABEL_KEYS)
+    members_but(item, &BOOKKEEPING_KEYS)
         .filter(|(key, member)| !VALUE_KEYS.contains(key) && **member != Json::Null)
         .map(|(key, member)| (key.into(), member.clone()))
         .collect()
@@ -144,18 +148,23 @@ pub(super) fn response_ids(value: &Json) -> Option<ResponseIds> {
     Some(ResponseIds { own, previous })
 }
 
-/// Opens an event of a stream. Each item comes whole when it is done, so its pieces are passed over.
+/// Whether this is an event of a stream that has neither a whole item nor a response.
+pub(super) fn is_progress(event: &Json) -> bool {
+    event
+        .str("type")
+        .is_some_and(|kind| kind.starts_with("response."))
+        && event.get("response").is_none()
+}
+
+/// Opens an event of a stream. Each item comes whole when it is done, and again with its response.
 pub(super) fn open_event(event: &Json) -> Option<Container<'_>> {
     let kind = event.str("type")?.strip_prefix("response.")?;
     let response = event.get("response");
     let ids = response.and_then(response_ids).unwrap_or_default();
     let (link, items) = match kind {
-        "created" => (Link::Exchange(ids), [].as_slice()),
+        "created" => (Link::Request(ids), [].as_slice()),
         "output_item.done" => (Link::Update, std::slice::from_ref(event.get("item")?)),
-        "completed" | "incomplete" | "failed" => {
-            (Link::Streamed(ids), response?.get("output")?.as_array()?)
-        }
-        _ => (Link::Update, [].as_slice()),
+        _ => (Link::Streamed(ids), response?.get("output")?.as_array()?),
     };
     let mut container = Container::of(link, items);
     container.name = response.and_then(|response| plain(response, &["id"]));

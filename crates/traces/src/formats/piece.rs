@@ -4,7 +4,11 @@
 
 use assay_engine::{Outcome, json::Text};
 
-use crate::{Problem, Recorded, fragment::Placed, timeline::Span};
+use crate::{
+    Problem, Recorded,
+    fragment::{Placed, ResponseIds},
+    timeline::Span,
+};
 
 /// A part of a trace.
 pub(crate) enum Piece {
@@ -52,7 +56,7 @@ pub(crate) enum Link {
     /// They are a conversation from its start. An earlier line may hold a beginning of it.
     Whole,
     /// They are a request to a model, its response, or both.
-    Exchange(ResponseIds),
+    Request(ResponseIds),
     /// They are a response whose stream may have been read already.
     Streamed(ResponseIds),
     /// They are new in the conversation that the provider keeps under this name.
@@ -61,11 +65,6 @@ pub(crate) enum Link {
     Thread { name: Text, step: Option<i64> },
     /// They are the next messages of the current conversation.
     Update,
-}
-
-/// The ids by which a provider that keeps the conversation chains its responses.
-#[derive(Clone, Default)]
-pub(crate) struct ResponseIds {
-    pub(crate) own: Option<Text>,
-    pub(crate) previous: Option<Text>,
+    /// They are those of an agent that serves as a tool of the current conversation.
+    WithinTool,
 }

@@ -31,18 +31,27 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
     if let (Some(run), Some(time)) = (message.str("run_id"), message.str("timestamp")) {
         sink.message.id = Some(format!("{run} {time}").into());
     }
+    if let Some(name) = plain(message, &["conversation_id"]) {
+        sink.message.conversation = Some(name);
+    }
+    sink.fragment(Fragment::ShowsResults);
     let parts = list_under(message, "parts")?;
-    // Every request has the instructions again.
     let is_prompt = |part: &Json| part.str("part_kind") == Some("user-prompt");
+    let is_result = |part: &Json| part.str("part_kind") == Some("tool-return");
+    // A prompt that follows a result is further content that the tool gave.
+    let first_result = parts.iter().position(is_result).unwrap_or(parts.len());
+    // Every request has the instructions again.
     if let Some(instructions) = message.text("instructions")
-        && parts.iter().any(is_prompt)
+        && parts.iter().take(first_result).any(is_prompt)
     {
         sink.set_role(Some(Role::System));
         sink.text(instructions);
     }
     let mut status = Ok(());
-    for part in parts {
-        status = status.and(read_part(part, sink));
+    for (place, part) in parts.iter().enumerate() {
+        if place < first_result || !is_prompt(part) {
+            status = status.and(read_part(part, sink));
+        }
     }
     sink.end_turn();
     status
@@ -126,6 +135,14 @@ fn answer(part: &Json) -> Result<Answer, String> {
     let is_success = part
         .str("outcome")
         .is_none_or(|outcome| outcome == "success");
+    let is_remote = part
+        .str("tool_name")
+        .is_some_and(|tool| tool.starts_with("mcp_server:"));
+    if let Some(content) = part.given("content")
+        && is_remote
+    {
+        answer = results::answer_in(content, &["output", "tools"], &[])?;
+    }
     if !is_success && matches!(answer.outcome, Outcome::Returned(_)) {
         answer.outcome = Outcome::Unknown;
     }

@@ -9,7 +9,7 @@ use assay_engine::{
 use jiff::Timestamp;
 
 use super::{
-    fields::{call_id, parse_arguments, tool_name},
+    fields::{call_id, open_remote_call, parse_arguments, tool_name},
     line_numbers::LineNumbers,
     piece::Piece,
 };
@@ -18,6 +18,17 @@ use crate::{
     answer::Answer,
     fragment::{Delta, Fragment, Placed},
 };
+
+/// How the texts start that frameworks send in the user's role, and that may quote tools.
+const NOT_THE_USERS_WORDS: [&str; 4] = [
+    // Google's agent kit, twice.
+    "For context:\n[",
+    "For context: below is a transcript of what another agent did",
+    // LangChain.
+    "Here is a summary of the conversation to date:",
+    // Pydantic AI.
+    "Your previous response failed the application's validation",
+];
 
 /// Reads one kind of value: the messages of a format, or the parts of its messages.
 pub(super) struct Reader {
@@ -79,7 +90,7 @@ impl<'a> Sink<'a> {
             args,
             time: self.message.time,
         };
-        Ok(Recorded::sent(call, self.line_of(origin)))
+        Ok(Recorded::sent(open_remote_call(call), self.line_of(origin)))
     }
 
     /// Notes what is wrong with the message.
@@ -159,7 +170,12 @@ impl<'a> Sink<'a> {
             several => several.join("\n").into(),
         };
         self.texts.clear();
-        if let Some(role) = self.message.role {
+        let is_by_framework = NOT_THE_USERS_WORDS
+            .iter()
+            .any(|start| text.starts_with(start));
+        if let Some(role) = self.message.role
+            && !(role == Role::User && is_by_framework)
+        {
             self.fragment(Fragment::Message(Message { role, text }));
         }
     }

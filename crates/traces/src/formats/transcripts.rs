@@ -89,16 +89,23 @@ fn read_message(value: &Json, link: &Link, sink: &mut Sink) -> bool {
     sink.message = Current {
         line: sink.line_of(value),
         time: logged_at(value),
+        conversation: value.given("conversation").map(Json::to_plain),
         ..Current::default()
     };
     // A stream gives an item when it is done, and again with the whole response.
-    if matches!(link, Link::Update | Link::Streamed(_)) {
+    if matches!(link, Link::Update | Link::WithinTool | Link::Streamed(_)) {
         sink.message.id = plain(value, &["id"]);
     }
     for candidate in candidates(value) {
         for reader in MESSAGE_READERS {
             if (reader.recognises)(candidate) {
-                let status = (reader.read)(candidate, sink);
+                let start = sink.pieces.len();
+                let mut status = (reader.read)(candidate, sink);
+                if !std::ptr::eq(candidate, value) {
+                    let beside = unread::members_but(value, &ENVELOPE_KEYS);
+                    let read = sink.pieces.get(start..).unwrap_or_default();
+                    status = status.and(unread::check(beside, Likeness::Strong, read));
+                }
                 finish(status, sink);
                 return true;
             }

@@ -14,7 +14,7 @@ use crate::{
     repeats::{hash, hash_json},
 };
 
-const NAME_KEYS: [&str; 3] = ["name", "toolName", "tool_name"];
+const NAME_KEYS: [&str; 4] = ["name", "toolName", "tool_name", "tool"];
 const ARGUMENT_KEYS: [&str; 3] = ["arguments", "args", "input"];
 const CALL_ID_KEYS: [&str; 6] = [
     "call_id",
@@ -85,7 +85,10 @@ fn collect(value: &Json, outer_id: Option<&Json>, likeness: Likeness, found: &mu
     let call_id = first_given(value, &CALL_ID_KEYS);
     let id = call_id.or(value.given("id")).or(outer_id);
     let id_text = id.map(Json::to_plain).unwrap_or_default();
-    let is_like_enough = id.is_some() || likeness == Likeness::Slight;
+    // Many things have an `id`, a `name` and an `input`, such as the cases of an evaluation.
+    let is_marked =
+        call_id.is_some() || first_given(value, &["type", "arguments", "args"]).is_some();
+    let is_like_enough = (id.is_some() && is_marked) || likeness == Likeness::Slight;
     let name = first_given(value, &NAME_KEYS).and_then(Json::as_str);
 
     if let Some(name) = name

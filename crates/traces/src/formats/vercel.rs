@@ -68,7 +68,7 @@ pub(super) fn read_part(part: &Json, sink: &mut Sink) -> Result<(), String> {
             let message = first_given(part, &["error", "errorText"]);
             sink.result(id, results::failed(message));
         }
-        "tool-approval-request" | "tool-approval-response" => {}
+        "tool-approval-request" | "tool-approval-response" => sink.fragment(Fragment::ShowsResults),
         _ => return Err(format!("a part of the kind `{kind}` is not known")),
     }
     Ok(())
@@ -98,7 +98,7 @@ fn read_ui_part(
     read_call(part, name, sink)?;
     match answer {
         Some(answer) => sink.late_result(part.given("toolCallId"), answer),
-        None => sink.fragment(Fragment::Unanswered),
+        None => sink.fragment(Fragment::ShowsResults),
     }
     Ok(())
 }
@@ -126,6 +126,17 @@ pub(super) fn is_step(step: &Json) -> bool {
 
 /// Reads a step. Its `response` only repeats the content of this step and those before.
 pub(super) fn read_step(step: &Json, sink: &mut Sink) -> Result<(), String> {
+    sink.fragment(Fragment::ShowsResults);
+    // A run that was approved starts with the results of calls that only the run before it holds.
+    let response = step
+        .get("response")
+        .map(|response| response.items("messages"));
+    if response
+        .and_then(<[Json]>::first)
+        .is_some_and(|first| first.str("role") == Some("tool"))
+    {
+        sink.problem("this run starts with the result of an earlier call; save the messages in place of the steps".into());
+    }
     read_prompt(step, sink);
     sink.set_role(Some(Role::Assistant));
     content::read_turn(step.get("content"), &[], sink)
@@ -170,7 +181,10 @@ pub(super) fn is_event(event: &Json) -> bool {
 /// Reads such an event.
 pub(super) fn read_event(event: &Json, sink: &mut Sink) -> Result<(), String> {
     match event.str("type").unwrap_or_default() {
-        "start-step" => read_prompt(event, sink),
+        "start-step" => {
+            sink.fragment(Fragment::ShowsResults);
+            read_prompt(event, sink);
+        }
         "finish-step" => sink.end_turn(),
         "text-delta" => {
             if let Some(Json::String(text)) = first_given(event, &["text", "delta"]) {

@@ -11,10 +11,10 @@ use super::{
     google,
     langgraph::{self, Opened},
     openai_agents, openai_responses,
-    piece::{Link, ResponseIds},
+    piece::Link,
     pydantic_ai, vercel,
 };
-use crate::Role;
+use crate::{Role, fragment::ResponseIds};
 
 /// The keys that may hold messages, with what was sent ahead of what came back.
 const MESSAGE_KEYS: [&str; 7] = [
@@ -71,6 +71,9 @@ fn open_list(items: &[Json]) -> Container<'_> {
     if let Some(first) = items.first()
         && pydantic_ai::recognises(first)
         && let Some(name) = plain(first, &["conversation_id"])
+        && items
+            .iter()
+            .all(|item| item.text("conversation_id") == Some(&name))
     {
         container.link = Link::Thread { name, step: None };
     }
@@ -84,7 +87,7 @@ fn open_object(value: &Json) -> Option<Container<'_>> {
     }
     container.name = value.given("id").map(Json::to_plain);
     if matches!(container.link, Link::Whole) && value.get("request").is_some() {
-        container.link = Link::Exchange(ResponseIds::default());
+        container.link = Link::Request(ResponseIds::default());
     }
     Some(container)
 }
@@ -121,6 +124,8 @@ fn add_object<'a>(value: &'a Json, container: &mut Container<'a>) -> bool {
     container
         .parts
         .splice(start..start, system.into_iter().chain(prompt));
+    // These are the definitions of the tools.
+    read_keys.push("tools");
     container.leave_out(value, &read_keys);
     note_response_ids(value, container);
     true
@@ -180,12 +185,12 @@ fn note_response_ids(value: &Json, container: &mut Container) {
     {
         container.link = Link::Stored(name.clone());
     } else if let Some(mut ids) = openai_responses::response_ids(value) {
-        if let Link::Exchange(known) = &container.link {
+        if let Link::Request(known) = &container.link {
             ids.own = ids.own.or(known.own.clone());
             ids.previous = ids.previous.or(known.previous.clone());
         }
         if !matches!(container.link, Link::Stored(_)) {
-            container.link = Link::Exchange(ids);
+            container.link = Link::Request(ids);
         }
     }
 }

@@ -83,15 +83,15 @@ impl Spans {
         Ok(())
     }
 
-    /// The index of the nearest tool's span that holds this one.
-    pub(super) fn enclosing_tool(&self, span: &Span) -> Option<usize> {
+    /// The index of the nearest span that holds this one and whose work is `wanted`.
+    pub(super) fn enclosing(&self, span: &Span, wanted: fn(&Work) -> bool) -> Option<usize> {
         let mut inner = span;
         for _ in 0..MAX_ANCESTORS {
             let index = *self
                 .indices
                 .get(&(span.trace_id.clone(), inner.parent.clone()?))?;
             inner = &self.all.get(index)?.span;
-            if matches!(inner.work, Work::Tool(_)) {
+            if wanted(&inner.work) {
                 return Some(index);
             }
         }
@@ -121,7 +121,12 @@ impl Spans {
 /// Exporters that retry write a span twice, and streams write it in halves.
 fn is_same_span(earlier: &Timed, later: &Timed) -> bool {
     let is_same_work = match (&earlier.span.work, &later.span.work) {
-        (Work::Tool(one), Work::Tool(other)) => one.recorded.call.tool == other.recorded.call.tool,
+        (Work::Tool(one), Work::Tool(other)) => {
+            let (one, other) = (&one.recorded.call, &other.recorded.call);
+            // A stream may learn the input only by the end.
+            let is_half = !matches!(later.span.timing, Timing::Clock { .. });
+            one.tool == other.tool && (is_half || other.args.is_none() || one.args == other.args)
+        }
         (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
     };
     let is_same_time = match later.span.timing {
@@ -140,7 +145,7 @@ fn complete(earlier: &mut Timed, later: Timed) {
         (Work::Tool(run), Work::Tool(end)) => {
             run.answer = end.answer;
             run.call_id = run.call_id.take().or(end.call_id);
-            // A stream may learn the input only by the end.
+            run.may_be_paused = end.may_be_paused;
             if end.recorded.call.args.is_some() {
                 run.recorded.call.args = end.recorded.call.args;
                 run.recorded.may_be_wrapped = end.recorded.may_be_wrapped;
@@ -148,6 +153,7 @@ fn complete(earlier: &mut Timed, later: Timed) {
         }
         (Work::Model(exchange), Work::Model(end)) => {
             exchange.output = end.output;
+            exchange.hides_a_call = end.hides_a_call;
             exchange.unread = exchange.unread.take().or(end.unread);
         }
         _ => {}

@@ -5,8 +5,8 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use assay_engine::json::Text;
-use foldhash::HashMap;
+use assay_engine::{Outcome, json::Text};
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::{
@@ -29,7 +29,7 @@ pub(super) struct Request {
 }
 
 /// A message, or the index of a request or of the request that an answer is for.
-pub(super) enum Step {
+pub(super) enum Remark {
     Said(Message),
     Asked(usize),
     Answered(usize),
@@ -39,22 +39,29 @@ pub(super) enum Step {
 #[derive(Default)]
 pub(super) struct Dialogue {
     /// Each with the time of its span.
-    pub(super) steps: Vec<(i128, Step)>,
+    pub(super) remarks: Vec<(i128, Remark)>,
     pub(super) requests: Vec<Request>,
     /// How often each fragment has been seen.
     known: HashMap<u64, usize>,
     /// The indices of the requests without an answer, by id or, if they have none, by tool.
     unanswered: HashMap<Text, VecDeque<usize>>,
+    /// The same for the latest calls that have no id, in their order.
+    unanswered_without_id: VecDeque<usize>,
     turn: usize,
+    /// The line of the first span in which the model is given a result whose call is not known.
+    pub(super) result_without_call: Option<usize>,
 }
 
 /// The span whose fragments are being added.
 #[derive(Clone, Copy)]
 pub(super) struct Source {
+    pub(super) line: usize,
     pub(super) began: i128,
     pub(super) clock_time: Option<Timestamp>,
-    /// Within a tool, the "user" is the model that called it, so no message there is passed on.
-    pub(super) is_within_tool: bool,
+    /// Its prompt is not the user's, as within a tool. So none of its messages is passed on.
+    pub(super) is_aside: bool,
+    /// Its input repeats nothing, since the history is kept elsewhere.
+    pub(super) is_all_new: bool,
 }
 
 impl Dialogue {
@@ -70,7 +77,8 @@ impl Dialogue {
             };
             let count = counts.entry(key).or_default();
             *count += 1;
-            let is_new = self.known.get(&key).is_none_or(|known| known < count);
+            let is_new = (source.is_all_new && !repeats::is_system(fragment))
+                || self.known.get(&key).is_none_or(|known| known < count);
             if is_new {
                 fresh.push(&**fragment);
             }
@@ -97,9 +105,34 @@ impl Dialogue {
         }
     }
 
+    /// Whether a request repeats or answers any of the dialogue, or shows nothing at all.
+    pub(super) fn is_repeated_in(&self, input: &[Arc<Fragment>]) -> bool {
+        let mut fragments = input
+            .iter()
+            .filter(|fragment| !repeats::is_system(fragment))
+            .peekable();
+        fragments.peek().is_none()
+            || fragments.any(|fragment| {
+                matches!(**fragment, Fragment::Result(..))
+                    || key(fragment, None).is_some_and(|key| self.known.contains_key(&key))
+            })
+    }
+
+    /// Has the calls with these ids fail, whatever the model was told.
+    pub(super) fn fail(&mut self, ids: &HashSet<Text>) {
+        for request in &mut self.requests {
+            if let Some((_, answer)) = &mut request.answer
+                && ids.contains(&request.id)
+            {
+                answer.outcome = Outcome::Failed;
+            }
+        }
+    }
+
     /// Adds the model's response.
     pub(super) fn add_output(&mut self, output: &[Fragment], source: Source) {
         self.turn += 1;
+        self.unanswered_without_id.clear();
         for fragment in output {
             if let Some(key) = key(fragment, None) {
                 *self.known.entry(key).or_default() += 1;
@@ -112,8 +145,8 @@ impl Dialogue {
     fn add(&mut self, fragment: &Fragment, source: Source, is_past: bool) {
         let at = source.began;
         match fragment {
-            Fragment::Message(message) if !source.is_within_tool => {
-                self.steps.push((at, Step::Said(message.clone())));
+            Fragment::Message(message) if !source.is_aside => {
+                self.remarks.push((at, Remark::Said(message.clone())));
             }
             Fragment::Call(id, recorded) => {
                 let waits_under = if id.is_empty() {
@@ -123,6 +156,9 @@ impl Dialogue {
                 };
                 let queue = self.unanswered.entry(waits_under.clone()).or_default();
                 queue.push_back(self.requests.len());
+                if id.is_empty() {
+                    self.unanswered_without_id.push_back(self.requests.len());
+                }
                 self.ask(id, recorded, source, is_past);
             }
             Fragment::Hosted(recorded, answer) => {
@@ -132,6 +168,8 @@ impl Dialogue {
             Fragment::Result(id, answer) => {
                 if let Some(index) = self.take_unanswered(id, answer) {
                     self.answer(index, answer, at);
+                } else if !self.unanswered.contains_key(id) {
+                    self.result_without_call.get_or_insert(source.line);
                 }
             }
             _ => {}
@@ -143,8 +181,8 @@ impl Dialogue {
         recorded.turn = Some(self.turn);
         // Nothing says how long ago a past call was made.
         recorded.call.time = if is_past { None } else { source.clock_time };
-        self.steps
-            .push((source.began, Step::Asked(self.requests.len())));
+        self.remarks
+            .push((source.began, Remark::Asked(self.requests.len())));
         self.requests.push(Request {
             id: id.clone(),
             recorded,
@@ -157,7 +195,7 @@ impl Dialogue {
     fn answer(&mut self, index: usize, answer: &Answer, at: i128) {
         if let Some(request) = self.requests.get_mut(index) {
             request.answer = Some((at, answer.clone()));
-            self.steps.push((at, Step::Answered(index)));
+            self.remarks.push((at, Remark::Answered(index)));
             self.turn += 1;
         }
     }
@@ -175,10 +213,7 @@ impl Dialogue {
             return None;
         }
         // With neither an id nor a name, results come in the order of the latest calls.
-        let last_turn = self.requests.last()?.recorded.turn;
-        let latest = self.requests.iter().rev();
-        let latest = latest.take_while(|request| request.recorded.turn == last_turn);
-        let first = latest.filter(|request| request.answer.is_none()).last()?;
+        let first = self.requests.get(self.unanswered_without_id.pop_front()?)?;
         self.unanswered
             .get_mut(&first.recorded.call.tool)?
             .pop_front()

@@ -4,7 +4,7 @@
 //! an id, a trace still joins an earlier one that it plainly goes on from. That matters where only a
 //! model's client is traced, since each request is then a trace of its own.
 
-use assay_engine::json::Text;
+use assay_engine::{Call, json::Text};
 use foldhash::HashMap;
 
 use super::{
@@ -28,16 +28,28 @@ pub(super) struct Member {
     pub(super) timed: Timed,
     /// It lies within a tool's span, as those of an agent that serves as a tool do.
     pub(super) is_within_tool: bool,
+    /// It lies within a model's span.
+    pub(super) is_within_model: bool,
+}
+
+impl Member {
+    /// The conversation that it names. An agent that serves as a tool names one of its own, but its
+    /// calls are part of the outer one.
+    fn conversation(&self) -> Option<&Text> {
+        if self.is_within_tool {
+            return None;
+        }
+        self.timed.span.conversation.as_ref()
+    }
 }
 
 /// The conversations, in the order of the file.
 pub(super) fn group(members: Vec<Member>) -> Vec<Group> {
     let mut names = HashMap::default();
-    for Member { timed, .. } in &members {
-        if let Some(name) = &timed.span.conversation {
-            names
-                .entry(timed.span.trace_id.clone())
-                .or_insert_with(|| name.clone());
+    for member in &members {
+        if let Some(name) = member.conversation() {
+            let trace_id = member.timed.span.trace_id.clone();
+            names.entry(trace_id).or_insert_with(|| name.clone());
         }
     }
     let mut groups: Vec<Group> = Vec::new();
@@ -47,7 +59,7 @@ pub(super) fn group(members: Vec<Member>) -> Vec<Group> {
         if !matches!(span.work, Work::Tool(_) | Work::Model(_) | Work::Agent(_)) {
             continue;
         }
-        let own_name = span.conversation.as_ref().or(names.get(&span.trace_id));
+        let own_name = member.conversation().or(names.get(&span.trace_id));
         let name = own_name.unwrap_or(&span.trace_id);
         let index = *indices.entry(name.clone()).or_insert(groups.len());
         if index == groups.len() {
@@ -86,6 +98,9 @@ impl Group {
     /// What an earlier trace may have ended with for this one to go on from it, best first.
     fn openings(&self) -> Vec<Ending> {
         if let Some(first) = self.exchanges().next() {
+            if let Some(previous) = &first.ids.previous {
+                return vec![Ending::Response(previous.clone())];
+            }
             let sums = running_sums(first.input.iter().map(|fragment| &**fragment));
             return sums.into_iter().rev().map(Ending::History).collect();
         }
@@ -94,7 +109,7 @@ impl Group {
             if let Work::Tool(run) = &member.timed.span.work
                 && let Some(id) = &run.call_id
             {
-                openings.push(Ending::Call(id.clone(), run.recorded.call.tool.clone()));
+                openings.push(Ending::of_call(id, &run.recorded.call));
             }
         }
         openings
@@ -111,9 +126,17 @@ impl Group {
         let input = last.input.iter().map(|fragment| &**fragment);
         let sums = running_sums(input.chain(&last.output));
         let mut endings = Vec::from_iter(sums.last().copied().map(Ending::History));
-        for fragment in &last.output {
-            if let Fragment::Call(id, recorded) = fragment {
-                endings.push(Ending::Call(id.clone(), recorded.call.tool.clone()));
+        endings.extend(last.ids.own.clone().map(Ending::Response));
+        // Where tools have spans in the model's trace, they have none elsewhere.
+        if self
+            .members
+            .iter()
+            .all(|member| !member.timed.span.work.is_tool())
+        {
+            for fragment in &last.output {
+                if let Fragment::Call(id, recorded) = fragment {
+                    endings.push(Ending::of_call(id, &recorded.call));
+                }
             }
         }
         endings
@@ -125,8 +148,17 @@ impl Group {
 enum Ending {
     /// All that was said and called, which the next request repeats.
     History(u64),
-    /// The id and the tool of a call that the model asked for.
-    Call(Text, Text),
+    /// The id of a response that the provider keeps.
+    Response(Text),
+    /// A call that the model asked for.
+    Call(u64),
+}
+
+impl Ending {
+    fn of_call(id: &str, call: &Call) -> Ending {
+        let args = repeats::hash_json(call.args.as_ref());
+        Ending::Call(repeats::hash((id, &call.tool, args)))
+    }
 }
 
 /// Moves the spans of each nameless group that goes on from another into that one.

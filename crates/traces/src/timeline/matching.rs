@@ -20,7 +20,7 @@ pub(super) struct TimedRun {
 
 /// What a request and a span have in common, from the surest to the least sure.
 #[derive(Clone, Copy)]
-enum Likeness {
+enum Clue {
     Id,
     Arguments,
     OnlyValue,
@@ -31,23 +31,18 @@ enum Likeness {
 pub(super) fn match_up(requests: &[Request], runs: &mut [TimedRun]) -> Vec<bool> {
     let mut has_run = vec![false; requests.len()];
     let mut unmatched: BTreeSet<usize> = (0..runs.len()).collect();
-    for likeness in [
-        Likeness::Id,
-        Likeness::Arguments,
-        Likeness::OnlyValue,
-        Likeness::Tool,
-    ] {
+    for clue in [Clue::Id, Clue::Arguments, Clue::OnlyValue, Clue::Tool] {
         let mut by_key: HashMap<u64, BTreeSet<(i128, usize)>> = HashMap::default();
         for &index in &unmatched {
             if let Some(timed) = runs.get(index)
-                && let Some(key) = key_of_run(&timed.run, likeness)
+                && let Some(key) = key_of_run(&timed.run, clue)
             {
                 by_key.entry(key).or_default().insert((timed.began, index));
             }
         }
         for (request, has_run) in requests.iter().zip(&mut has_run) {
             if !*has_run
-                && let Some(key) = key_of_request(request, likeness)
+                && let Some(key) = key_of_request(request, clue)
                 && let Some(candidates) = by_key.get_mut(&key)
                 && let Some(index) = take_first_in_time(candidates, request)
                 && let Some(timed) = runs.get_mut(index)
@@ -61,28 +56,30 @@ pub(super) fn match_up(requests: &[Request], runs: &mut [TimedRun]) -> Vec<bool>
     has_run
 }
 
-fn key_of_run(run: &ToolRun, likeness: Likeness) -> Option<u64> {
+fn key_of_run(run: &ToolRun, clue: Clue) -> Option<u64> {
     let call = &run.recorded.call;
-    let detail = match likeness {
-        Likeness::Id => hash(run.call_id.as_ref()?),
-        Likeness::Arguments => hash_json(Some(call.args.as_ref()?)),
-        Likeness::OnlyValue => hash(run.bare_input.as_ref()?),
-        Likeness::Tool => 0,
+    let detail = match clue {
+        Clue::Id => hash(run.call_id.as_ref()?),
+        Clue::Arguments => hash_json(Some(call.args.as_ref()?)),
+        Clue::OnlyValue => hash(run.bare_input.as_ref()?),
+        // With another id and other arguments, it is another call.
+        Clue::Tool if run.call_id.is_some() && call.args.is_some() => return None,
+        Clue::Tool => 0,
     };
     Some(hash((&call.tool, detail)))
 }
 
-fn key_of_request(request: &Request, likeness: Likeness) -> Option<u64> {
+fn key_of_request(request: &Request, clue: Clue) -> Option<u64> {
     let call = &request.recorded.call;
-    let detail = match likeness {
-        Likeness::Id if request.id.is_empty() => return None,
-        Likeness::Id => hash(&request.id),
-        Likeness::Arguments => hash_json(Some(call.args.as_ref()?)),
-        Likeness::OnlyValue => match call.args.as_ref()?.members() {
+    let detail = match clue {
+        Clue::Id if request.id.is_empty() => return None,
+        Clue::Id => hash(&request.id),
+        Clue::Arguments => hash_json(Some(call.args.as_ref()?)),
+        Clue::OnlyValue => match call.args.as_ref()?.members() {
             [(_, value)] => hash(value.to_plain()),
             _ => return None,
         },
-        Likeness::Tool => 0,
+        Clue::Tool => 0,
     };
     Some(hash((&call.tool, detail)))
 }
@@ -121,18 +118,27 @@ fn complete(run: &mut ToolRun, request: &Request) {
             recorded.may_be_wrapped = request.recorded.may_be_wrapped;
         }
     }
-    if let Some((_, answer)) = &request.answer
-        && run.answer.outcome == Outcome::Returned(None)
-    {
-        run.answer = answer.clone();
+    let lacks_result = run.answer.outcome == Outcome::Returned(None);
+    match &request.answer {
+        // Either may be the only one to say that the call failed.
+        Some((_, answer))
+            if answer.outcome == Outcome::Failed && run.answer.outcome != Outcome::Failed =>
+        {
+            run.answer = answer.clone();
+        }
+        Some((_, answer)) if lacks_result => run.answer = answer.clone(),
+        // The model was never given a result, so the call may still wait for a person.
+        None if lacks_result && run.may_be_paused => run.answer.outcome = Outcome::Unknown,
+        _ => {}
     }
 }
 
-/// A framework may add a default to what the model sent, or correct a value. But what holds all of it
-/// as a part, or has none of its keys, is a tracer's rendering.
+/// A framework may add a default to what the model sent, or correct or rename an argument. But what
+/// holds all of it as a part, or is empty or one nameless value, is a tracer's rendering.
 fn is_envelope_of(ran: &Json, sent: &Json) -> bool {
-    let mut sent_keys = sent.members().iter().map(|(key, _)| key);
-    !sent.members().is_empty()
-        && (ran.members().is_empty() || !sent.any_part(&|part| part == ran))
-        && (ran.any_part(&|part| part == sent) || sent_keys.all(|key| ran.get(key).is_none()))
+    match ran.members() {
+        [] if ran.as_object().is_some() => true,
+        [(key, Json::String(_))] if key == "input" => sent.get("input").is_none(),
+        _ => !sent.members().is_empty() && ran.any_part(&|part| part == sent),
+    }
 }

@@ -11,10 +11,14 @@ mod matching;
 mod model_spans;
 mod nesting;
 mod order;
+mod pauses;
 mod span;
 
 use assay_engine::json::Text;
 pub(crate) use collect::Spans;
+use collect::Timed;
+use dialogue::Dialogue;
+use foldhash::HashSet;
 use group::{Group, Member};
 use matching::TimedRun;
 pub(crate) use span::{Exchange, Span, Timing, ToolRun, Work};
@@ -31,7 +35,7 @@ pub(crate) struct Timeline {
 
 /// The conversations of a file's spans. Adds to `problems` the spans that may hide a call.
 pub(crate) fn timelines(mut spans: Spans, problems: &mut Problems) -> Vec<Timeline> {
-    let is_foreign = |timed: &collect::Timed| matches!(timed.span.work, Work::Foreign);
+    let is_foreign = |timed: &Timed| matches!(timed.span.work, Work::Foreign);
     if let Some(first) = spans.all.first()
         && spans.all.iter().all(is_foreign)
     {
@@ -41,64 +45,93 @@ pub(crate) fn timelines(mut spans: Spans, problems: &mut Problems) -> Vec<Timeli
         });
     }
     nesting::merge_repeated_calls(&mut spans);
-    let enclosed: Vec<_> = spans
-        .all
-        .iter()
-        .map(|timed| spans.enclosing_tool(&timed.span).is_some())
-        .collect();
-    let mut members = Vec::new();
-    for (timed, is_within_tool) in spans.all.into_iter().zip(enclosed) {
-        if matches!(timed.span.work, Work::LikeATool) && !is_within_tool {
+    let mut enclosures = Vec::new();
+    let mut rejected = HashSet::default();
+    for Timed { span, .. } in &spans.all {
+        let tool = spans.enclosing(span, Work::is_tool);
+        if let Work::LikeATool(signs) = &span.work
+            && !tool.is_some_and(|tool| is_named_in(signs, tool, &spans))
+        {
             problems.add(Problem {
-                line: timed.span.line,
+                line: span.line,
                 cause: "this span looks like a tool's call, in a convention that is not known"
                     .into(),
             });
         }
+        enclosures.push((
+            tool.is_some(),
+            spans.enclosing(span, Work::is_model).is_some(),
+        ));
+        rejected.extend(span.rejected.iter().cloned());
+    }
+    let mut members = Vec::new();
+    for (timed, (is_within_tool, is_within_model)) in spans.all.into_iter().zip(enclosures) {
         members.push(Member {
             timed,
             is_within_tool,
+            is_within_model,
         });
     }
     let groups = group::group(members).into_iter();
-    groups.map(|group| timeline(group, problems)).collect()
+    groups
+        .map(|group| timeline(group, &rejected, problems))
+        .collect()
 }
 
-fn timeline(group: Group, problems: &mut Problems) -> Timeline {
-    let dialogue = model_spans::dialogue(&group.members);
+/// A span that names the tool whose span it lies in is only a part of that call.
+fn is_named_in(signs: &str, tool: usize, spans: &Spans) -> bool {
+    match spans.all.get(tool).map(|timed| &timed.span.work) {
+        Some(Work::Tool(run)) => signs.contains(run.recorded.call.tool.as_str()),
+        _ => false,
+    }
+}
+
+/// `rejected` has the ids of calls that a person rejected.
+fn timeline(mut group: Group, rejected: &HashSet<Text>, problems: &mut Problems) -> Timeline {
+    pauses::drop_resumed(&mut group.members);
+    let mut dialogue = model_spans::dialogue(&group.members);
+    if let Some(problem) = unread_model_span(&group.members, &dialogue) {
+        problems.add(problem);
+    }
+    dialogue.fail(rejected);
     let mut runs = Vec::new();
-    let mut unread = None;
     for Member { timed, .. } in group.members {
         let time = timed.clock_time();
-        match timed.span.work {
-            Work::Tool(mut run) => {
-                run.recorded.call.time = time;
-                let (began, ended) = (timed.began, timed.ended);
-                runs.push(TimedRun { run, began, ended });
-            }
-            Work::Model(Exchange {
-                unread: Some(cause),
-                ..
-            }) => {
-                unread.get_or_insert(Problem {
-                    line: timed.span.line,
-                    cause: format!(
-                        "no span records a tool's call, and a model's span cannot be read: {cause}"
-                    ),
-                });
-            }
-            _ => {}
+        if let Work::Tool(mut run) = timed.span.work {
+            run.recorded.call.time = time;
+            let (began, ended) = (timed.began, timed.ended);
+            runs.push(TimedRun { run, began, ended });
         }
-    }
-    // Tracers cut long prompts short. That loses no call as long as tools have spans of their own.
-    if let Some(problem) = unread
-        && runs.is_empty()
-    {
-        problems.add(problem);
     }
     Timeline {
         name: group.name,
         line: group.line,
         events: order::events(dialogue, runs),
     }
+}
+
+/// The first span of a model that may hide a call. Tracers cut long prompts short, which loses none
+/// as long as tools have spans of their own.
+fn unread_model_span(members: &[Member], dialogue: &Dialogue) -> Option<Problem> {
+    let has_tools = members
+        .iter()
+        .any(|member| member.timed.span.work.is_tool());
+    for Member { timed, .. } in members {
+        if let Work::Model(exchange) = &timed.span.work
+            && let Some(cause) = &exchange.unread
+            && (exchange.hides_a_call || !has_tools)
+        {
+            return Some(Problem {
+                line: timed.span.line,
+                cause: format!("a model's span cannot be read, and may hide a call: {cause}"),
+            });
+        }
+    }
+    if has_tools {
+        return None;
+    }
+    Some(Problem {
+        line: dialogue.result_without_call?,
+        cause: "a model is given the result of a call that is not in its trace".into(),
+    })
 }

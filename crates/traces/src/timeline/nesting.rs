@@ -16,7 +16,7 @@ pub(super) fn merge_repeated_calls(spans: &mut Spans) {
     let mut pairs = Vec::new();
     for (index, timed) in spans.all.iter().enumerate() {
         if let Work::Tool(inner) = &timed.span.work
-            && let Some(outer_index) = spans.enclosing_tool(&timed.span)
+            && let Some(outer_index) = spans.enclosing(&timed.span, Work::is_tool)
             && let Some(outer) = tool_at(spans, outer_index)
             && is_same_call(outer, inner)
         {
@@ -72,7 +72,8 @@ fn merge(spans: &mut Spans, inner: usize, outer: usize) -> bool {
         repeat.answer.outcome == Outcome::Failed && run.answer.outcome != Outcome::Failed;
     if has_failed || run.answer.outcome == Outcome::Returned(None) {
         run.answer = repeat.answer.clone();
+        run.may_be_paused &= repeat.may_be_paused;
     }
-    inner.span.work = Work::Step;
+    inner.span.work = Work::Other;
     true
 }

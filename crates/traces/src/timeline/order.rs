@@ -1,79 +1,93 @@
 //! Putting the messages, requests and runs of one conversation in order of time.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
-    dialogue::{Dialogue, Request, Step},
+    dialogue::{Dialogue, Remark, Request},
     matching::{self, TimedRun},
 };
 use crate::{Event, Message, Role};
 
+/// An event with its time. Until they are sorted, calls are numbered with the requests first.
+struct TimedEvent {
+    at: i128,
+    call: usize,
+    event: Event,
+}
+
 /// Everything that happened, in order of time.
 pub(super) fn events(dialogue: Dialogue, mut runs: Vec<TimedRun>) -> Vec<Event> {
-    let Dialogue {
-        steps, requests, ..
-    } = dialogue;
-    let has_run = matching::match_up(&requests, &mut runs);
+    let has_run = matching::match_up(&dialogue.requests, &mut runs);
+    let added_texts = runs.iter().flat_map(|timed| &timed.run.added_texts);
+    let added_texts: HashSet<&str> = added_texts.flat_map(|text| text.lines()).collect();
 
-    // Until they are sorted, calls are numbered with the requests first.
     let mut timed = Vec::new();
-    for (at, step) in steps {
-        let (number, event) = match step {
-            Step::Said(message) => (0, Some(Event::Said(message))),
-            Step::Asked(index) | Step::Answered(index) if has_run.get(index) == Some(&true) => {
-                continue;
-            }
-            Step::Asked(index) => (index, requests.get(index).map(beginning)),
-            Step::Answered(index) => (
+    for (at, remark) in dialogue.remarks {
+        let request = |index: usize| match has_run.get(index) {
+            Some(false) => dialogue.requests.get(index),
+            _ => None,
+        };
+        let (call, event) = match remark {
+            Remark::Said(message) if is_by_a_tool(&message, &added_texts) => continue,
+            Remark::Said(message) => (0, Some(Event::Said(message))),
+            Remark::Asked(index) => (index, request(index).map(beginning)),
+            Remark::Answered(index) => (
                 index,
-                requests.get(index).and_then(|request| end(request, index)),
+                request(index).and_then(|request| end(request, index)),
             ),
         };
-        timed.extend(event.map(|event| (at, number, event)));
+        timed.extend(event.map(|event| TimedEvent { at, call, event }));
     }
-    for (
-        number,
-        TimedRun {
-            mut run,
-            began,
-            ended,
-        },
-    ) in (requests.len()..).zip(runs)
-    {
-        if let Some(text) = run.reply {
-            if !text.is_empty() {
-                let role = Role::Assistant;
-                timed.push((began, number, Event::Said(Message { role, text })));
-            }
-            continue;
-        }
-        run.answer.amend(&mut run.recorded);
-        timed.push((began, number, Event::Began(run.recorded)));
-        if let Some(ended) = ended {
-            // A call cannot end before it begins, whatever the clock said.
-            timed.push((
-                began.max(ended),
-                number,
-                Event::Ended(number, run.answer.outcome),
-            ));
-        }
+    for (call, run) in (dialogue.requests.len()..).zip(runs) {
+        add_run(run, call, &mut timed);
     }
     // The sort is stable, so a call that ends just as a later one starts has ended.
-    timed.sort_by_key(|(at, ..)| *at);
+    timed.sort_by_key(|event| event.at);
 
     let mut positions = HashMap::default();
     let mut events = Vec::new();
-    for (_, number, mut event) in timed {
+    for TimedEvent {
+        call, mut event, ..
+    } in timed
+    {
         match &mut event {
             Event::Began(_) => {
-                positions.insert(number, positions.len());
+                positions.insert(call, positions.len());
             }
-            Event::Ended(position, _) => *position = *positions.get(&number).unwrap_or(&number),
+            Event::Ended(position, _) => *position = *positions.get(&call).unwrap_or(&call),
             Event::Said(_) => {}
         }
         events.push(event);
     }
     events
+}
+
+/// Whether a message in the user's role holds a line that a tool gave.
+fn is_by_a_tool(message: &Message, added_lines: &HashSet<&str>) -> bool {
+    let mut lines = message.text.lines();
+    message.role == Role::User && lines.any(|line| !line.is_empty() && added_lines.contains(line))
+}
+
+fn add_run(timed: TimedRun, call: usize, events: &mut Vec<TimedEvent>) {
+    let TimedRun {
+        mut run,
+        began,
+        ended,
+    } = timed;
+    let mut add = |at, event| events.push(TimedEvent { at, call, event });
+    if let Some(text) = run.reply {
+        if !text.is_empty() {
+            let role = Role::Assistant;
+            add(began, Event::Said(Message { role, text }));
+        }
+        return;
+    }
+    run.answer.amend(&mut run.recorded);
+    add(began, Event::Began(run.recorded));
+    if let Some(ended) = ended {
+        // A call cannot end before it begins, whatever the clock said.
+        add(began.max(ended), Event::Ended(call, run.answer.outcome));
+    }
 }
 
 fn beginning(request: &Request) -> Event {

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use assay_engine::json::Text;
 use jiff::Timestamp;
 
-use crate::{Recorded, answer::Answer, fragment::Fragment};
+use crate::{
+    Recorded,
+    answer::Answer,
+    fragment::{Fragment, ResponseIds},
+};
 
 /// One timed step of a run.
 pub(crate) struct Span {
@@ -16,6 +20,8 @@ pub(crate) struct Span {
     pub(crate) line: usize,
     pub(crate) timing: Timing,
     pub(crate) work: Work,
+    /// The ids of calls that a person rejected, where only this span says so.
+    pub(crate) rejected: Vec<Text>,
 }
 
 /// When a span ran.
@@ -43,11 +49,23 @@ pub(crate) enum Work {
     /// trace is a conversation even if no tool is called.
     Agent(Vec<Arc<Fragment>>),
     /// Some other step of an agent.
-    Step,
-    /// It is in no known convention, and has the signs of a tool's call.
-    LikeATool,
+    Other,
+    /// It is in no known convention, and has the signs of a tool's call, which are in this text.
+    LikeATool(String),
     /// It has nothing to do with agents, like a span for an HTTP request.
     Foreign,
+}
+
+impl Work {
+    /// Whether it is a tool's call.
+    pub(super) fn is_tool(&self) -> bool {
+        matches!(self, Work::Tool(_))
+    }
+
+    /// Whether it is a request to a model.
+    pub(super) fn is_model(&self) -> bool {
+        matches!(self, Work::Model(_))
+    }
 }
 
 /// A tool's call.
@@ -62,6 +80,10 @@ pub(crate) struct ToolRun {
     pub(crate) is_mcp: bool,
     /// The agent's reply to the user, where its framework gives that by way of a tool. It is no call.
     pub(crate) reply: Option<Text>,
+    /// It may have stopped only to wait for a person. If so, a later span has the same call again.
+    pub(crate) may_be_paused: bool,
+    /// Further text that the tool gave, which its framework sends to the model as the user's.
+    pub(crate) added_texts: Vec<Text>,
 }
 
 /// A request to a model, and its response.
@@ -69,8 +91,13 @@ pub(crate) struct Exchange {
     /// Each request repeats the conversation so far, so equal fragments are shared.
     pub(crate) input: Vec<Arc<Fragment>>,
     pub(crate) output: Vec<Fragment>,
+    pub(crate) ids: ResponseIds,
     /// Why some of it could not be read.
     pub(crate) unread: Option<String>,
+    /// What could not be read is the response, and that seems to hold a call.
+    pub(crate) hides_a_call: bool,
+    /// The framework made the request for its own ends, such as a summary.
+    pub(crate) is_aside: bool,
 }
 
 impl Exchange {

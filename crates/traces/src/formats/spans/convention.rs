@@ -19,7 +19,7 @@ pub(super) enum Meaning {
     /// It stands for a whole run of an agent.
     Agent,
     /// It is some other step of an agent.
-    Step,
+    Other,
 }
 
 /// A request to a model and its response, as messages in any format, or as JSON text of those.
@@ -30,4 +30,6 @@ pub(super) struct ModelData {
     pub(super) output: Option<Json>,
     /// The request as it was sent, where `input` has lost which results were errors.
     pub(super) raw_input: Option<Json>,
+    /// What LangChain says the request was made for, if it is for no step of the agent.
+    pub(super) purpose: Option<Json>,
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::{
     convention::ModelData,
-    tool::{Framework, parse_result},
+    tool_output::{Framework, parse_result},
 };
 use crate::{
     Role,
@@ -23,18 +23,25 @@ use crate::{
         transcripts::{self, PART_READERS},
         wrappings,
     },
-    fragment::Fragment,
+    fragment::{Fragment, ResponseIds},
     parse,
     timeline::Exchange,
 };
 
 /// Reads the exchange of a span that is written on `line`.
 pub(super) fn read(data: &ModelData, framework: Framework, line: usize) -> Exchange {
-    let mut reader = MessageReader { line, unread: None };
+    let mut reader = MessageReader {
+        line,
+        unread: None,
+        ids: ResponseIds::default(),
+    };
     let mut input = reader.read(data.system.as_ref(), Role::System);
     input.extend(reader.read(data.input.as_ref(), Role::User));
+    let unread_input = reader.unread.take();
     let output = reader.read(data.output.as_ref(), Role::Assistant);
-    let unread = reader.unread.take();
+    let unread_output = reader.unread.take();
+    let hides_a_call = unread_output.is_some() && data.output.as_ref().is_some_and(mentions_a_call);
+    let ids = reader.ids.clone();
 
     let mut raw_outcomes = HashMap::default();
     for fragment in reader.read(data.raw_input.as_ref(), Role::User) {
@@ -59,14 +66,34 @@ pub(super) fn read(data: &ModelData, framework: Framework, line: usize) -> Excha
     Exchange {
         input: input.into_iter().map(Arc::new).collect(),
         output,
-        unread,
+        ids,
+        unread: unread_output.or(unread_input),
+        hides_a_call,
+        is_aside: data
+            .purpose
+            .as_ref()
+            .is_some_and(|purpose| purpose.to_plain().contains("summarization")),
     }
+}
+
+fn mentions_a_call(response: &Json) -> bool {
+    let text = response.to_plain();
+    let words = [
+        "tool_call",
+        "tool-call",
+        "tool_use",
+        "toolUse",
+        "function_call",
+        "functionCall",
+    ];
+    words.iter().any(|word| text.contains(word))
 }
 
 struct MessageReader {
     line: usize,
     /// Why the first of the messages that could not be read could not.
     unread: Option<String>,
+    ids: ResponseIds,
 }
 
 impl MessageReader {
@@ -85,6 +112,11 @@ impl MessageReader {
             let single = || Container::of(Link::Whole, std::slice::from_ref(&value));
             wrappings::open(&value).unwrap_or_else(single)
         };
+
+        if let Link::Request(ids) = &container.link {
+            self.ids.own = self.ids.own.take().or(ids.own.clone());
+            self.ids.previous = self.ids.previous.take().or(ids.previous.clone());
+        }
 
         let lines = LineNumbers::Same(self.line);
         let mut sink = Sink::new(&lines, PART_READERS);

@@ -2,11 +2,7 @@
 
 use assay_engine::{Outcome, json::Json};
 
-use super::{
-    convention::ModelData,
-    exchange,
-    tool::{Framework, ToolData},
-};
+use super::{convention::ModelData, exchange, tool::ToolData, tool_output::Framework};
 use crate::{
     formats::fields::{held, plain},
     timeline::{Span, Timing, Work},
@@ -46,11 +42,12 @@ pub(super) fn read(event: &Json, line: usize) -> Result<Span, String> {
             let data = ModelData {
                 input: data.given("input").cloned(),
                 output: data.given("output").cloned(),
+                purpose: metadata.given("lc_source").cloned(),
                 ..ModelData::default()
             };
             Work::Model(exchange::read(&data, Framework::Unknown, line))
         }
-        _ => Work::Step,
+        _ => Work::Other,
     };
     let id = plain(event, &["run_id"]);
     let ancestors = event.items("parent_ids");
@@ -64,6 +61,7 @@ pub(super) fn read(event: &Json, line: usize) -> Result<Span, String> {
         parent: ancestors.last().map(Json::to_plain),
         conversation: plain(metadata, &["thread_id"]),
         line,
+        rejected: Vec::new(),
         timing: if kind.ends_with("_end") || kind.ends_with("_error") {
             Timing::EndsHere
         } else {

@@ -8,7 +8,8 @@ use assay_engine::{
 use super::{
     convention::{Meaning, ModelData, OtelSpan},
     exchange, time,
-    tool::{Framework, ToolData, parse_result},
+    tool::ToolData,
+    tool_output::{Framework, parse_result},
 };
 use crate::{
     formats::fields::{first_given, plain},
@@ -41,7 +42,7 @@ pub(super) fn read_observation(value: &Json, line: usize) -> Result<Span, String
         }
         Meaning::Model(data) => Work::Model(exchange::read(&data, Framework::Unknown, line)),
         Meaning::Agent => Work::Agent(Vec::new()),
-        Meaning::Step => Work::Step,
+        Meaning::Other => Work::Other,
     };
     let metadata = value.get("metadata");
     Ok(Span {
@@ -50,6 +51,7 @@ pub(super) fn read_observation(value: &Json, line: usize) -> Result<Span, String
         parent: plain(value, &["parentObservationId", "parent_observation_id"]),
         conversation: session(value).or_else(|| plain(metadata?, &["thread_id"])),
         line,
+        rejected: Vec::new(),
         timing: time::timing(value),
         work,
     })
@@ -77,7 +79,7 @@ fn meaning_of<'a>(kind: &str, member: impl Fn(&str) -> Option<&'a Json>) -> Mean
             ..ModelData::default()
         }),
         "agent" => Meaning::Agent,
-        _ => Meaning::Step,
+        _ => Meaning::Other,
     }
 }
 

@@ -1,11 +1,12 @@
-//! LangSmith's runs, as its SDK and its API give them.
+//! LangSmith's runs, as its SDK and its API give them, and as it writes them into OpenTelemetry spans.
 
 use assay_engine::{Outcome, json::Json};
 
 use super::{
-    convention::ModelData,
+    convention::{Meaning, ModelData, OtelSpan},
     exchange, time,
-    tool::{Framework, ToolData},
+    tool::ToolData,
+    tool_output::{Framework, parse_result},
 };
 use crate::{
     formats::fields::{first_given, plain},
@@ -36,12 +37,8 @@ pub(super) fn read(run: &Json, line: usize) -> Result<Span, String> {
         "tool" => Work::Tool(tool(run, extra)?.into_run(line)?),
         "llm" | "chat_model" => {
             let data = ModelData {
-                // A tracer that takes no messages is given the prompt as one text.
-                input: inputs
-                    .filter(|inputs| inputs.get("prompts").is_none())
-                    .cloned(),
-                output: run.given("outputs").map(response),
-                ..ModelData::default()
+                purpose: metadata.and_then(|metadata| metadata.given("lc_source").cloned()),
+                ..model(inputs, run.given("outputs"))
             };
             Work::Model(exchange::read(&data, Framework::Unknown, line))
         }
@@ -52,7 +49,7 @@ pub(super) fn read(run: &Json, line: usize) -> Result<Span, String> {
             };
             Work::Agent(exchange::read(&data, Framework::Unknown, line).input)
         }
-        _ => Work::Step,
+        _ => Work::Other,
     };
     Ok(Span {
         trace_id: plain(run, &["trace_id", "id"]).unwrap_or_default(),
@@ -60,6 +57,7 @@ pub(super) fn read(run: &Json, line: usize) -> Result<Span, String> {
         parent,
         conversation,
         line,
+        rejected: Vec::new(),
         timing: time::timing(run),
         work,
     })
@@ -76,23 +74,51 @@ fn tool(run: &Json, extra: &Json) -> Result<ToolData, String> {
     if run.get("outputs").is_none() && error.is_none() && run.given("end_time").is_some() {
         return Err("a tool's run has ended, and has neither `outputs` nor `error`".into());
     }
-    // Outputs must be an object, so any other value is put under `output`. Hidden ones are empty.
-    let output = run
-        .given("outputs")
-        .and_then(|outputs| match outputs.members() {
-            [] => None,
-            [(key, value)] if key == "output" => Some(value.clone()),
-            _ => Some(outputs.clone()),
-        });
     let has_failed = error.is_some() || run.str("status") == Some("error");
     Ok(ToolData {
         name: run.get("name").cloned(),
         call_id: extra.given("tool_call_id").cloned(),
         input: run.given("inputs").cloned(),
-        output,
+        output: run.given("outputs").and_then(result_in),
         flagged: has_failed.then_some(Outcome::Failed),
         error: error.cloned(),
         ..ToolData::default()
+    })
+}
+
+/// Outputs must be an object, so any other value is put under `output`. Hidden ones are empty.
+fn result_in(outputs: &Json) -> Option<Json> {
+    match outputs.members() {
+        [] => None,
+        [(key, value)] if key == "output" => Some(value.clone()),
+        _ => Some(outputs.clone()),
+    }
+}
+
+fn model(inputs: Option<&Json>, outputs: Option<&Json>) -> ModelData {
+    ModelData {
+        // A tracer that takes no messages is given the prompt as one text.
+        input: inputs
+            .filter(|inputs| inputs.get("prompts").is_none())
+            .cloned(),
+        output: outputs.map(response),
+        ..ModelData::default()
+    }
+}
+
+/// What an OpenTelemetry span is in LangSmith's convention.
+pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
+    let kind = span.attributes.str("langsmith.span.kind")?;
+    let inputs = span.attributes.get("gen_ai.prompt");
+    let outputs = span.attributes.get("gen_ai.completion").map(parse_result);
+    Some(match kind {
+        "tool" => Meaning::Tool(ToolData {
+            input: inputs.cloned(),
+            output: outputs.as_ref().and_then(result_in),
+            ..ToolData::default()
+        }),
+        "llm" => Meaning::Model(model(inputs.map(parse_result).as_ref(), outputs.as_ref())),
+        _ => Meaning::Other,
     })
 }
 

@@ -14,6 +14,8 @@ mod otel;
 mod otel_genai;
 mod time;
 mod tool;
+mod tool_input;
+mod tool_output;
 mod vercel;
 
 use assay_engine::json::Json;
@@ -32,7 +34,7 @@ const GROUP_KEYS: [&str; 7] = [
     "spans",
 ];
 /// Other lists have these names too, so they are groups only if they start with a span.
-const PAGE_KEYS: [&str; 3] = ["data", "runs", "observations"];
+const PAGE_KEYS: [&str; 5] = ["data", "runs", "observations", "post", "patch"];
 
 struct SpanFormat {
     recognises: fn(&Json) -> bool,
@@ -66,7 +68,7 @@ const FORMATS: &[SpanFormat] = &[
 
 /// Whether this is a span or a group of them.
 pub(super) fn recognises(value: &Json) -> bool {
-    group_members(value).is_some() || format_of(value).is_some()
+    groups(value).next().is_some() || format_of(value).is_some()
 }
 
 /// Reads every span, so that a damaged one hides none of the others.
@@ -76,8 +78,8 @@ pub(super) fn read(value: &Json, sink: &mut Sink) {
 
 /// `outer` is the group or the span that holds `value`.
 fn read_within(value: &Json, outer: Option<&Json>, sink: &mut Sink) {
-    if let Some(members) = group_members(value) {
-        for member in members {
+    if groups(value).next().is_some() {
+        for member in groups(value).flatten() {
             read_within(member, Some(value), sink);
         }
         return;
@@ -110,10 +112,15 @@ fn format_of(value: &Json) -> Option<&'static SpanFormat> {
     FORMATS.iter().find(|format| (format.recognises)(value))
 }
 
-fn group_members(value: &Json) -> Option<&[Json]> {
-    if let Some(members) = first_given(value, &GROUP_KEYS) {
-        return members.as_array();
-    }
-    let page = first_given(value, &PAGE_KEYS)?.as_array()?;
-    recognises(page.first()?).then_some(page)
+/// The lists of spans or of further groups that `value` holds.
+fn groups(value: &Json) -> impl Iterator<Item = &[Json]> {
+    let group = first_given(value, &GROUP_KEYS).and_then(Json::as_array);
+    let pages = PAGE_KEYS.iter().map(|key| value.items(key));
+    group
+        .into_iter()
+        .chain(pages.filter(|page| page.first().is_some_and(starts_page)))
+}
+
+fn starts_page(first: &Json) -> bool {
+    format_of(first).is_some() || first.get("observations").is_some()
 }

@@ -4,7 +4,8 @@ use assay_engine::{json::Json, object};
 
 use super::{
     convention::{Meaning, ModelData, OtelSpan},
-    tool::{ToolData, parse_result},
+    tool::ToolData,
+    tool_output::parse_result,
 };
 use crate::formats::fields::role_named;
 
@@ -13,20 +14,13 @@ pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
     let attributes = &span.attributes;
     let kind = attributes.str("openinference.span.kind");
     Some(match kind.or(span.written.str("span_kind")) {
+        // The Agents SDK's handoff has a call of its own in the model's response.
+        Some("TOOL") if is_handoff(span) => Meaning::Other,
         Some("TOOL") => Meaning::Tool(tool(span)),
-        Some("LLM") => Meaning::Model(ModelData {
-            system: None,
-            input: attributes
-                .list("llm.input_messages")
-                .map(|list| messages(&list)),
-            output: attributes
-                .list("llm.output_messages")
-                .map(|list| messages(&list)),
-            raw_input: raw_input(span),
-        }),
+        Some("LLM") => Meaning::Model(model(span)),
         Some("AGENT") => Meaning::Agent,
         // Other exporters have a `span_kind` too, for OpenTelemetry's own kinds.
-        _ if kind.is_some() => Meaning::Step,
+        _ if kind.is_some() => Meaning::Other,
         _ => return None,
     })
 }
@@ -51,6 +45,37 @@ fn tool(span: &OtelSpan) -> ToolData {
         output: attributes.first(&["output.value"]),
         ..ToolData::default()
     }
+}
+
+fn is_handoff(span: &OtelSpan) -> bool {
+    let name = span.written.str("name").unwrap_or_default();
+    name.starts_with("handoff to ") && span.attributes.get("tool.name").is_none()
+}
+
+fn model(span: &OtelSpan) -> ModelData {
+    let attributes = &span.attributes;
+    let flattened = |name| attributes.list(name).map(|list| messages(&list));
+    let whole = |name| attributes.get(name).map(parse_result);
+    let mut data = ModelData {
+        system: None,
+        input: flattened("llm.input_messages"),
+        output: flattened("llm.output_messages"),
+        raw_input: raw_input(span),
+        purpose: whole("metadata").and_then(|metadata| metadata.given("lc_source").cloned()),
+    };
+    // For the Responses API, the flattened form lacks the chain and some calls that the provider ran.
+    if let Some(response) = whole("output.value")
+        && response.str("object") == Some("response")
+    {
+        // The request has the system's message already.
+        data.output = Some(response.without("instructions"));
+        if let Some(request) = whole("input.value")
+            && request.given("previous_response_id").is_some()
+        {
+            data.input = Some(request);
+        }
+    }
+    data
 }
 
 /// These providers flag a result that is an error, and only `input.value` keeps that.
@@ -84,7 +109,11 @@ fn message(written: &Json) -> Option<Json> {
     }
     let calls = written.items("tool_calls").iter().map(|entry| {
         let call = opened(entry, "tool_call");
-        let function = opened(&call, "function");
+        let mut function = opened(&call, "function");
+        // Empty arguments are left out.
+        if function.members().len() == 1 && call.members().len() <= 2 {
+            function = function.with("arguments", object! {});
+        }
         object! { "id" => call.given("id"), "function" => function }
     });
     let function_call = written.given("function_call_name").map(|name| {

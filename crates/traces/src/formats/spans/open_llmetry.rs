@@ -4,7 +4,8 @@ use assay_engine::{Outcome, json::Json};
 
 use super::{
     convention::{Meaning, ModelData, OtelSpan},
-    tool::{ToolData, parse_result},
+    tool::ToolData,
+    tool_output::parse_result,
 };
 
 /// What the span is in this convention.
@@ -32,7 +33,7 @@ pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
     }
     match kind? {
         "agent" => Some(Meaning::Agent),
-        _ => Some(Meaning::Step),
+        _ => Some(Meaning::Other),
     }
 }
 

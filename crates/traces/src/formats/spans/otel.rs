@@ -11,8 +11,9 @@ use assay_engine::{
 use super::{
     attributes::Attributes,
     convention::{Meaning, ModelData, OtelSpan},
-    exchange, langfuse, open_inference, open_llmetry, otel_genai, time,
-    tool::{Framework, ToolData},
+    exchange, langfuse, langsmith, open_inference, open_llmetry, otel_genai, time,
+    tool::ToolData,
+    tool_output::Framework,
     vercel,
 };
 use crate::{
@@ -20,8 +21,9 @@ use crate::{
     timeline::{Span, Work},
 };
 
-const CONVENTIONS: [fn(&OtelSpan) -> Option<Meaning>; 5] = [
+const CONVENTIONS: [fn(&OtelSpan) -> Option<Meaning>; 6] = [
     otel_genai::meaning,
+    langsmith::meaning,
     open_inference::meaning,
     open_llmetry::meaning,
     langfuse::meaning,
@@ -70,11 +72,10 @@ pub(super) fn read(written: &Json, line: usize) -> Result<Span, String> {
     };
     let work = match meaning(&span) {
         Some(Meaning::Tool(data)) => tool_work(&span, data, line)?,
-        Some(Meaning::Model(data)) => model_work(&span, &data, line),
+        Some(Meaning::Model(data)) => model_work(&span, data, line),
         Some(Meaning::Agent) => Work::Agent(Vec::new()),
-        Some(Meaning::Step) => Work::Step,
-        None if is_like_a_tool(&span) => Work::LikeATool,
-        None => Work::Foreign,
+        Some(Meaning::Other) => Work::Other,
+        None => signs_of_a_tool(&span).map_or(Work::Foreign, Work::LikeATool),
     };
     let conversation = span.attributes.first(&CONVERSATION_ATTRIBUTES);
     let parent_keys = ["parentSpanId", "parent_span_id", "parent_id", "parentId"];
@@ -87,6 +88,7 @@ pub(super) fn read(written: &Json, line: usize) -> Result<Span, String> {
         line,
         timing: time::timing(written),
         work,
+        rejected: otel_genai::rejected_calls(&span),
     })
 }
 
@@ -104,6 +106,7 @@ fn meaning(span: &OtelSpan) -> Option<Meaning> {
                 input: data.input.or(more.input),
                 output: data.output.or(more.output),
                 raw_input: more.raw_input.or(data.raw_input),
+                purpose: data.purpose.or(more.purpose),
             }),
             (Some(tool @ Meaning::Tool(_)), _) | (_, tool @ Meaning::Tool(_)) => tool,
             (Some(model @ Meaning::Model(_)), _) | (_, model @ Meaning::Model(_)) => model,
@@ -136,8 +139,12 @@ fn may_hide_a_failure(span: &OtelSpan) -> bool {
         || span.events.iter().any(|(name, _)| *name == "exception")
 }
 
-fn model_work(span: &OtelSpan, data: &ModelData, line: usize) -> Work {
-    let mut exchange = exchange::read(data, framework(&span.attributes), line);
+fn model_work(span: &OtelSpan, mut data: ModelData, line: usize) -> Work {
+    let mut attributes = span.attributes.iter();
+    if let Some((_, purpose)) = attributes.find(|(name, _)| name.ends_with(".lc_source")) {
+        data.purpose = Some(purpose.clone());
+    }
+    let mut exchange = exchange::read(&data, framework(&span.attributes), line);
     let reason = span.attributes.first(&FINISH_ATTRIBUTES);
     let sent_calls = reason.is_some_and(|reason| reason.to_plain().contains("tool"));
     if sent_calls && !exchange.has_calls() {
@@ -162,21 +169,24 @@ fn framework(attributes: &Attributes) -> Framework {
     }
 }
 
-/// Whether a span in no known convention has the signs of a tool's call.
-fn is_like_a_tool(span: &OtelSpan) -> bool {
+/// What makes a span in no known convention look like a tool's call, if anything does.
+fn signs_of_a_tool(span: &OtelSpan) -> Option<String> {
     let name = span.written.str("name").unwrap_or_default();
     let members = span.written.members().iter();
     let members = members.map(|(key, member)| (key.as_str(), member));
-    let is_sign = |(key, value): (&str, &Json)| {
+    let is_sign = |(key, value): &(&str, &Json)| {
         let key = key.to_ascii_lowercase();
         let ends_with_any = |ends: &[&str]| ends.iter().any(|end| key.ends_with(end));
         let word = value.as_str().unwrap_or_default().trim_matches('"');
         (key.contains("tool") && ends_with_any(&["name", "args", "arguments", "input"]))
             || (ends_with_any(&["kind", "type"]) && word.eq_ignore_ascii_case("tool"))
     };
-    name.starts_with("execute_tool")
-        || name.starts_with("tools/call")
-        || span.attributes.iter().chain(members).any(is_sign)
+    let signs = span.attributes.iter().chain(members).filter(is_sign);
+    let signs: Vec<_> = signs.map(|(_, value)| value.to_plain()).collect();
+    if signs.is_empty() && !name.starts_with("execute_tool") && !name.starts_with("tools/call") {
+        return None;
+    }
+    Some(format!("{name} {}", signs.join(" ")))
 }
 
 /// An id stands on the span itself or in its `context`.

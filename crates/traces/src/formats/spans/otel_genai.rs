@@ -1,10 +1,15 @@
 //! OpenTelemetry's GenAI conventions, with what Google's agent kit, Pydantic AI and Strands add.
 
-use assay_engine::{Outcome, json::Json, object};
+use assay_engine::{
+    Outcome,
+    json::{Json, Text},
+    object,
+};
 
 use super::{
     convention::{Meaning, ModelData, OtelSpan},
-    tool::{ToolData, parse_result},
+    tool::ToolData,
+    tool_output::parse_result,
 };
 
 // In both lists, the convention's own attribute comes ahead of those that frameworks write.
@@ -27,7 +32,7 @@ pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
     let attributes = &span.attributes;
     let name = attributes.str("gen_ai.tool.name");
     Some(match attributes.str("gen_ai.operation.name") {
-        _ if name == Some(SUMMARY_NAME) => Meaning::Step,
+        _ if name == Some(SUMMARY_NAME) => Meaning::Other,
         Some("execute_tool") => Meaning::Tool(tool(span)),
         None if name.is_some() => Meaning::Tool(tool(span)),
         Some("chat" | "generate_content" | "text_completion") => Meaning::Model(model(span)),
@@ -35,7 +40,7 @@ pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
             Meaning::Model(model(span))
         }
         Some("invoke_agent") => Meaning::Agent,
-        Some(_) => Meaning::Step,
+        Some(_) => Meaning::Other,
         None => return None,
     })
 }
@@ -88,7 +93,7 @@ fn model(span: &OtelSpan) -> ModelData {
                 ))
             })
             .or_else(|| adk_response?.given("content").cloned()),
-        raw_input: None,
+        ..ModelData::default()
     }
 }
 
@@ -129,4 +134,15 @@ fn messages_in_events(span: &OtelSpan) -> Option<Json> {
 
 fn message(role: &str, content: &Json) -> Json {
     object! { "role" => role, "content" => parse_result(content) }
+}
+
+/// The calls that a person rejected, which Pydantic AI notes on the span of the next run.
+pub(super) fn rejected_calls(span: &OtelSpan) -> Vec<Text> {
+    let mut ids = Vec::new();
+    for (_, event) in &span.events {
+        if event.get("pydantic_ai.approval.approved") == Some(&Json::Bool(false)) {
+            ids.extend(event.get("gen_ai.tool.call.id").map(Json::to_plain));
+        }
+    }
+    ids
 }

@@ -4,7 +4,8 @@ use assay_engine::{json::Json, object};
 
 use super::{
     convention::{Meaning, ModelData, OtelSpan},
-    tool::{ToolData, parse_result},
+    tool::ToolData,
+    tool_output::parse_result,
 };
 
 /// What the span is in this convention.
@@ -31,7 +32,7 @@ pub(super) fn meaning(span: &OtelSpan) -> Option<Meaning> {
             ..ModelData::default()
         })
     } else {
-        Meaning::Step
+        Meaning::Other
     })
 }
 

@@ -10,7 +10,7 @@ use assay_engine::json::{Json, write_string};
 const WORDS: [(&str, &str); 3] = [("True", "true"), ("False", "false"), ("None", "null")];
 
 /// The value that `text` stands for. `None` if JSON has no such value.
-pub(super) fn parse(text: &str) -> Option<Json> {
+pub(crate) fn parse(text: &str) -> Option<Json> {
     let mut json = Vec::new();
     let mut chars = text.chars();
     loop {
@@ -26,7 +26,7 @@ pub(super) fn parse(text: &str) -> Option<Json> {
 }
 
 /// The dictionary or list that `text` stands for, if it is one and is not JSON already.
-pub(super) fn parse_collection(text: &str) -> Option<Json> {
+pub(crate) fn parse_collection(text: &str) -> Option<Json> {
     if !text.starts_with(['{', '[']) || Json::parse(text.as_bytes()).is_ok() {
         return None;
     }
@@ -34,7 +34,7 @@ pub(super) fn parse_collection(text: &str) -> Option<Json> {
 }
 
 /// The string whose literal `text` starts with.
-pub(super) fn leading_string(text: &str) -> Option<String> {
+pub(crate) fn leading_string(text: &str) -> Option<String> {
     let mut chars = text.chars();
     let quote = chars.next().filter(|first| matches!(first, '\'' | '"'))?;
     take_string(&mut chars, quote)

@@ -1,0 +1,161 @@
+//! Sorting the pieces that readers find into traces.
+//!
+//! A file may interleave many traces and be larger than memory, so each trace is fed to the checker
+//! after every batch of pieces. Only spans wait for the end, since they come in no order.
+
+mod passages;
+mod traces;
+
+use foldhash::HashMap;
+pub(crate) use passages::Passage;
+use passages::Passages;
+pub(crate) use traces::TraceStart;
+use traces::Traces;
+
+use crate::{
+    Checker, Problem,
+    formats::{NativeLine, Piece},
+    pairing::Pairing,
+    problems::Problems,
+    repeats::Prefixes,
+    timeline::{self, Spans},
+};
+
+/// What was made of a value of the input.
+#[allow(clippy::large_enum_variant, reason = "nearly every item is a piece")]
+pub(crate) enum Item<R> {
+    /// A trace that is complete in itself, already checked. It takes the place of an earlier one that
+    /// is only a beginning of it.
+    Report { report: R, prefixes: Prefixes },
+    /// Messages that may go on with an earlier trace, or repeat some of it.
+    Passage(Passage),
+    /// A part of a trace that may go on in later lines.
+    Piece(Piece),
+}
+
+/// Takes items in the order of the input, and gives a report for each trace among them.
+pub(crate) struct Assembler<'c, C: Checker> {
+    traces: Traces<'c, C>,
+    passages: Passages,
+    spans: Spans,
+    /// The index of each checked trace that a later one may replace, by its hash.
+    replaceable: HashMap<u64, usize>,
+    problems: Problems,
+    /// These are problems only if the file has no messages.
+    progress: Problems,
+    /// These are problems only if the file has no other updates of a graph.
+    bare_updates: Problems,
+}
+
+impl<'c, C: Checker> Assembler<'c, C> {
+    /// An assembler for a file, or for the parts of the conversation that is `enclosing` them.
+    pub(crate) fn new(checker: &'c C, enclosing: Option<TraceStart>) -> Self {
+        Assembler {
+            traces: Traces::new(checker, enclosing),
+            passages: Passages::default(),
+            spans: Spans::default(),
+            replaceable: HashMap::default(),
+            problems: Problems::default(),
+            progress: Problems::default(),
+            bare_updates: Problems::default(),
+        }
+    }
+
+    /// Takes the next batch of items, and feeds the checker what they add to each trace.
+    pub(crate) fn add(&mut self, items: impl IntoIterator<Item = Item<C::Report>>) {
+        for item in items {
+            match item {
+                Item::Report { report, prefixes } => self.add_report(report, &prefixes),
+                Item::Passage(passage) => {
+                    self.passages
+                        .add(passage, &mut self.traces, &mut self.problems);
+                }
+                Item::Piece(piece) => self.add_piece(piece),
+            }
+        }
+        self.traces.feed();
+    }
+
+    /// Ends every trace. The reports come in the order in which the traces start.
+    pub(crate) fn finish(mut self) -> (Vec<C::Report>, Vec<Problem>) {
+        if self.traces.is_empty() {
+            self.problems.absorb(self.progress);
+        }
+        if !self.passages.has_updates {
+            self.problems.absorb(self.bare_updates);
+        }
+        for timeline in timeline::timelines(self.spans, &mut self.problems) {
+            // Its events number their calls from the start, so it cannot join a trace that has some.
+            let index = self.traces.start(Some(timeline.name), timeline.line);
+            if let Some(transcript) = self.traces.get_mut(index) {
+                for event in timeline.events {
+                    transcript.pairing.events.push(event);
+                }
+            }
+        }
+        let reports = self.traces.finish(&mut self.problems);
+        (reports, self.problems.into_list())
+    }
+
+    fn add_report(&mut self, report: C::Report, prefixes: &Prefixes) {
+        let mut beginnings = prefixes.beginnings.iter().rev();
+        if let Some(earlier) = beginnings.find_map(|prefix| self.replaceable.remove(prefix)) {
+            self.traces.replace(earlier);
+        }
+        let index = self.traces.add_closed(report);
+        if let Some(whole) = prefixes.whole {
+            self.replaceable.insert(whole, index);
+        }
+    }
+
+    fn add_piece(&mut self, piece: Piece) {
+        match piece {
+            Piece::Fragment {
+                conversation,
+                placed,
+            } => {
+                let index = self.traces.find_or_start(conversation, placed.line);
+                if let Some(transcript) = self.traces.get_mut(index) {
+                    transcript.push(placed, &mut self.problems);
+                }
+            }
+            Piece::Native {
+                conversation,
+                line,
+                content,
+            } => {
+                let index = self.traces.find_or_start(conversation, line);
+                if let Some(transcript) = self.traces.get_mut(index)
+                    && let Err(cause) = add_native_line(&mut transcript.pairing, content)
+                {
+                    self.problems.add(Problem { line, cause });
+                }
+            }
+            Piece::Span(span) => {
+                let line = span.line;
+                if let Err(cause) = self.spans.add(*span) {
+                    self.problems.add(Problem { line, cause });
+                }
+            }
+            Piece::NewSession => self.traces.leave_nameless(),
+            Piece::Problem(problem) => self.problems.add(problem),
+            Piece::Progress(problem) => self.progress.add(problem),
+            Piece::BareUpdate(problem) => self.bare_updates.add(problem),
+        }
+    }
+}
+
+fn add_native_line(pairing: &mut Pairing, line: NativeLine) -> Result<(), String> {
+    match line {
+        NativeLine::Finished(recorded, outcome) => pairing.begin_and_end(recorded, outcome),
+        NativeLine::Refused(recorded) => pairing.begin_as_recorded(None, recorded),
+        NativeLine::Began(id, recorded) => pairing.begin_as_recorded(Some(id), recorded),
+        NativeLine::Ended(id, outcome) => {
+            if !pairing.end_native(&id, outcome) {
+                return Err(format!("no running call has the id {id}"));
+            }
+        }
+        NativeLine::Nothing => {}
+    }
+    Ok(())
+}
