@@ -201,6 +201,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         in_rust()
         batch(airline_corpus, Path(folder))
+        spans(Path(folder))
         in_python()
         start_up(github_tools, Path(folder))
         over_http(Path(folder))

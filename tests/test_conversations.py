@@ -66,9 +66,23 @@ def model(sent, reply):
 
 MCP = {"mcp.method.name": "tools/call"}
 START = [user("hi"), calls("a"), answers()]
+UNIQUE_START = [user("hi"), calls("a", LONG), answers(LONG)]
+PAUSED = {"openinference.span.kind": "TOOL", "tool.name": "a", "input.value": "{}"}
+SEARCH = {"type": "web_search_call", "id": "ws", "status": "completed", "action": {"query": "q"}}
+
+
+def responses_span(id, start, items, output):
+    response = {"object": "response", "id": id, "output": output}
+    written = {"input.value": json.dumps(items), "output.value": json.dumps(response)}
+    flattened = {"llm.input_messages.0.message.tool_calls.0.tool_call.function.name": "web_search_call"}
+    return span(id, start, start + 1, {"openinference.span.kind": "LLM", **written, **flattened})
+
+
 # The lines of a file, and the tools that each of its conversations calls.
 FILES = {
-    "a growing list": ([START[:2], START, [*START, calls("b")]], ["ab"]),
+    "a growing list": ([UNIQUE_START[:2], UNIQUE_START, [*UNIQUE_START, calls("b")]], ["ab"]),
+    "growing requests": ([{"model": "m", **state(*sent)} for sent in (START, [*START, calls("b")])], ["ab"]),
+    "a run that stopped early": ([START, [*START, calls("b")]], ["a", "ab"]),
     "the same run twice": ([START, START], ["a", "a"]),
     "two runs that start alike": ([[*START, calls("b")], [*START, calls("c")]], ["ab", "ac"]),
     "a beginning under another name": (
@@ -158,6 +172,27 @@ FILES = {
         ],
         ["ab", "c"],
     ),
+    "a call that waited for a person": (
+        [
+            span("1", 1, 2, model(START[:1], calls("a"))),
+            span("2", 3, 4, PAUSED),
+            span("3", 5, 6, {**PAUSED, "output.value": "ok"}),
+        ],
+        ["a"],
+    ),
+    "a call that the model asked for again": (
+        [
+            span("1", 1, 2, model(START[:1], calls("a"))),
+            span("2", 3, 4, PAUSED),
+            span("3", 5, 6, model(START, calls("a", "d"))),
+            span("4", 7, 8, {**PAUSED, "output.value": "ok"}),
+        ],
+        ["aa"],
+    ),
+    "the provider's call, sent back to it": (
+        [responses_span("1", 1, [user("hi")], [SEARCH]), responses_span("2", 3, [user("hi"), SEARCH], [])],
+        ["web_search"],
+    ),
     "a call that has no span": (
         [
             span("1", 1, 2, model(START[:1], calls("a"))),
@@ -184,9 +219,54 @@ def test_conversations_and_their_calls(lab, kind):
     assert list(tools.values()) == expected
 
 
-def test_checkpoints_out_of_order_are_an_error(lab):
-    done = assay("convert", lab.write("t.jsonl", [checkpoint(2, ai("2", "b")), checkpoint(1, ai("1", "a"))]))
-    assert done.returncode == 2 and "t.jsonl:2: this state is older" in done.stderr
+def streamed(kind, **members):
+    return {"type": f"response.{kind}", **members}
+
+
+CUT_STREAM = [
+    streamed("created", response={"object": "response", "id": "r", "output": []}),
+    streamed("function_call_arguments.done", item_id="fc", arguments="{}"),
+]
+ERRORS = {
+    "checkpoints out of order": (
+        [checkpoint(2, ai("2", "b")), checkpoint(1, ai("1", "a"))],
+        "t.jsonl:2: this state is older",
+    ),
+    "a chain that forks": (
+        [response("1", None, "a"), response("2", "1", "b"), response("3", "1", "c")],
+        "t.jsonl:3: this goes on from the response `1`, and so does an earlier line",
+    ),
+    "a stream that ends inside a call": (CUT_STREAM, "t.jsonl:2: the stream lacks"),
+}
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_lines_that_make_no_conversation(lab, kind):
+    lines, expected = ERRORS[kind]
+    done = assay("convert", lab.write("t.jsonl", lines))
+    assert done.returncode == 2 and expected in done.stderr
+
+
+def test_a_streamed_call_is_read_when_its_item_is_done(lab):
+    item = {"type": "function_call", "id": "fc", "call_id": "c", "name": "a", "arguments": "{}"}
+    assert convert(lab, [*CUT_STREAM, streamed("output_item.done", item=item)])[0]["tool"] == "a"
+
+
+def test_a_conversation_that_was_long_idle_is_judged_whole_again(lab):
+    others = [state(human(f"h{n}")) for n in range(5001)]
+    start = [human("h"), ai("1", "a"), done("1")]
+    lines = convert(lab, [state(*start), *others, state(*start, ai("2", "b"))])
+    last = lines[-1]["conversation"]
+    assert [line["tool"] for line in lines if "tool" in line and line["conversation"] == last] == ["a", "b"]
+
+
+def test_a_call_that_a_person_edited_is_read_as_it_ran(lab):
+    notice = (
+        "Note: a human reviewer replaced this tool call before it ran."
+        ' Executed instead: b with arguments {"n": 2}.\n\nTool response:\nok'
+    )
+    call, end = convert(lab, [ai("1", "a", n=1), done("1", content=notice)])
+    assert (call["tool"], call["args"], end["result"]) == ("b", {"n": 2}, "ok")
 
 
 SAID = {"role": "assistant", "content": "Sure?"}

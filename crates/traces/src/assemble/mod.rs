@@ -6,6 +6,7 @@
 mod passages;
 mod traces;
 
+use assay_engine::json::Text;
 use foldhash::HashMap;
 pub(crate) use passages::Passage;
 use passages::Passages;
@@ -40,6 +41,8 @@ pub(crate) struct Assembler<'c, C: Checker> {
     spans: Spans,
     /// The index of each checked trace that a later one may replace, by its hash.
     replaceable: HashMap<u64, usize>,
+    /// The line of each streamed call whose item has not come yet, by the id of that item.
+    announced: HashMap<Text, usize>,
     problems: Problems,
     /// These are problems only if the file has no messages.
     progress: Problems,
@@ -55,6 +58,7 @@ impl<'c, C: Checker> Assembler<'c, C> {
             passages: Passages::default(),
             spans: Spans::default(),
             replaceable: HashMap::default(),
+            announced: HashMap::default(),
             problems: Problems::default(),
             progress: Problems::default(),
             bare_updates: Problems::default(),
@@ -67,6 +71,11 @@ impl<'c, C: Checker> Assembler<'c, C> {
             match item {
                 Item::Report { report, prefixes } => self.add_report(report, &prefixes),
                 Item::Passage(passage) => {
+                    for placed in &passage.fragments {
+                        if let Some(id) = &placed.message_id {
+                            self.announced.remove(id);
+                        }
+                    }
                     self.passages
                         .add(passage, &mut self.traces, &mut self.problems);
                 }
@@ -83,6 +92,10 @@ impl<'c, C: Checker> Assembler<'c, C> {
         }
         if !self.passages.has_updates {
             self.problems.absorb(self.bare_updates);
+        }
+        for line in self.announced.into_values() {
+            let cause = "the stream lacks the `response.output_item.done` of this call".into();
+            self.problems.add(Problem { line, cause });
         }
         for timeline in timeline::timelines(self.spans, &mut self.problems) {
             // Its events number their calls from the start, so it cannot join a trace that has some.
@@ -136,6 +149,9 @@ impl<'c, C: Checker> Assembler<'c, C> {
                 if let Err(cause) = self.spans.add(*span) {
                     self.problems.add(Problem { line, cause });
                 }
+            }
+            Piece::Announced { item_id, line } => {
+                self.announced.insert(item_id, line);
             }
             Piece::NewSession => self.traces.leave_nameless(),
             Piece::Problem(problem) => self.problems.add(problem),

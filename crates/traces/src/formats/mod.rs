@@ -121,8 +121,12 @@ fn read_part(part: &Part, link: &Link, sink: &mut Sink) {
     if let Some(span) = transcripts::candidates(value).find(|inner| spans::recognises(inner)) {
         return spans::read(span, sink);
     }
+    let line = sink.line_of(value);
+    if let Some(item_id) = openai_responses::announced_call(value) {
+        sink.pieces.push(Piece::Announced { item_id, line });
+    }
     let problem = Problem {
-        line: sink.line_of(value),
+        line,
         cause: format!("not in a known format. {KNOWN_FORMATS}"),
     };
     sink.pieces.push(if is_progress(value) {

@@ -1,6 +1,6 @@
 //! OpenAI Responses: its items, and the events of its stream. `message` reads its plain messages.
 
-use assay_engine::json::Json;
+use assay_engine::json::{Json, Text};
 
 use super::{
     container::Container,
@@ -148,23 +148,33 @@ pub(super) fn response_ids(value: &Json) -> Option<ResponseIds> {
     Some(ResponseIds { own, previous })
 }
 
-/// Whether this is an event of a stream that has neither a whole item nor a response.
+/// Whether this is an event of a stream about a part of an item. The others must hold a whole item or
+/// a response.
 pub(super) fn is_progress(event: &Json) -> bool {
-    event
-        .str("type")
-        .is_some_and(|kind| kind.starts_with("response."))
-        && event.get("response").is_none()
+    let kind = event.str("type").unwrap_or_default();
+    kind.strip_prefix("response.")
+        .is_some_and(|step| step.contains('.') && step != "output_item.done")
+}
+
+/// The id of the item, if this event says that a call's arguments are complete.
+pub(super) fn announced_call(event: &Json) -> Option<Text> {
+    match event.str("type")? {
+        "response.function_call_arguments.done" | "response.custom_tool_call_input.done" => {
+            plain(event, &["item_id"])
+        }
+        _ => None,
+    }
 }
 
 /// Opens an event of a stream. Each item comes whole when it is done, and again with its response.
 pub(super) fn open_event(event: &Json) -> Option<Container<'_>> {
     let kind = event.str("type")?.strip_prefix("response.")?;
     let response = event.get("response");
-    let ids = response.and_then(response_ids).unwrap_or_default();
+    let ids = response.and_then(response_ids);
     let (link, items) = match kind {
-        "created" => (Link::Request(ids), [].as_slice()),
+        "created" => (Link::Request(ids?), [].as_slice()),
         "output_item.done" => (Link::Update, std::slice::from_ref(event.get("item")?)),
-        _ => (Link::Streamed(ids), response?.get("output")?.as_array()?),
+        _ => (Link::Streamed(ids?), response?.get("output")?.as_array()?),
     };
     let mut container = Container::of(link, items);
     container.name = response.and_then(|response| plain(response, &["id"]));

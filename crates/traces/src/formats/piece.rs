@@ -27,6 +27,8 @@ pub(crate) enum Piece {
     Span(Box<Span>),
     /// What follows belongs to another conversation.
     NewSession,
+    /// A stream says that a call's arguments are complete. The item that names its tool must follow.
+    Announced { item_id: Text, line: usize },
     /// A value that could not be read.
     Problem(Problem),
     /// A value that only shows an agent at work. It is a problem if its file has no messages.

@@ -63,16 +63,21 @@ fn model(span: &OtelSpan) -> ModelData {
         raw_input: raw_input(span),
         purpose: whole("metadata").and_then(|metadata| metadata.given("lc_source").cloned()),
     };
-    // For the Responses API, the flattened form lacks the chain and some calls that the provider ran.
+    // For the Responses API, the flattened form lacks the chain, and drops or renames the calls that
+    // the provider ran.
     if let Some(response) = whole("output.value")
         && response.str("object") == Some("response")
     {
         // The request has the system's message already.
         data.output = Some(response.without("instructions"));
-        if let Some(request) = whole("input.value")
-            && request.given("previous_response_id").is_some()
-        {
-            data.input = Some(request);
+        match whole("input.value") {
+            Some(request) if request.given("input").is_some() => data.input = Some(request),
+            // The Agents SDK records the items alone.
+            Some(items) if items.as_array().is_some() => {
+                data.system = response.given("instructions").cloned();
+                data.input = Some(items);
+            }
+            _ => {}
         }
     }
     data
