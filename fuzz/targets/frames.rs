@@ -22,6 +22,7 @@ static POLICY: LazyLock<LivePolicy> = LazyLock::new(|| {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let settings = Settings {
+applied_rules: Vec::new(),
         fixing: Fixing::All,
         observe: false,
         timeout: TIMEOUT,

@@ -116,6 +116,9 @@ pub(crate) struct Proxy {
     /// Which fixes are applied; the rest are only suggested
     #[arg(long, default_value = "lossless")]
     pub(crate) fix: Fix,
+    /// Also apply a fix whose changes of meaning all come from rules with these ids
+    #[arg(long, value_name = "RULE")]
+    pub(crate) apply: Vec<String>,
     /// Decide, log and record, but forward every call as it was sent
     #[arg(long)]
     pub(crate) observe: bool,

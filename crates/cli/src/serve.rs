@@ -61,8 +61,10 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
         Some(path) => Some(Pins::new(&tools::read(path, log::warn)?)),
         None => None,
     };
+    let settings = settings(&options);
+    settings.check_applied_rules(&policy.get())?;
     let store = open_store(&options)?;
-    let enforcer = Enforcer::new(settings(&options), store, options.record.as_deref())?;
+    let enforcer = Enforcer::new(settings, store, options.record.as_deref())?;
 
     let address = options.serving.address();
     if address.is_none() {
@@ -118,6 +120,7 @@ fn settings(options: &arguments::Proxy) -> Settings {
             Fix::All => Fixing::All,
             Fix::None => Fixing::None,
         },
+        applied_rules: options.apply.iter().map(Into::into).collect(),
         observe: options.observe,
         timeout: options.serving.timeout(),
         wait: options.wait,

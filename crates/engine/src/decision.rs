@@ -142,6 +142,8 @@ pub struct Fix {
     pub args: Json,
     /// The arguments mean the same as those that were sent.
     pub lossless: bool,
+    /// The rules that asked for changes of meaning.
+    pub lossy_rules: Vec<Text>,
     pub needs_approval: bool,
 }
 
@@ -159,8 +161,8 @@ pub struct Wait {
     pub holds: Vec<Hold>,
     /// The call would have to be fixed as well.
     pub needs_fix: bool,
-    /// That fix, if there is one, keeps the meaning.
-    pub lossless: bool,
+    /// The rules for which that fix would change the meaning.
+    pub lossy_rules: Vec<Text>,
 }
 
 impl Wait {
@@ -169,16 +171,16 @@ impl Wait {
         Wait {
             holds: holds.to_vec(),
             needs_fix: false,
-            lossless: true,
+            lossy_rules: Vec::new(),
         }
     }
 
     /// For a call that must be fixed too.
-    pub(crate) fn after_fix(holds: &[Hold], lossless: bool) -> Wait {
+    pub(crate) fn after_fix(holds: &[Hold], lossy_rules: Vec<Text>) -> Wait {
         Wait {
             holds: holds.to_vec(),
             needs_fix: true,
-            lossless,
+            lossy_rules,
         }
     }
 }

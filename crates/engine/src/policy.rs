@@ -9,7 +9,7 @@ use crate::{
     expr::Expr,
     json::{Path, Text},
     names::{brief, fold},
-    rules::{Approval, Check, Rule, RuleId, RuleKind},
+    rules::{Approval, Check, Reaction, Rule, RuleId, RuleKind},
     schema::Document,
     state::Tally,
     tools::{ToolSet, is_pattern},
@@ -21,6 +21,8 @@ use crate::{
 pub(crate) enum Part {
     /// The tools have an entry, so `unlisted_tools` lets them be.
     Listing,
+    /// The tools are refused, with this message.
+    Denial(RuleId, Text),
     /// With its position among the rule ids, unless it only declares names.
     Schema(Arc<Document>, Option<u32>),
     Check(Arc<Check>),
@@ -46,6 +48,8 @@ pub(crate) struct ToolRules {
     is_listed: bool,
     /// What is wrong with the tool's name.
     pub(crate) barred: Vec<Violation>,
+    /// The positions of its `deny` rules among the rule ids.
+    pub(crate) denial_rules: Vec<u32>,
     pub(crate) schemas: Vec<Arc<Document>>,
     /// The positions of the schemas among the rule ids.
     pub(crate) schema_rules: Vec<u32>,
@@ -68,6 +72,11 @@ impl ToolRules {
     fn add(&mut self, part: &Part) {
         match part {
             Part::Listing => self.is_listed = true,
+            Part::Denial(id, message) => {
+                let violation = Violation::new(&id.name, Stage::Name, message.clone());
+                self.barred.push(violation);
+                self.denial_rules.push(id.position);
+            }
             Part::Schema(document, rule) => {
                 // Those that validate go first, so that theirs is the rule that a fault names.
                 let position = if document.validates() {
@@ -142,7 +151,8 @@ impl Policy {
             }
         }
         for (name, tool_rules) in &mut spelt_out {
-            tool_rules.barred = self.judge_name(name, tool_rules.is_listed, None);
+            let violations = self.judge_name(name, tool_rules.is_listed, None);
+            tool_rules.barred.extend(violations);
         }
         self.spelt_out = spelt_out;
 
@@ -168,7 +178,8 @@ impl Policy {
             }
         }
         let meant = self.by_fold.get(&fold(tool));
-        tool_rules.barred = self.judge_name(tool, tool_rules.is_listed, meant);
+        let violations = self.judge_name(tool, tool_rules.is_listed, meant);
+        tool_rules.barred.extend(violations);
         Cow::Owned(tool_rules)
     }
 
@@ -239,8 +250,10 @@ impl Policy {
     /// Whether no arguments and no history could get a call to `tool` allowed.
     pub fn never_allows(&self, tool: &str) -> bool {
         let tool_rules = self.rules_for(tool);
-        let forbids =
-            |rule: &Rule| matches!(&rule.kind, RuleKind::Limit(limit) if limit.forbids(tool));
+        let forbids = |rule: &Rule| {
+            rule.reaction == Reaction::Refuse
+                && matches!(&rule.kind, RuleKind::Limit(limit) if limit.forbids(tool))
+        };
         let mut restrictions = tool_rules
             .restrictions
             .iter()

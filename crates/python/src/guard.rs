@@ -41,6 +41,7 @@ impl Enforcer {
     fn new(
         engine: &Engine,
         fix: &str,
+        apply: Vec<String>,
         record: Option<PathBuf>,
         idle_seconds: Option<u64>,
     ) -> PyResult<Enforcer> {
@@ -56,11 +57,15 @@ impl Enforcer {
         };
         let settings = Settings {
             fixing,
+            applied_rules: apply.into_iter().map(Text::from).collect(),
             observe: false,
             timeout: DEFAULT_TIMEOUT,
             wait: Settings::DEFAULT_WAIT,
             time_to_live: idle_seconds.map_or(Duration::MAX, Duration::from_secs),
         };
+        settings
+            .check_applied_rules(&engine.policy)
+            .map_err(PyValueError::new_err)?;
         // The store ends with this process, so its calls need no leases and no upkeep is started.
         let enforcer = enforcer::Enforcer::new(settings, engine.store.clone(), record.as_deref())?;
         Ok(Enforcer {

@@ -110,7 +110,11 @@ impl<'a> FileChecker<'a> {
                 reporter.applied.insert(obligation.position);
                 if let Some(violation) = obligation.violation {
                     let number = reporter.assertion.number;
-                    let unmet = Finding::unmet(number, reporter.report.line, violation);
+                    let mut unmet = Finding::unmet(number, reporter.report.line, violation);
+                    if obligation.warns {
+                        unmet.standing = Standing::Warned;
+                        unmet.warnings = std::mem::take(&mut unmet.violations);
+                    }
                     reporter.report.findings.push(unmet);
                 }
             }

@@ -24,8 +24,11 @@ impl Need {
     }
 }
 
-/// New values for some arguments.
-pub(super) type Remedy = Vec<(Path, Json)>;
+/// New values for some arguments, which a rule asks for.
+pub(super) struct Remedy {
+    pub(super) rule: Text,
+    pub(super) values: Vec<(Path, Json)>,
+}
 
 /// All that the rules hold against one call, and what could be done about it.
 #[derive(Default)]

@@ -40,10 +40,7 @@ pub(super) fn search<'a>(
     }
     let site = judge.site();
     let mender = Mender::new(args, judge.meter);
-    let as_sent = Mended {
-        value: args.clone(),
-        lossless: true,
-    };
+    let as_sent = Mended::meaning_the_same(args.clone());
     let mut pending = vec![(as_sent, assessment)];
     let mut tried = Vec::new();
     while let Some((current, assessment)) = pending.pop() {
@@ -63,7 +60,9 @@ pub(super) fn search<'a>(
                 return Ok(search);
             }
             tried.push(candidate.value.clone());
-            candidate.lossless &= current.lossless;
+            for rule in &current.lossy_rules {
+                candidate.blame(rule);
+            }
             let candidate_call = call.with_args(candidate.value.clone());
             let assessment = judge.assess(&candidate_call)?;
             let verdict = assessment.decision.verdict();
@@ -73,7 +72,8 @@ pub(super) fn search<'a>(
                     search.repaired = Some((candidate_call, assessment.needs.clone()));
                 }
                 if !assessment.awaited().is_empty() {
-                    search.wait = Some(Wait::after_fix(assessment.awaited(), candidate.lossless));
+                    let lossy_rules = candidate.lossy_rules.clone();
+                    search.wait = Some(Wait::after_fix(assessment.awaited(), lossy_rules));
                 }
                 pending.push((candidate, assessment));
             } else if search.fix.is_some() {
@@ -82,8 +82,9 @@ pub(super) fn search<'a>(
                 return Ok(search);
             } else {
                 search.fix = Some(Fix {
+                    lossless: candidate.is_lossless(),
                     args: candidate.value,
-                    lossless: candidate.lossless,
+                    lossy_rules: candidate.lossy_rules,
                     needs_approval: verdict == Verdict::Ask,
                 });
             }
@@ -111,16 +112,16 @@ fn remedied(site: &Site, args: &Json, remedies: &[Remedy]) -> Vec<Mended> {
     }
     usable
         .into_iter()
-        .map(|(_, value)| Mended {
+        .map(|(remedy, value)| Mended {
             value,
-            lossless: false,
+            lossy_rules: vec![remedy.rule.clone()],
         })
         .collect()
 }
 
 fn apply(remedy: &Remedy, args: &Json) -> Option<Json> {
     let mut changed = args.clone();
-    for (path, value) in remedy {
+    for (path, value) in &remedy.values {
         changed = changed.with_at(path, value.clone())?;
     }
     Some(changed)
@@ -128,8 +129,9 @@ fn apply(remedy: &Remedy, args: &Json) -> Option<Json> {
 
 /// Whether both set the same argument, or one sets a part of what the other does.
 fn are_rivals(one: &Remedy, other: &Remedy) -> bool {
-    one.iter().any(|(path, _)| {
+    one.values.iter().any(|(path, _)| {
         other
+            .values
             .iter()
             .any(|(other_path, _)| path.starts_with(other_path) || other_path.starts_with(path))
     })

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::assessment::{Assessment, Need};
+use super::assessment::{Assessment, Need, Remedy};
 use crate::{
     call::Call,
     decision::{Outlook, Scope, Stage, Violation},
@@ -12,7 +12,9 @@ use crate::{
     names::brief,
     policy::{Policy, ToolRules},
     repair::round_down,
-    rules::{Breach, CallView, Check, CheckResult, History, Pick, Rule, RuleId, RuleKind},
+    rules::{
+        Breach, CallView, Check, CheckResult, History, Pick, Reaction, Rule, RuleId, RuleKind,
+    },
     schema::{Cursor, Fault, Problem, Site, ToolSchema},
     state::Cells,
 };
@@ -101,7 +103,10 @@ impl<'a> Judge<'a> {
         }
         if self.scope.covers_history() {
             for (position, rule) in self.restrictions() {
-                self.judge_history(position, rule, call, &mut found)?;
+                match rule.reaction {
+                    Reaction::Refuse => self.judge_history(position, rule, call, &mut found)?,
+                    Reaction::Warn => self.warn_by_history(position, rule, call, &mut found)?,
+                }
             }
         }
         let is_otherwise_allowed = found.decision.violations.is_empty()
@@ -130,6 +135,8 @@ impl<'a> Judge<'a> {
         if let Some(id) = &self.policy.deny_unlisted {
             found.decision.applied.push(id.position);
         }
+        let denials = &self.tool_rules.denial_rules;
+        found.decision.applied.extend_from_slice(denials);
         for violation in &self.tool_rules.barred {
             found.refuse(violation.clone(), Outlook::Never);
         }
@@ -219,7 +226,10 @@ impl<'a> Judge<'a> {
                 found.defies_history |= check.needs_history() && check.fix.is_empty();
                 found.refuse(violation, Outlook::Correctable);
                 match check.remedy(evaluator) {
-                    Ok(remedy) if !remedy.is_empty() => found.remedies.push(remedy),
+                    Ok(values) if !values.is_empty() => {
+                        let rule = check.id.name.clone();
+                        found.remedies.push(Remedy { rule, values });
+                    }
                     Err(Stop::Halt(halt)) => return Err(halt),
                     Err(Stop::Unknown(position, key)) if self.scope.covers_history() => {
                         found.needs.push(Need::Fact(position, key));
@@ -352,6 +362,21 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Judges by a rule that only warns. It has no say in fixes and plans.
+    fn warn_by_history(
+        &self,
+        position: usize,
+        rule: &Rule,
+        call: &Call,
+        found: &mut Assessment,
+    ) -> Result<(), Halt> {
+        let mut aside = Assessment::default();
+        self.judge_history(position, rule, call, &mut aside)?;
+        found.decision.applied.extend(aside.decision.applied);
+        found.decision.warnings.extend(aside.decision.violations);
+        Ok(())
+    }
+
     fn refuse_breach(
         &self,
         breach: Breach,
@@ -398,7 +423,10 @@ impl<'a> Judge<'a> {
                 if let Some((path, left)) = clamp {
                     let left = round_down(&Site::root(&self.roots).at(&path), left);
                     if !left.is_zero() {
-                        found.remedies.push(vec![(path, left.into())]);
+                        found.remedies.push(Remedy {
+                            rule: id.clone(),
+                            values: vec![(path, left.into())],
+                        });
                     }
                 }
                 let mut violation = rule.violation(call, self.meter, &message)?;
@@ -421,7 +449,8 @@ impl<'a> Judge<'a> {
             let Some(restricted) = rule.restricted() else {
                 continue;
             };
-            if restricted.pick(rule.view(call, self.meter))? != Pick::No
+            if rule.reaction != Reaction::Warn
+                && restricted.pick(rule.view(call, self.meter))? != Pick::No
                 && !ids.contains(&rule.id.name)
             {
                 ids.push(rule.id.name.clone());

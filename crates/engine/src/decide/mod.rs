@@ -53,7 +53,10 @@ impl Policy {
             .as_ref()
             .is_some_and(|args| args.as_object().is_none());
         if is_no_object
-            && tool_rules.schemas.is_empty()
+            && tool_rules
+                .schemas
+                .iter()
+                .all(|schema| schema.is_only_for_warnings())
             && !self.ids.is_empty()
             && scope.covers_approval()
         {
@@ -135,7 +138,7 @@ impl Policy {
             return Ok(None);
         }
         match Mender::new(args, meter).mend(&site, servers_root, args, faults)? {
-            Some(mended) if mended.lossless => Ok(Some(mended.value)),
+            Some(mended) if mended.is_lossless() => Ok(Some(mended.value)),
             _ => Ok(None),
         }
     }

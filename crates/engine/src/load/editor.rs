@@ -32,7 +32,7 @@ fn forms() -> Value {
         "approval": { "anyOf": [form("expression"), object(keys::APPROVAL, 0)] },
         "arguments": map_of(form("closed_schema")),
         "checks": one_or_many(object(keys::CHECK, 1)),
-        "clamp_or_block": { "enum": ["suggest_clamp", "block"] },
+        "clamp_or_warn": { "enum": ["suggest_clamp", "block", "warn"] },
         "closed_schema": argument_schema("closed_schema", UnknownKeywords::Refused),
         "duration": { "type": "string" },
         "expression": { "type": ["string", "boolean", "number"] },
@@ -104,7 +104,7 @@ fn argument_schema(name: &str, unknown: UnknownKeywords) -> Value {
 }
 
 /// The keywords that Assay adds to JSON Schema, and those that need a form of their own.
-fn special_keywords() -> [(&'static str, Value); 8] {
+fn special_keywords() -> [(&'static str, Value); 9] {
     let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
     types.push(Value::Null);
     let number = || json!({ "type": "number" });
@@ -129,6 +129,10 @@ fn special_keywords() -> [(&'static str, Value); 8] {
         (
             "hosts",
             described(form("names"), "Hosts on which this URL must be."),
+        ),
+        (
+            "message",
+            described(form("text"), "What the agent is told if this is broken."),
         ),
         (
             "on_violation",

@@ -27,6 +27,11 @@ impl Loader {
         if name != "*" {
             self.parts.push((tools.clone(), Part::Listing));
         }
+        if let Some(message) = entry.get("deny").and_then(|node| self.problems.text(node)) {
+            let id = self.rule_id(None, format!("{name}.deny"), Scope::NameAlone);
+            let message = message.trim_end().into();
+            self.parts.push((tools.clone(), Part::Denial(id, message)));
+        }
         self.name_lets(entry, LetLevel::Entry);
         self.compile_lets(LetLevel::Entry);
         self.read_schemas(name, entry, &tools);

@@ -12,7 +12,7 @@ use crate::{
     json::{Json, Text},
     names::digest,
     policy::Part,
-    rules::{KeyNames, Rule, RuleId, RuleKind, Selector, Validity},
+    rules::{KeyNames, Reaction, Rule, RuleId, RuleKind, Selector, Validity},
     tools::ToolSet,
     yaml::Node,
 };
@@ -58,6 +58,7 @@ impl Loader {
         let rule = self.policy.rules.push_mut(Rule {
             id,
             message,
+            reaction: self.reaction,
             fingerprint,
             watched: watched.clone(),
             kind: body.kind,
@@ -71,6 +72,20 @@ impl Loader {
             self.parts.push((watched, Part::Watcher(position)));
         }
         position
+    }
+
+    /// Reads a history rule with `read`, under the reaction that its `on_violation` chooses.
+    pub(super) fn with_reaction(
+        &mut self,
+        rule: &Node,
+        choices: &[(&'static str, Reaction)],
+        read: impl FnOnce(&mut Loader),
+    ) {
+        self.reaction = self
+            .choice_under(rule, "on_violation", choices)
+            .unwrap_or_default();
+        read(self);
+        self.reaction = Reaction::default();
     }
 
     /// Reads the `window` and `reset_by` of a prerequisite or a fact. A reset may give the key

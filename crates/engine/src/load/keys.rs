@@ -69,6 +69,11 @@ const RELEASE: Key = key(
     "flag",
     "Give back what a failed call was charged.",
 );
+const WARN: Key = key(
+    "on_violation",
+    "warn",
+    "Report a failure without refusing the call.",
+);
 const TRIGGER: Key = key("trigger", "selector", "The calls that set the rule off.");
 
 /// The keys at the top of a file.
@@ -107,6 +112,7 @@ pub(super) const POLICY: &[Key] = &[
 
 /// The keys of an entry under `tools`.
 pub(super) const ENTRY: &[Key] = &[
+    key("deny", "text", "Refuse every call, with this message."),
     key("arguments", "arguments", "A schema for each argument."),
     key(
         "other_arguments",
@@ -148,6 +154,7 @@ pub(super) const PREREQUISITE: &[Key] = &[
     RETURNED,
     WINDOW,
     RESET_BY,
+    WARN,
 ];
 
 /// The keys of an item of a selector.
@@ -164,11 +171,7 @@ pub(super) const CHECK: &[Key] = &[
         "expressions",
         "The arguments to set when the check fails.",
     ),
-    key(
-        "on_violation",
-        "warn",
-        "Report a failure without refusing the call.",
-    ),
+    WARN,
 ];
 
 /// The keys of `approval`, where it is a map.
@@ -227,16 +230,16 @@ impl RuleType {
         const SUM: Key = key("sum", "expression", "The amount of one call.");
         const CLAMP: Key = key(
             "on_violation",
-            "clamp_or_block",
-            "Whether to offer what is left.",
+            "clamp_or_warn",
+            "Offer what is left, or report without refusing.",
         );
         let (own, required): (&[Key], usize) = match self {
-            RuleType::Before => (&[FIRST, THEN, SAME, RETURNED, WINDOW, RESET_BY], 2),
-            RuleType::NeverAfter => (&[TRIGGER, FORBIDDEN, SAME], 2),
-            RuleType::MaxCalls => (&[COUNTED, MAX, PER, WINDOW, SCOPE, RELEASE], 2),
+            RuleType::Before => (&[FIRST, THEN, SAME, RETURNED, WINDOW, RESET_BY, WARN], 2),
+            RuleType::NeverAfter => (&[TRIGGER, FORBIDDEN, SAME, WARN], 2),
+            RuleType::MaxCalls => (&[COUNTED, MAX, PER, WINDOW, SCOPE, RELEASE, WARN], 2),
             RuleType::Budget => (&[COUNTED, MAX, SUM, PER, WINDOW, SCOPE, RELEASE, CLAMP], 3),
-            RuleType::Require => (&[COUNTED], 1),
-            RuleType::After => (&[TRIGGER, THEN, SAME], 2),
+            RuleType::Require => (&[COUNTED, WARN], 1),
+            RuleType::After => (&[TRIGGER, THEN, SAME, WARN], 2),
         };
         RuleKeys { own, required }
     }

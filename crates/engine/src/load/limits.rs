@@ -75,8 +75,7 @@ impl Loader {
         let Some(node) = rule.get("on_violation") else {
             return false;
         };
-        let choices = [("suggest_clamp", true), ("block", false)];
-        let clamps = self.problems.choice(node, &choices) == Some(true);
+        let clamps = node.scalar().and_then(Json::as_str) == Some("suggest_clamp");
         if clamps && sum.is_some_and(|sum| sum.path.is_none()) {
             self.problems.warning(
                 &node.span,

@@ -9,6 +9,7 @@ use super::Loader;
 use crate::{
     json::{Json, Path, Segment, Text},
     policy::{Mention, Part},
+    rules::Reaction,
     schema::{self, Dialect, Origin},
     tools::ToolSet,
     yaml::{Node, Span},
@@ -66,6 +67,9 @@ impl Loader {
         }
         if declared == Json::Null {
             return;
+        }
+        if self.reaction == Reaction::Warn {
+            declared = declared.with("on_violation", "warn".into());
         }
         let root = Node::from_json(span, &declared);
         let compiled = schema::compile(

@@ -36,7 +36,7 @@ use crate::{
     json::{Json, Text},
     names::sha256,
     policy::Part,
-    rules::RuleId,
+    rules::{Reaction, RuleId},
     tools::ToolSet,
     yaml::{Diagnostics, Node, Pair, Source, Span},
 };
@@ -68,6 +68,8 @@ struct Loader {
     watched_fingerprints: HashSet<u64>,
     /// The number of the `tools` entry that is being read, counted from 1.
     entry_number: usize,
+    /// That of the history rule that is being read.
+    reaction: Reaction,
 }
 
 impl Policy {

@@ -13,9 +13,19 @@ use super::{
 };
 use crate::{
     Scope,
-    rules::{After, Before, KeyNames, NeverAfter, Require, RuleId, RuleKind, Same, Selector},
+    rules::{
+        After, Before, KeyNames, NeverAfter, Reaction, Require, RuleId, RuleKind, Same, Selector,
+    },
     yaml::Node,
 };
+
+/// The values of `on_violation`.
+const REACTIONS: [(&str, Reaction); 2] = [("block", Reaction::Refuse), ("warn", Reaction::Warn)];
+const BUDGET_REACTIONS: [(&str, Reaction); 3] = [
+    ("suggest_clamp", Reaction::Refuse),
+    ("block", Reaction::Refuse),
+    ("warn", Reaction::Warn),
+];
 
 impl Loader {
     /// Reads one item of `rules`.
@@ -28,6 +38,16 @@ impl Loader {
         // A rule without a type still takes its id, so that a repeat of the id is reported.
         let id = self.rule_id(Some(rule), default_id, Scope::SequenceAlone);
         let Some(rule_type) = rule_type else { return };
+        let choices = match rule_type {
+            RuleType::Budget => &BUDGET_REACTIONS[..],
+            _ => &REACTIONS[..],
+        };
+        self.with_reaction(rule, choices, |loader| {
+            loader.read_typed_rule(rule, rule_type, id);
+        });
+    }
+
+    fn read_typed_rule(&mut self, rule: &Node, rule_type: RuleType, id: RuleId) {
         let body = match rule_type {
             RuleType::Before => {
                 let first = self.selector_under(rule, "first");
@@ -72,9 +92,11 @@ impl Loader {
         suggests: bool,
     ) {
         let id = self.rule_id(Some(item), default_id, Scope::SequenceAlone);
-        let first = self.prerequisite_selector(item);
-        let body = self.before(item, &id, first, then, suggests);
-        self.add_rule(id, item.get("message"), body);
+        self.with_reaction(item, &REACTIONS, |loader| {
+            let first = loader.prerequisite_selector(item);
+            let body = loader.before(item, &id, first, then, suggests);
+            loader.add_rule(id, item.get("message"), body);
+        });
     }
 
     /// The item is a selector alone, or a map with one under `tool` and perhaps a `when` for it.

@@ -31,8 +31,30 @@ pub(crate) const MAX_CANDIDATES: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Mended {
     pub(crate) value: Json,
+    /// The rules for which its meaning was changed.
+    pub(crate) lossy_rules: Vec<Text>,
+}
+
+impl Mended {
+    /// A value that says what the one that was sent did.
+    pub(crate) fn meaning_the_same(value: Json) -> Mended {
+        Mended {
+            value,
+            lossy_rules: Vec::new(),
+        }
+    }
+
     /// Whether it still says the same as the value that was sent.
-    pub(crate) lossless: bool,
+    pub(crate) fn is_lossless(&self) -> bool {
+        self.lossy_rules.is_empty()
+    }
+
+    /// Notes that its meaning was changed for `rule`.
+    pub(crate) fn blame(&mut self, rule: &Text) {
+        if !self.lossy_rules.contains(rule) {
+            self.lossy_rules.push(rule.clone());
+        }
+    }
 }
 
 /// Repairs the arguments of one call, within one budget.
@@ -73,10 +95,7 @@ impl<'a> Mender<'a> {
         value: &Json,
         mut faults: Vec<Fault<'p>>,
     ) -> Result<Option<Mended>, Halt> {
-        let mut current = Mended {
-            value: value.clone(),
-            lossless: true,
-        };
+        let mut current = Mended::meaning_the_same(value.clone());
         let mut previous = None;
         for _ in 0..MAX_CANDIDATES {
             faults.retain(Fault::refuses);
@@ -89,11 +108,19 @@ impl<'a> Mender<'a> {
             if faults.iter().any(Fault::is_dispute) {
                 break;
             }
-            let mut edits = self.propose_all(site, &current.value, &faults)?;
-            let Some(mildest) = edits.iter().map(|edit| edit.effect).min() else {
+            let proposals = self.propose_all(site, &current.value, &faults)?;
+            let Some(mildest) = proposals.iter().map(|(edit, _)| edit.effect).min() else {
                 break;
             };
-            edits.retain(|edit| edit.effect == mildest);
+            let mut edits = Vec::new();
+            for (edit, rule) in proposals {
+                if edit.effect == mildest {
+                    if mildest != Effect::Lossless {
+                        current.blame(rule);
+                    }
+                    edits.push(edit);
+                }
+            }
             let Some(next) = edit::apply(&current.value, edits) else {
                 break;
             };
@@ -102,22 +129,19 @@ impl<'a> Mender<'a> {
                 break;
             }
             faults = site.faults(roots, &next, self.meter)?;
-            previous = Some(current.value);
-            current = Mended {
-                value: next,
-                lossless: current.lossless && mildest == Effect::Lossless,
-            };
+            previous = Some(std::mem::replace(&mut current.value, next));
         }
         Ok(None)
     }
 
-    /// The permitted edits for one round. Wrapped arguments are unwrapped before all else.
+    /// The permitted edits for one round, each with the rule that asks for it. Wrapped arguments
+    /// are unwrapped before all else.
     fn propose_all<'p>(
         &self,
         root: &Site<'p>,
         whole: &Json,
         faults: &[Fault<'p>],
-    ) -> Result<Vec<Edit>, Halt> {
+    ) -> Result<Vec<(Edit, &'p Text)>, Halt> {
         let mut edits = Vec::new();
         let mut flat_lists = FlatLists::default();
         for fault in faults {
@@ -125,15 +149,17 @@ impl<'a> Mender<'a> {
             if let Some(edit) = self.propose(root, whole, fault, &mut flat_lists)?
                 && blocked::permits(root, whole, &edit)
             {
-                edits.push(edit);
+                edits.push((edit, &fault.cursor.document.rule));
             }
         }
         if let Some(inner) = wrapped_arguments(root, whole)
+            && let Some(fault) = faults.first()
             && !root.is_blocked()
             && lossless::may_be_object(inner)
         {
             let effect = Effect::lossless_if(root.holds_real_keys(inner));
-            return Ok(vec![Edit::new(&[], Action::Set(inner.clone()), effect)]);
+            let unwrapping = Edit::new(&[], Action::Set(inner.clone()), effect);
+            return Ok(vec![(unwrapping, &fault.cursor.document.rule)]);
         }
         Ok(edits)
     }
@@ -174,7 +200,7 @@ impl<'a> Mender<'a> {
                 {
                     None
                 }
-                Some(mended) if mended.lossless => {
+                Some(mended) if mended.is_lossless() => {
                     Some(Edit::new(path, Action::Set(mended.value), Effect::Lossless))
                 }
                 Some(mended) => Some(Edit::new(path, Action::Set(mended.value), Effect::Lossy)),
@@ -202,10 +228,7 @@ impl<'a> Mender<'a> {
         if let [only] = trials.as_slice()
             && only.value != *value
         {
-            return Ok(Some(Mended {
-                value: only.value.clone(),
-                lossless: true,
-            }));
+            return Ok(Some(Mended::meaning_the_same(only.value.clone())));
         }
         let mut passing = self.run_trials(root, &fault.path, trials)?;
 
@@ -307,8 +330,8 @@ fn trials<'p>(fault: &Fault<'p>, value: &Json, depth: usize) -> Vec<Trial<'p>> {
 
 /// The result that all agree on. Lossy results only count where none is lossless.
 fn sole_result(mut results: Vec<Mended>) -> Option<Mended> {
-    if results.iter().any(|result| result.lossless) {
-        results.retain(|result| result.lossless);
+    if results.iter().any(Mended::is_lossless) {
+        results.retain(Mended::is_lossless);
     }
     let last = results.pop()?;
     if results.iter().any(|other| other.value != last.value) {

@@ -30,6 +30,6 @@ pub(crate) use limit::Limit;
 pub(crate) use never_after::NeverAfter;
 pub(crate) use obligation::{After, Require};
 pub(crate) use proof::Validity;
-pub(crate) use rule::{Rule, RuleKind};
+pub(crate) use rule::{Reaction, Rule, RuleKind};
 pub(crate) use selector::{Choice, Pick, Selector};
 pub(crate) use watch::{Breach, CallView, Ending, RuleId};

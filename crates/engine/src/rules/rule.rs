@@ -25,12 +25,22 @@ use crate::{
 pub(crate) struct Rule {
     pub(crate) id: RuleId,
     pub(crate) message: Option<Template>,
+    pub(crate) reaction: Reaction,
     /// Names the rule's cells. It ignores the id, the message, the maximum and the place in the
     /// file, so editing those keeps the cells.
     pub(crate) fingerprint: u64,
     /// The tools whose calls it must hear of.
     pub(crate) watched: ToolSet,
     pub(crate) kind: RuleKind,
+}
+
+/// What happens to a call that breaks a history rule.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Reaction {
+    #[default]
+    Refuse,
+    /// The call runs, and the breach is reported.
+    Warn,
 }
 
 /// What a history rule does.

@@ -89,12 +89,25 @@ impl<'p> Fault<'p> {
             }
             None => (Text::new_static(self.fixed_message()), self.constraint()),
         };
+        let message = self.own_message().unwrap_or(message);
         let hint = self.hint(root, args).map(Text::from);
         let violation = Violation::new(&self.cursor.document.rule, Stage::Args, message);
         Violation {
             constraint,
             hint,
             ..violation.at(&display_path(&self.path), value)
+        }
+    }
+
+    /// The policy's own wording. It is about a value, and would not explain a key that is misplaced.
+    fn own_message(&self) -> Option<Text> {
+        match self.problem {
+            Problem::Misspelt(_)
+            | Problem::Wrapped
+            | Problem::Disputed { .. }
+            | Problem::DisputedWrapper
+            | Problem::TooMany => None,
+            _ => self.cursor.message.cloned(),
         }
     }
 

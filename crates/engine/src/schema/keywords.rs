@@ -31,8 +31,8 @@ pub(crate) const SUBSCHEMA_KEYWORDS: [&str; 3] = [HOLD_ONE, HOLD_A_LIST, HOLD_A_
 pub(crate) const VALUE_KEYWORDS: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $ref \
     $schema $vocabulary const contentEncoding contentMediaType default dependentRequired \
     deprecated description enum examples exclusiveMaximum exclusiveMinimum format hosts max \
-    maxContains maxItems maxLength maxProperties maximum min minContains minItems minLength \
-    minProperties minimum multipleOf on_violation pattern readOnly required title type under \
+    maxContains maxItems maxLength maxProperties maximum message min minContains minItems \
+    minLength minProperties minimum multipleOf on_violation pattern readOnly required title type under \
     uniqueItems writeOnly";
 
 /// Every keyword of the lists above.

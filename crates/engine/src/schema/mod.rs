@@ -122,6 +122,12 @@ impl Document {
         }
     }
 
+    /// Whether it only declares the keys of a rule that warns, and so refuses nothing.
+    pub(crate) fn is_only_for_warnings(&self) -> bool {
+        let mode = self.shapes.first().and_then(|root| root.mode);
+        !self.validates() && mode == Some(Mode::Warn)
+    }
+
     /// Whether it has rules to check, as opposed to only declaring keys.
     pub(crate) fn validates(&self) -> bool {
         self.validators.is_some()
@@ -139,6 +145,8 @@ pub(crate) struct Shape {
     refuses_all: bool,
     /// Its own `on_violation`.
     mode: Option<Mode>,
+    /// Its own `message`, which words the violations of the value and of its parts.
+    message: Option<Text>,
     /// Its own `type`.
     pub(crate) types: Option<Types>,
     /// Whether it gives a type, itself or in all of its branches.

@@ -16,6 +16,8 @@ pub(crate) struct Cursor<'p> {
     pub(crate) mode: Mode,
     /// How many steps into the arguments `mode` was set.
     pub(crate) mode_depth: usize,
+    /// The nearest `message` on the way to it.
+    pub(super) message: Option<&'p Text>,
     /// Whether it applies whatever the value is, unlike a branch of `anyOf` or `if`.
     pub(crate) certain: bool,
     /// Whether it was reached through no branch at all, not even one that repair has chosen.
@@ -40,6 +42,7 @@ impl<'p> Cursor<'p> {
             shape,
             mode: shape.mode.unwrap_or_default(),
             mode_depth: 0,
+            message: shape.message.as_ref(),
             certain: true,
             unbranched: true,
             only_advises: false,
@@ -51,7 +54,11 @@ impl<'p> Cursor<'p> {
     /// It inherits the mode unless it sets its own, and it cannot lift a `block`.
     fn enter(&self, position: usize, depth: usize, applies: Applies) -> Option<Cursor<'p>> {
         let shape = self.document.shapes.get(position)?;
-        let mut inner = Cursor { shape, ..*self };
+        let mut inner = Cursor {
+            shape,
+            message: shape.message.as_ref().or(self.message),
+            ..*self
+        };
         if let Some(mode) = shape.mode
             && self.mode != Mode::Block
         {

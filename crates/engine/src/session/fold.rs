@@ -8,7 +8,7 @@ use crate::{
     json::Text,
     meter::{Halt, Meter},
     policy::Policy,
-    rules::{CallView, Ending, Rule},
+    rules::{CallView, Ending, Reaction, Rule},
     schema::ToolSchema,
     state::{CellsMut, Stamp, time::Micros},
 };
@@ -41,6 +41,8 @@ pub struct Obligation {
     pub position: u32,
     /// `None` if it is met.
     pub violation: Option<Violation>,
+    /// Its violation is only a warning.
+    pub warns: bool,
 }
 
 impl<'a> Session<'a> {
@@ -115,6 +117,7 @@ impl<'a> Session<'a> {
             obligations.push(Obligation {
                 position: rule.id.position,
                 violation,
+                warns: rule.reaction == Reaction::Warn,
             });
         }
         Ok(obligations)

@@ -156,7 +156,11 @@ const SEQUENCE_KEYS: TypedKeys = &[
     ("suggestion", "string"),
     ("next_calls", "array"),
 ];
-const TRACE_KEYS: TypedKeys = &[("steps", "array"), ("unmet", "array")];
+const TRACE_KEYS: TypedKeys = &[
+    ("steps", "array"),
+    ("unmet", "array"),
+    ("warnings", "array"),
+];
 const COVERAGE_KEYS: TypedKeys = &[
     ("coverage_pct", "number"),
     ("rules", "array"),

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Literal, cast
 
 from . import _native
@@ -143,3 +143,7 @@ class Conversation:
 def _arguments(args: Args, admission: _native.Admission) -> dict[str, Any]:
     change = admission.change
     return dict(refit(args, *change) if change else cast(Mapping[str, Any], args))
+
+
+def rule_ids(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

@@ -6,12 +6,12 @@ import functools
 import inspect
 import uuid
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from os import PathLike
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
 from . import _native
-from ._conversation import Admitted, Approve, Args, Conversation, Fix
+from ._conversation import Admitted, Approve, Args, Conversation, Fix, rule_ids
 from ._signature import Binding, defaults_of
 
 P = ParamSpec("P")
@@ -32,14 +32,20 @@ class Policy(_native.Engine):
         return cls(text=text)
 
     def guard(
-        self, *, fix: Fix = "lossless", record: str | PathLike[str] | None = None, approve: Approve | None = None
+        self,
+        *,
+        fix: Fix = "lossless",
+        apply: str | Iterable[str] = (),
+        record: str | PathLike[str] | None = None,
+        approve: Approve | None = None,
     ) -> Guard:
         """A guard for one new conversation.
 
-        `fix` says which fixes are applied, and `record` names a trace to append to.
+        `fix` says which fixes are applied, and `apply` names rules whose fixes are applied as well.
+        `record` names a trace to append to.
         `approve(tool, args, reason)` asks a person, and only `True` is a yes.
         """
-        enforcer = _native.Enforcer(self, fix, record, None)
+        enforcer = _native.Enforcer(self, fix, rule_ids(apply), record, None)
         name = uuid.uuid4().hex
         guard = Guard(Conversation(enforcer, name, approve))
         weakref.finalize(guard, enforcer.forget, name)

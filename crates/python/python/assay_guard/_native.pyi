@@ -39,7 +39,7 @@ class Admission:
 @final
 class Enforcer:
     def __new__(
-        cls, engine: Engine, fix: str, record: str | PathLike[str] | None, idle_seconds: int | None
+        cls, engine: Engine, fix: str, apply: Sequence[str], record: str | PathLike[str] | None, idle_seconds: int | None
     ) -> Self: ...
     def admit(
         self,

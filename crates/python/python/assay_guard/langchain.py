@@ -1,7 +1,7 @@
 """A guard on every tool of a LangChain 1.x agent. Needs `assay-guard[langchain]`."""
 
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from os import PathLike
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from . import _native
-from ._conversation import Admitted, Approve, Conversation, Fix, Refused
+from ._conversation import Admitted, Approve, Conversation, Fix, Refused, rule_ids
 from ._guard import Policy
 
 __all__ = ["AssayMiddleware"]
@@ -35,11 +35,12 @@ class AssayMiddleware(AgentMiddleware):
         policy: Policy,
         *,
         fix: Fix = "lossless",
+        apply: str | Iterable[str] = (),
         record: str | PathLike[str] | None = None,
         approve: Approve | None = None,
     ) -> None:
         super().__init__()
-        self._enforcer = _native.Enforcer(policy, fix, record, _IDLE_SECONDS)
+        self._enforcer = _native.Enforcer(policy, fix, rule_ids(apply), record, _IDLE_SECONDS)
         # History is kept with the policy, so that an agent which is built anew for each request finds it again.
         self._prefix = _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
         self._approve = approve

@@ -61,16 +61,21 @@ pub(super) fn explain(
             }
         },
     )?;
-    let unmet: Vec<_> = obligations
-        .into_iter()
-        .filter_map(|obligation| Some(obligation.violation?.rule))
-        .collect();
+    let (mut unmet, mut warnings) = (Vec::new(), Vec::new());
+    for obligation in obligations {
+        match obligation.violation {
+            Some(warning) if obligation.warns => warnings.push(warning.to_json()),
+            Some(violation) => unmet.push(violation.rule),
+            None => {}
+        }
+    }
     let is_allowed = objections.is_empty() && unmet.is_empty();
     Ok(Answer {
         payload: object! {
             "allowed" => is_allowed,
             "steps" => Json::some(steps),
             "unmet" => Json::some(&unmet),
+            "warnings" => Json::some(warnings),
         },
         decisions: objections,
         verdict: verdict(is_allowed),
@@ -161,7 +166,9 @@ fn count_trace(
     )?;
     for obligation in obligations {
         applied.insert(obligation.position);
-        if let Some(violation) = obligation.violation {
+        if let Some(violation) = obligation.violation
+            && !obligation.warns
+        {
             violated.insert(violation.rule);
         }
     }

@@ -173,7 +173,7 @@ impl Enforcer {
         meter: &Meter,
     ) -> Result<Json, Failure> {
         if let Some(schema) = schema
-            && self.settings.applies_fix(true)
+            && self.settings.applies_fix(&[])
             && let Some(repaired) = policy.repair_by(schema, &request.tool, &request.args, meter)?
         {
             return Ok(repaired);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use assay_engine::{
-    Decision, Scope, Verdict,
+    Decision, Policy, Scope, Verdict, closest,
     json::{Json, Text},
 };
 
@@ -18,9 +18,11 @@ pub enum Fixing {
 }
 
 /// How an enforcer treats every call.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Settings {
     pub fixing: Fixing,
+    /// A fix is also applied if all its changes of meaning are for these rules.
+    pub applied_rules: Vec<Text>,
     /// Decide and record, but let every call run as it was sent.
     pub observe: bool,
     /// The deadline for one decision.
@@ -35,14 +37,30 @@ impl Settings {
     /// The default of [`Settings::wait`].
     pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 
-    /// Whether a fix of this kind is applied.
-    pub(super) fn applies_fix(&self, is_lossless: bool) -> bool {
+    /// Whether a fix is applied that changes the meaning for `lossy_rules`.
+    pub(super) fn applies_fix(&self, lossy_rules: &[Text]) -> bool {
+        let is_applied = |rule| self.applied_rules.contains(rule);
         match self.fixing {
             _ if self.observe => false,
-            Fixing::None => false,
-            Fixing::Lossless => is_lossless,
             Fixing::All => true,
+            Fixing::None if lossy_rules.is_empty() => false,
+            Fixing::None | Fixing::Lossless => lossy_rules.iter().all(is_applied),
         }
+    }
+
+    /// Fails if `policy` lacks one of the applied rules, whose fixes would then silently stay out.
+    pub fn check_applied_rules(&self, policy: &Policy) -> Result<(), String> {
+        for rule in &self.applied_rules {
+            if !policy.rule_ids().any(|id| id == rule) {
+                let mut message =
+                    format!("the policy has no rule `{rule}` whose fix could be applied");
+                if let Some(meant) = closest(rule, policy.rule_ids().map(Text::as_str)) {
+                    message += &format!("; did you mean `{meant}`?");
+                }
+                return Err(message);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn rule_on(
 
     if queued.is_some()
         && let Some(wait) = decision.wait.take()
-        && (!wait.needs_fix || settings.applies_fix(wait.lossless))
+        && (!wait.needs_fix || settings.applies_fix(&wait.lossy_rules))
     {
         return Ok(Ruling {
             decision,
@@ -55,7 +55,7 @@ pub(super) fn rule_on(
     }
 
     if let Some(fix) = &decision.fix
-        && settings.applies_fix(fix.lossless)
+        && settings.applies_fix(&fix.lossy_rules)
     {
         let args = with_defaults(fix, request);
         // What to ask depends on the arguments that would run, and a default is not part of the

@@ -232,7 +232,7 @@ impl<'p> Replay<'p> {
         let mut decision = self.decide(&recorded.call, meter)?;
         Ok(match decision.wait.take() {
             // Unless it is told otherwise, the enforcer applies lossless fixes only.
-            Some(wait) if !wait.needs_fix || wait.lossless => Look::Wait(wait.holds),
+            Some(wait) if wait.lossy_rules.is_empty() => Look::Wait(wait.holds),
             _ => Look::Start(Some(Box::new(decision))),
         })
     }

@@ -23,6 +23,7 @@ pub(crate) fn json(text: &str) -> Json {
 impl Agent {
     pub(crate) fn new(store: &Arc<dyn Store>, policy: &str) -> Agent {
         let settings = Settings {
+            applied_rules: Vec::new(),
             fixing: Fixing::None,
             observe: false,
             timeout: LONG,

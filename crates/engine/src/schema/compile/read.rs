@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Compiler;
 use crate::{
-    json::Json,
+    json::{Json, Text},
     schema::{Dialect, Extras, MODES, Mode, Shape, Types, keywords, validator::EXTRAS_KEYWORD},
     yaml::{Diagnostic, Node, Pair, Span},
 };
@@ -44,6 +44,7 @@ impl Compiler<'_> {
         {
             shape.mode = self.problems.choice(mode, &MODES);
         }
+        shape.message = self.read_message(node);
         self.read_required(&mut shape, node);
         declare_dependent_keys(&mut shape, node);
         self.read_extras(&mut shape, node);
@@ -91,6 +92,17 @@ impl Compiler<'_> {
         } else {
             self.problems.warning(span, message + ", which is ignored")
         }
+    }
+
+    fn read_message(&mut self, node: &Node) -> Option<Text> {
+        let message = node.get("message")?;
+        let text = match self.dialect {
+            Dialect::Shorthand => self.problems.text(message)?,
+            // Other tools may give the keyword a form of their own, which is ignored.
+            Dialect::Schema => message.scalar()?.as_text()?.clone(),
+            Dialect::Foreign | Dialect::Names => return None,
+        };
+        Some(text.trim_end().into())
     }
 
     fn read_types(&mut self, types: &Node) -> Option<Types> {
