@@ -34,7 +34,8 @@ fn compare(mut sides: Vec<Side>) {
 }
 
 fn policy(text: &str) -> Policy {
-    Policy::load(&[Source::new("bench", "bench", text)]).unwrap_or_else(|errors| panic!("{errors}"))
+    Policy::load(&[Source::new("bench", "bench", text)], &Default::default())
+        .unwrap_or_else(|errors| panic!("{errors}"))
 }
 
 /// From JSON text to a decision, under a deadline as in the server.

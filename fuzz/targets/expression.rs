@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|expression: &str| {
         let entry = object! { "let" => object! { "e" => expression }, "checks" => check };
         let facts = object! { "f" => object! { "from" => "g" } };
         let text = object! { "facts" => facts, "tools" => object! { "t" => entry } }.to_text();
-        let policy = Policy::load(&[Source::new("p", "p", &text)])
+        let policy = Policy::load(&[Source::new("p", "p", &text)], &Default::default())
             .map_err(|problems| problems.render(false))
             .ok()?;
         let state = State::default();

@@ -10,19 +10,23 @@ use assay_mcp::{
 use assay_runtime::{
     DEFAULT_TIMEOUT as TIMEOUT,
     enforcer::{Enforcer, Fixing, Settings},
-    policy_files::LivePolicy,
+    policy_files::{LivePolicy, Location},
     store::Memory,
 };
 
 static POLICY: LazyLock<LivePolicy> = LazyLock::new(|| {
-    LivePolicy::watch(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/support/policies").into())
-        .ok()
-        .unwrap()
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/support/policies");
+    LivePolicy::watch(Location {
+        roots: vec![root.into()],
+        parameters: Default::default(),
+    })
+    .ok()
+    .unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let settings = Settings {
-applied_rules: Vec::new(),
+        applied_rules: Vec::new(),
         fixing: Fixing::All,
         observe: false,
         timeout: TIMEOUT,

@@ -4,7 +4,7 @@
 use assay_engine::{Call, Meter, Policy, Scope, State, object, yaml::Source};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    match Policy::load(&[Source::new("p", "p", text)]) {
+    match Policy::load(&[Source::new("p", "p", text)], &Default::default()) {
         Err(problems) => assert!(problems.render(false).contains("error")),
         Ok(policy) => {
             let call = Call {

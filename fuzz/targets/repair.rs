@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let [entry, sent] = &*pair else { return };
     let text = object! { "tools" => object! { "t" => entry } }.to_text();
-    let Ok(policy) = Policy::load(&[Source::new("p", "p", &text)]) else {
+    let Ok(policy) = Policy::load(&[Source::new("p", "p", &text)], &Default::default()) else {
         return;
     };
     let judge = |args: &Json| {

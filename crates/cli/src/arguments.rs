@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
+use assay_engine::GivenParameter;
 use assay_mcp::client::Endpoint;
+use assay_runtime::policy_files::{self, Location};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// A policy engine for the tool calls of AI agents that also says what would work.
@@ -41,6 +43,23 @@ pub(crate) enum Command {
     Schema,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(crate) struct Params {
+    /// A value for one of the policy's `params`
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    pub(crate) given: Vec<GivenParameter>,
+}
+
+impl Params {
+    /// The policy at `roots`, with these values.
+    pub(crate) fn at(&self, roots: &[PathBuf]) -> Location {
+        Location {
+            roots: roots.to_vec(),
+            parameters: policy_files::parameters(self.given.clone()),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -78,9 +97,11 @@ pub(crate) enum LogLevel {
 
 #[derive(Args)]
 pub(crate) struct Server {
-    /// A policy file, or a folder of them
-    #[arg(long, value_name = "PATH")]
-    pub(crate) policy: PathBuf,
+    /// A policy file, or a folder of them. Several make one policy
+    #[arg(long, value_name = "PATH", required = true)]
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
     #[command(flatten)]
     pub(crate) serving: Serving,
 }
@@ -112,7 +133,9 @@ impl Target {
 pub(crate) struct Proxy {
     /// A policy file, or a folder of them. Without one, calls are only repaired
     #[arg(long, value_name = "PATH")]
-    pub(crate) policy: Option<PathBuf>,
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
     /// Which fixes are applied; the rest are only suggested
     #[arg(long, default_value = "lossless")]
     pub(crate) fix: Fix,
@@ -172,9 +195,11 @@ pub(crate) enum Fix {
 
 #[derive(Args)]
 pub(crate) struct Check {
-    /// A policy file, or a folder of them
-    #[arg(long, value_name = "PATH")]
-    pub(crate) policy: PathBuf,
+    /// A policy file, or a folder of them. Several make one policy
+    #[arg(long, value_name = "PATH", required = true)]
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
     /// The tool's name
     pub(crate) tool: String,
     /// The call's arguments, as a JSON object
@@ -190,8 +215,13 @@ pub(crate) struct Check {
 #[derive(Args)]
 pub(crate) struct Validate {
     /// A policy file, or a folder of them
-    #[arg(required_unless_present = "tools")]
-    pub(crate) path: Option<PathBuf>,
+    #[arg(value_name = "PATH", required_unless_present_any = ["tools", "policy"])]
+    pub(crate) paths: Vec<PathBuf>,
+    /// The same as PATH. Several make one policy
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
     /// Files from `assay tools`. Together they must have every tool and argument that the policy names
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub(crate) tools: Vec<PathBuf>,
@@ -204,7 +234,9 @@ pub(crate) struct Run {
     pub(crate) config: Option<PathBuf>,
     /// The policy. Without --config it is one test, with the id `policy`
     #[arg(long, value_name = "PATH")]
-    pub(crate) policy: Option<PathBuf>,
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
     /// Files, folders, globs or `-`, in place of the suite's traces
     #[arg(value_name = "TRACE")]
     pub(crate) traces: Vec<String>,
@@ -273,6 +305,17 @@ fn host(text: &str) -> Result<IpAddr, &'static str> {
         return Ok(Ipv4Addr::LOCALHOST.into());
     }
     text.parse().map_err(|_| "expected an IP address")
+}
+
+fn parameter(text: &str) -> Result<GivenParameter, &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok(GivenParameter {
+            name: name.into(),
+            value: value.into(),
+            folder: PathBuf::new(),
+        }),
+        _ => Err("expected NAME=VALUE"),
+    }
 }
 
 /// An empty command, as an unset variable leaves it, would succeed and so approve everything.

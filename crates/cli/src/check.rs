@@ -4,7 +4,7 @@ use std::{path::Path, time::Instant};
 
 use assay_engine::{Call, Decision, Fix, NextCall, Scope, Verdict, json::Json};
 use assay_runtime::{
-    DEFAULT_TIMEOUT, fail_closed, policy_files,
+    DEFAULT_TIMEOUT, fail_closed,
     replay::{NoListener, Replay},
 };
 use assay_traces::Event;
@@ -17,7 +17,7 @@ use crate::{
 
 /// Gives the exit status.
 pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
-    let policy = policy_files::load(&options.policy)?;
+    let policy = options.params.at(&options.policy).load()?;
     let args = Json::parse(options.args_json.as_bytes())
         .map_err(|error| format!("the arguments cannot be read: {error}"))?;
     if !matches!(args, Json::Object(_) | Json::String(_)) {

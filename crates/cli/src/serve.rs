@@ -9,7 +9,7 @@ use assay_mcp::{
 use assay_runtime::{
     enforcer::{Enforcer, Fixing, Settings},
     log::{self, Level},
-    policy_files::LivePolicy,
+    policy_files::{self, LivePolicy},
     store::{self, Memory, Realm, Store},
 };
 
@@ -43,7 +43,7 @@ impl Serving {
 pub(crate) fn server(options: arguments::Server) -> Result<u8, Error> {
     options.serving.start_log();
     let server = Server {
-        policy: LivePolicy::watch(options.policy)?,
+        policy: LivePolicy::watch(options.params.at(&options.policy))?,
         timeout: options.serving.timeout(),
     };
     server.run(options.serving.address())?;
@@ -52,9 +52,12 @@ pub(crate) fn server(options: arguments::Server) -> Result<u8, Error> {
 
 pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
     options.serving.start_log();
-    let policy = match &options.policy {
-        Some(path) => LivePolicy::watch(path.clone())?,
-        None => LivePolicy::default(),
+    let location = options.params.at(&options.policy);
+    let policy = if location.roots.is_empty() {
+        policy_files::check_given(&location.parameters, &[])?;
+        LivePolicy::default()
+    } else {
+        LivePolicy::watch(location)?
     };
     let source = conversation_source(options.conversation.as_ref())?;
     let pins = match &options.pin {

@@ -3,7 +3,7 @@
 //! With `--tools` the policy is also held against a server's tools, since a rule for a misspelt
 //! tool loads but never applies.
 
-use assay_runtime::policy_files::{self, LoadError};
+use assay_runtime::policy_files::LoadError;
 
 use crate::{
     Error, arguments,
@@ -13,13 +13,17 @@ use crate::{
 
 /// Loads the policy, prints its problems and gives the exit status.
 pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
-    // `--tools` takes any number of files, so a policy that follows it is taken for one of them.
-    let (path, tool_files) = match (&options.path, options.tools.split_last()) {
-        (Some(path), _) => (path, options.tools.as_slice()),
-        (None, Some((last, others @ [_, ..]))) => (last, others),
-        (None, _) => return Err(Error::Other("give the policy to validate".into())),
-    };
-    let policy = policy_files::load(path)?;
+    let mut roots = [options.paths.as_slice(), &options.policy].concat();
+    let mut tool_files = options.tools.as_slice();
+    if roots.is_empty() {
+        // `--tools` takes any number of files, so a policy that follows it is taken for one of them.
+        let Some((last, others @ [_, ..])) = tool_files.split_last() else {
+            return Err(Error::Other("give the policy to validate".into()));
+        };
+        roots.push(last.clone());
+        tool_files = others;
+    }
+    let policy = options.params.at(&roots).load()?;
     terminal::diagnose(policy.warnings());
     if !tool_files.is_empty() {
         let mut listed = Vec::new();
@@ -33,10 +37,14 @@ pub(crate) fn validate(options: &arguments::Validate) -> Result<u8, Error> {
         terminal::diagnose(&problems);
     }
     let rules = counted(policy.rule_ids().count(), "rule");
+    let paths: Vec<_> = roots
+        .iter()
+        .map(|path| safe(path.display()).to_string())
+        .collect();
     terminal::print_styled(&format!(
         "{} {}: {rules}\n",
         paint(GOOD, "ok"),
-        safe(path.display())
+        paths.join(", ")
     ))?;
     Ok(0)
 }

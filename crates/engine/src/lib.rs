@@ -23,7 +23,7 @@ pub mod yaml;
 
 pub use call::{Call, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
-pub use load::{Uncompiled, editor_schema, parse_duration};
+pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_duration};
 pub use meter::{Halt, Meter};
 pub use names::{closest, sha256};
 pub use policy::Policy;

@@ -25,6 +25,12 @@ pub(crate) fn fold(name: &str) -> SmolStr {
         .collect()
 }
 
+/// Whether an expression can spell the name.
+pub(crate) fn is_word(name: &str) -> bool {
+    name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric())
+        && name.starts_with(|c: char| !c.is_ascii_digit())
+}
+
 /// The known name that `name` was probably meant to be.
 pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > MAX_COMPARED_BYTES {

@@ -1,13 +1,18 @@
 //! The compiled policy, indexed by tool so that a call pays only for the rules that concern it.
 
-use std::{borrow::Cow, collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use foldhash::HashMap;
 
 use crate::{
     decision::{Scope, Stage, Violation},
     expr::Expr,
-    json::{Path, Text},
+    json::{Json, Path, Text},
     names::{brief, fold},
     rules::{Approval, Check, Reaction, Rule, RuleId, RuleKind},
     schema::Document,
@@ -107,6 +112,8 @@ pub struct Policy {
     pub(crate) hash: String,
     pub(crate) warnings: Diagnostics,
     pub(crate) mentions: Vec<Mention>,
+    /// The value of each parameter.
+    pub(crate) parameters: BTreeMap<Text, Json>,
     /// Each rule's id, and the narrowest scope that covers it.
     pub(crate) ids: Vec<(Text, Scope)>,
     /// In lower case.
@@ -219,7 +226,12 @@ impl Policy {
         violations
     }
 
-    /// Changes whenever the text of the policy does.
+    /// The names of its parameters.
+    pub fn parameter_names(&self) -> impl Iterator<Item = &Text> {
+        self.parameters.keys()
+    }
+
+    /// Changes whenever the text of the policy or the value of a parameter does.
     pub fn hash(&self) -> &str {
         &self.hash
     }

@@ -11,6 +11,7 @@ mod logging;
 use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Instant};
 
 use assay_engine::{
+    GivenParameter,
     json::{Json, Text},
     yaml::Source,
 };
@@ -18,7 +19,7 @@ use assay_runtime::{
     DEFAULT_TIMEOUT, Failure, advisory::Tool, fail_closed, policy_files, store::Memory,
 };
 use convert::{Reading, to_json, to_python};
-use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
+use pyo3::{create_exception, exceptions::PyValueError, prelude::*, types::PyDict};
 
 /// Up to this size, deciding takes less time than getting the interpreter back can.
 const SMALL_REQUEST_BYTES: usize = 4096;
@@ -29,6 +30,28 @@ create_exception!(
     PyValueError,
     "The policy does not load. The message says where and why."
 );
+
+/// Where a policy's files are.
+#[derive(FromPyObject)]
+enum Paths {
+    One(PathBuf),
+    Several(Vec<PathBuf>),
+}
+
+fn given_parameters(params: Option<&Bound<PyDict>>) -> PyResult<Vec<GivenParameter>> {
+    let Some(params) = params else {
+        return Ok(Vec::new());
+    };
+    let values = to_json(params, Reading::Lenient).map_err(|unreadable| {
+        PolicyError::new_err(format!("in `params`, {}", unreadable.describe()))
+    })?;
+    let given = values.members().iter().map(|(name, value)| GivenParameter {
+        name: name.clone(),
+        value: value.clone(),
+        folder: PathBuf::new(),
+    });
+    Ok(given.collect())
+}
 
 /// A loaded policy.
 #[pyclass(frozen, subclass, module = "assay_guard._native")]
@@ -41,17 +64,28 @@ struct Engine {
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (*, path = None, text = None))]
-    fn new(py: Python, path: Option<PathBuf>, text: Option<&str>) -> PyResult<Engine> {
-        let loaded = py.detach(|| match path {
-            Some(path) => policy_files::load(&path).map_err(|error| error.to_string()),
-            None => {
-                let source = Source::new("policy.yaml", "policy.yaml", text.unwrap_or_default());
-                assay_engine::Policy::load(&[source]).map_err(|problems| problems.to_string())
-            }
+    #[pyo3(signature = (*, path = None, text = None, params = None))]
+    fn new(
+        py: Python,
+        path: Option<Paths>,
+        text: Option<&str>,
+        params: Option<&Bound<PyDict>>,
+    ) -> PyResult<Engine> {
+        let parameters = policy_files::parameters(given_parameters(params)?);
+        let loaded = py.detach(|| {
+            let sources = match path {
+                Some(Paths::One(path)) => policy_files::sources(&[path])?,
+                Some(Paths::Several(paths)) => policy_files::sources(&paths)?,
+                None => vec![Source::new(
+                    "policy.yaml",
+                    "policy.yaml",
+                    text.unwrap_or_default(),
+                )],
+            };
+            policy_files::compile(&sources, &parameters)
         });
         Ok(Engine {
-            policy: Arc::new(loaded.map_err(PolicyError::new_err)?),
+            policy: Arc::new(loaded.map_err(|error| PolicyError::new_err(error.to_string()))?),
             store: Arc::default(),
         })
     }

@@ -29,9 +29,9 @@ const DEFAULT_SUITE: &str = "assay.yaml";
 /// Runs a suite, writes its reports and gives the exit status.
 pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let mut suite = choose_suite(options)?;
-    override_paths(&mut suite, options);
+    override_suite(&mut suite, options);
     select_tests(&mut suite, &options.tags)?;
-    let schedule = Schedule::new(&suite);
+    let schedule = Schedule::new(&suite)?;
     report::refuse_to_replace_traces(options)?;
 
     let server_tools = tools::schemas(&options.tools)?;
@@ -58,7 +58,7 @@ fn choose_suite(options: &arguments::Run) -> Result<Suite, Error> {
     if let Some(path) = &options.config {
         return Ok(suite_file::read(path)?);
     }
-    if options.policy.is_some() {
+    if !options.policy.is_empty() {
         return Ok(Suite::of_policy());
     }
     let path = Path::new(DEFAULT_SUITE);
@@ -70,11 +70,12 @@ fn choose_suite(options: &arguments::Run) -> Result<Suite, Error> {
     Ok(suite_file::read(path)?)
 }
 
-/// Puts the command line's policy and traces in place of the suite's.
-fn override_paths(suite: &mut Suite, options: &arguments::Run) {
-    if let Some(policy) = &options.policy {
-        suite.policy = Some(policy.clone());
+/// Puts the command line's policy, parameters and traces in place of the suite's.
+fn override_suite(suite: &mut Suite, options: &arguments::Run) {
+    if !options.policy.is_empty() {
+        suite.policy.clone_from(&options.policy);
     }
+    suite.params.extend_from_slice(&options.params.given);
     if !options.traces.is_empty() {
         suite.traces = options
             .traces

@@ -3,20 +3,15 @@
 //! Every type of assertion thus goes through the one evaluator, and means in a suite just what the
 //! same rules mean live.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use assay_engine::{
-    Call, Meter, NoHistory, Policy, Scope,
+    Call, Meter, NoHistory, Parameters, Policy, Scope,
     json::{Json, Text},
     yaml::Node,
 };
 use assay_mcp::client::{Endpoint, list_tools};
-use assay_runtime::policy_files;
+use assay_runtime::policy_files::{self, LoadError};
 
 use super::{
     results::{CheckError, Code},
@@ -88,7 +83,9 @@ impl Probe {
 /// Makes the probes of a suite. It loads each policy and asks each server only once.
 pub(super) struct Preparer<'a> {
     suite: &'a Suite,
-    policies: HashMap<PathBuf, Result<Arc<Policy>, CheckError>>,
+    parameters: Parameters,
+    /// By their roots.
+    policies: HashMap<Vec<PathBuf>, Result<Arc<Policy>, CheckError>>,
     /// The tools of each server, by its URL.
     servers: HashMap<Text, Result<Vec<Json>, CheckError>>,
 }
@@ -98,9 +95,30 @@ impl<'a> Preparer<'a> {
     pub(super) fn new(suite: &'a Suite) -> Self {
         Preparer {
             suite,
+            parameters: policy_files::parameters(suite.params.clone()),
             policies: HashMap::new(),
             servers: HashMap::new(),
         }
+    }
+
+    /// Fails if a parameter is given that none of the run's policies declares.
+    pub(super) fn check_parameters(mut self) -> Result<(), LoadError> {
+        if self.parameters.given.is_empty() {
+            return Ok(());
+        }
+        // Assertions with rules of their own use its parameters too.
+        if self.has_suite_policy() && self.load(self.suite.policy_roots()).is_err() {
+            return Ok(());
+        }
+        let mut declared = Vec::new();
+        for policy in self.policies.values() {
+            match policy {
+                Ok(policy) => declared.extend(policy.parameter_names()),
+                // That is its assertions' error, and nobody knows what it declares.
+                Err(_) => return Ok(()),
+            }
+        }
+        policy_files::check_given(&self.parameters, &declared)
     }
 
     /// The probe for an assertion, or why the assertion cannot be checked.
@@ -110,12 +128,12 @@ impl<'a> Preparer<'a> {
                 let message = "`tool_blocklist` has no `blocked` to check against";
                 return Err(policy_error(message));
             }
-            return self.probe_of_files(&self.suite.policy_path(), assertion);
+            return self.probe_of_files(self.suite.policy_roots(), assertion);
         };
         let inline_policy = match *key {
             "policy" => {
                 let path = self.suite.folder.join(path_or_url(value)?.as_str());
-                return self.probe_of_files(&path, assertion);
+                return self.probe_of_files(vec![path], assertion);
             }
             "server" => return self.probe_of_server(path_or_url(value)?, assertion),
             "blocked" => self.load_inline("blocklist", value.clone())?,
@@ -126,13 +144,23 @@ impl<'a> Preparer<'a> {
         Ok(Probe::new(Arc::new(inline_policy), scope_of(assertion)))
     }
 
-    fn probe_of_files(&mut self, path: &Path, assertion: &Assertion) -> Result<Probe, CheckError> {
-        let policy = self
-            .policies
-            .entry(path.to_owned())
-            .or_insert_with(|| load_policy(path))
-            .clone()?;
-        let probe = Probe::new(policy, scope_of(assertion));
+    fn has_suite_policy(&self) -> bool {
+        !self.suite.policy.is_empty() || self.suite.policy_roots().iter().all(|root| root.exists())
+    }
+
+    fn load(&mut self, roots: Vec<PathBuf>) -> Result<Arc<Policy>, CheckError> {
+        let policy = self.policies.entry(roots);
+        policy
+            .or_insert_with_key(|roots| load_policy(roots, &self.parameters))
+            .clone()
+    }
+
+    fn probe_of_files(
+        &mut self,
+        roots: Vec<PathBuf>,
+        assertion: &Assertion,
+    ) -> Result<Probe, CheckError> {
+        let probe = Probe::new(self.load(roots)?, scope_of(assertion));
         probe.require_rules(&tool_names(assertion))?;
         self.limit_to_tools(probe, assertion)
     }
@@ -170,20 +198,19 @@ impl<'a> Preparer<'a> {
 
     /// Loads a policy whose only key is `key`.
     ///
-    /// It may use the groups and `failed_when` of the suite's policy. That is read only where it
+    /// It may use the names and `failed_when` of the suite's policy. That is read only where it
     /// could be needed, so that a mistake in it does not spoil unrelated assertions.
     fn load_inline(&self, key: &str, value: Node) -> Result<Policy, CheckError> {
-        let path = self.suite.policy_path();
-        let needs_suite_policy = key == "rules" || may_name_a_group(&value);
-        let has_suite_policy = self.suite.policy.is_some() || path.exists();
-        let suite_sources = if needs_suite_policy && has_suite_policy {
-            policy_files::sources(&path).map_err(policy_error)?
+        let needs_suite_policy = key == "rules" || may_use_names(&value);
+        let suite_sources = if needs_suite_policy && self.has_suite_policy() {
+            policy_files::sources(&self.suite.policy_roots()).map_err(policy_error)?
         } else {
             Vec::new()
         };
         let span = value.span.clone();
         let root = Node::map(&span, [(key, value)]);
-        let policy = Policy::load_within(&root, &suite_sources).map_err(policy_error)?;
+        let policy =
+            Policy::load_within(&root, &suite_sources, &self.parameters).map_err(policy_error)?;
         terminal::diagnose(policy.warnings());
         Ok(policy)
     }
@@ -218,9 +245,10 @@ fn tools_section(assertion: &Assertion, key: &str, value: &Node) -> Node {
     Node::map(&value.span, entries)
 }
 
-/// Whether some text in `node` may start with `@`.
-fn may_name_a_group(node: &Node) -> bool {
-    node.to_json().to_text().contains("\"@")
+/// Whether some text in `node` may name a group or a parameter.
+fn may_use_names(node: &Node) -> bool {
+    let text = node.to_json().to_text();
+    text.contains("\"@") || text.contains("${")
 }
 
 fn path_or_url(node: &Node) -> Result<Text, CheckError> {
@@ -230,8 +258,9 @@ fn path_or_url(node: &Node) -> Result<Text, CheckError> {
     }
 }
 
-fn load_policy(path: &Path) -> Result<Arc<Policy>, CheckError> {
-    let policy = policy_files::load(path).map_err(policy_error)?;
+fn load_policy(roots: &[PathBuf], parameters: &Parameters) -> Result<Arc<Policy>, CheckError> {
+    let sources = policy_files::sources(roots).map_err(policy_error)?;
+    let policy = Policy::load(&sources, parameters).map_err(policy_error)?;
     terminal::diagnose(policy.warnings());
     Ok(Arc::new(policy))
 }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use assay_engine::json::Text;
+use assay_runtime::policy_files::LoadError;
 
 use super::{
     probe::{Preparer, Probe},
@@ -57,7 +58,7 @@ pub(super) struct ScheduledFile {
 
 impl<'a> Schedule<'a> {
     /// Prepares the suite's assertions and finds its trace files.
-    pub(super) fn new(suite: &'a Suite) -> Schedule<'a> {
+    pub(super) fn new(suite: &'a Suite) -> Result<Schedule<'a>, LoadError> {
         let mut schedule = Schedule::default();
         let mut preparer = Preparer::new(suite);
         for test in &suite.tests {
@@ -81,7 +82,8 @@ impl<'a> Schedule<'a> {
             }
             schedule.tests.push(scheduled);
         }
-        schedule
+        preparer.check_parameters()?;
+        Ok(schedule)
     }
 
     /// The files of its folders that no test reads.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use assay_engine::{json::Text, yaml::Node};
+use assay_engine::{GivenParameter, json::Text, yaml::Node};
 
 use crate::trace_inputs::Pattern;
 
@@ -22,8 +22,9 @@ pub(super) struct Suite {
     pub(super) name: Text,
     /// What its paths are relative to.
     pub(super) folder: PathBuf,
-    /// `None` for the default, `policies/`.
-    pub(super) policy: Option<PathBuf>,
+    /// Empty for the default, `policies/`.
+    pub(super) policy: Vec<PathBuf>,
+    pub(super) params: Vec<GivenParameter>,
     pub(super) traces: Vec<Pattern>,
     /// How long one assertion may take over one trace, or a server to list its tools.
     pub(super) timeout: Duration,
@@ -43,7 +44,8 @@ impl Suite {
         Suite {
             name: "policy".into(),
             folder: PathBuf::new(),
-            policy: None,
+            policy: Vec::new(),
+            params: Vec::new(),
             traces: vec![Pattern::new(Path::new(""), DEFAULT_TRACES)],
             timeout: DEFAULT_TIMEOUT,
             tests: vec![test],
@@ -51,11 +53,11 @@ impl Suite {
     }
 
     /// Where the suite's policy is, or would be by default.
-    pub(super) fn policy_path(&self) -> PathBuf {
-        match &self.policy {
-            Some(path) => path.clone(),
-            None => self.folder.join("policies"),
+    pub(super) fn policy_roots(&self) -> Vec<PathBuf> {
+        if self.policy.is_empty() {
+            return vec![self.folder.join("policies")];
         }
+        self.policy.clone()
     }
 }
 

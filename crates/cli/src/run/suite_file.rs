@@ -3,9 +3,14 @@
 //! A mistake in the suite's own keys makes it unusable. Reading goes on after one, with a default
 //! in its place, so that all mistakes are reported together.
 
-use std::{collections::HashSet, path::Path, time::Duration};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use assay_engine::{
+    GivenParameter,
     json::{Json, Text},
     yaml::{Diagnostics, Key, Node},
 };
@@ -17,10 +22,11 @@ use super::suite::{
 
 use crate::trace_inputs::Pattern;
 
-const SUITE_KEYS: [&str; 6] = [
+const SUITE_KEYS: [&str; 7] = [
     "configVersion",
     "suite",
     "policy",
+    "params",
     "traces",
     "settings",
     "tests",
@@ -98,9 +104,7 @@ impl SuiteReader<'_> {
         let name = fields
             .get("suite")
             .and_then(|node| self.problems.text(node));
-        let policy = fields
-            .get("policy")
-            .and_then(|node| self.problems.text(node));
+        let policy = self.policy(root);
         let traces = self.traces(root);
 
         let mut on_error = OnError::Block;
@@ -123,11 +127,43 @@ impl SuiteReader<'_> {
         Suite {
             name: name.unwrap_or_else(|| default_name.into()),
             folder: self.folder.to_owned(),
-            policy: policy.map(|path| self.folder.join(path.as_str())),
+            policy,
+            params: self.params(root),
             traces: traces.unwrap_or_else(|| vec![Pattern::new(self.folder, DEFAULT_TRACES)]),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             tests,
         }
+    }
+
+    fn policy(&mut self, root: &Node) -> Vec<PathBuf> {
+        let Some(node) = root.get("policy") else {
+            return Vec::new();
+        };
+        if node.one_or_many().is_empty() {
+            self.problems.error(&node.span, "expected a path");
+        }
+        let paths = self.problems.texts(node);
+        paths
+            .iter()
+            .map(|path| self.folder.join(path.as_str()))
+            .collect()
+    }
+
+    fn params(&mut self, root: &Node) -> Vec<GivenParameter> {
+        let Some(node) = root.get("params") else {
+            return Vec::new();
+        };
+        let values = node.to_json();
+        if values.as_object().is_none() {
+            self.problems
+                .error(&node.span, "expected a map of names and values");
+        }
+        let given = values.members().iter().map(|(name, value)| GivenParameter {
+            name: name.clone(),
+            value: value.clone(),
+            folder: self.folder.to_owned(),
+        });
+        given.collect()
     }
 
     fn timeout(&mut self, settings: &Node) -> Option<Duration> {

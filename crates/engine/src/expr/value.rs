@@ -84,7 +84,7 @@ impl Map {
 
 impl Value {
     /// The value of `json`. A number that would have to be rounded is an error.
-    pub(super) fn from_json(json: &Json) -> Result<Value, Stop> {
+    pub(crate) fn from_json(json: &Json) -> Result<Value, Stop> {
         Ok(match json {
             Json::Null => Value::Null,
             Json::Bool(flag) => Value::Bool(*flag),

@@ -60,6 +60,12 @@ impl Json {
         Some(Json::list(items))
     }
 
+    /// The list of the texts between commas.
+    pub(crate) fn comma_separated(text: &str) -> Json {
+        let items = text.split(',').map(str::trim);
+        Json::list(items.filter(|item| !item.is_empty()))
+    }
+
     /// The member under `key`, if this is an object that has one.
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.as_object()?.get(key)

@@ -5,7 +5,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, RuleKeys};
+use super::{
+    keys::{self, RuleKeys},
+    parameter_values::PARAMETER_TYPES,
+};
 use crate::{
     schema::{MODES, SUBSCHEMA_KEYWORDS, Types, VALUE_KEYWORDS},
     yaml::Key,
@@ -27,31 +30,34 @@ fn forms() -> Value {
     let prerequisite = json!({ "anyOf": [form("selector"), object(keys::PREREQUISITE, 1)] });
     let choice = json!({ "anyOf": [form("text"), object(keys::CHOICE, 1)] });
     json!({
-        "allow_or_deny": { "enum": ["allow", "deny"] },
-        "amount": { "type": "number", "minimum": 0 },
+        "allow_or_deny": choice_of(&["allow", "deny"]),
+        "amount": or_parameter(json!({ "type": "number", "minimum": 0 })),
+        "anything": {},
         "approval": { "anyOf": [form("expression"), object(keys::APPROVAL, 0)] },
         "arguments": map_of(form("closed_schema")),
         "checks": one_or_many(object(keys::CHECK, 1)),
-        "clamp_or_warn": { "enum": ["suggest_clamp", "block", "warn"] },
+        "clamp_or_warn": choice_of(&["suggest_clamp", "block", "warn"]),
         "closed_schema": argument_schema("closed_schema", UnknownKeywords::Refused),
         "duration": { "type": "string" },
         "expression": { "type": ["string", "boolean", "number"] },
         "expressions": map_of(json!(true)),
         "facts": map_of(object(keys::FACT, 1)),
-        "flag": { "type": "boolean" },
+        "flag": or_parameter(json!({ "type": "boolean" })),
         "groups": map_of(form("names")),
         "names": one_or_many(form("text")),
-        "on_missing": { "enum": ["suggest_call", "block"] },
+        "on_missing": choice_of(&["suggest_call", "block"]),
         "open_schema": argument_schema("open_schema", UnknownKeywords::Allowed),
+        "parameter_type": { "enum": PARAMETER_TYPES.map(|(name, _)| name) },
+        "params": map_of(object(keys::PARAMETER, 1)),
         "prerequisites": one_or_many(prerequisite),
         "rules": one_or_many(rule()),
         "same": { "anyOf": [form("names"), map_of(form("text"))] },
-        "scope": { "enum": ["conversation", "global"] },
+        "scope": choice_of(&["conversation", "global"]),
         "selector": one_or_many(choice),
         "text": { "type": ["string", "number"] },
         "tools": map_of(json!({ "anyOf": [{ "type": "null" }, object(keys::ENTRY, 0)] })),
         "version": { "enum": [1, "1"] },
-        "warn": { "enum": ["warn", "block"] },
+        "warn": choice_of(&["warn", "block"]),
     })
 }
 
@@ -107,9 +113,9 @@ fn argument_schema(name: &str, unknown: UnknownKeywords) -> Value {
 fn special_keywords() -> [(&'static str, Value); 9] {
     let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
     types.push(Value::Null);
-    let number = || json!({ "type": "number" });
-    let flag_or_list = json!({ "type": ["boolean", "array"] });
-    let modes = json!({ "enum": MODES.map(|(name, _)| name) });
+    let number = || or_parameter(json!({ "type": "number" }));
+    let flag_or_list = or_parameter(json!({ "type": ["boolean", "array"] }));
+    let modes = choice_of(&MODES.map(|(name, _)| name));
     [
         ("dependencies", json!({ "type": "object" })),
         ("type", one_or_many(json!({ "enum": types }))),
@@ -166,6 +172,15 @@ fn described(mut schema: Value, description: &str) -> Value {
 /// A reference to the form `name`.
 fn form(name: &str) -> Value {
     json!({ "$ref": format!("#/$defs/{name}") })
+}
+
+/// A value of this form, or a parameter in its place.
+fn or_parameter(value: Value) -> Value {
+    json!({ "anyOf": [value, { "type": "string", "pattern": r"^\$\{\w+\}$" }] })
+}
+
+fn choice_of(words: &[&str]) -> Value {
+    or_parameter(json!({ "enum": words }))
 }
 
 fn map_of(value: Value) -> Value {

@@ -29,7 +29,10 @@ impl Loader {
         if node.is_null() && node.span.written() != Some("null") {
             return self.problems.fail(&node.span, "expected an expression");
         }
-        let source = node.to_json().to_plain();
+        let source = match &node.unfilled {
+            Some(written) => written.clone(),
+            None => node.to_json().to_plain(),
+        };
         self.expression_within(node, &source, 0..source.len(), sees)
     }
 
@@ -51,6 +54,18 @@ impl Loader {
         part: Range<usize>,
         sees: Sees,
     ) -> Option<Expr> {
+        // In a list or a map, a value is data.
+        if (node.scalar().is_some() || node.unfilled.is_some())
+            && let Some(name) = self.parameter_in(text.get(part.clone())?)
+        {
+            self.problems
+                .error(
+                    &node.span,
+                    format!("`${{{name}}}` cannot stand in an expression"),
+                )
+                .help(format!("write `params.{name}`"));
+            return None;
+        }
         let expr = lower::compile(self, &node.span, text, part)?;
         if expr.uses.history && !matches!(sees, Sees::History | Sees::Anything) {
             return self.problems.fail(
@@ -70,8 +85,8 @@ impl Loader {
     /// Compiles a message with `{{ expression }}` parts.
     pub(super) fn template(&mut self, node: &Node, sees: Sees) -> Option<Template> {
         // Unlike other texts, a message may be blank.
-        let written = match node.scalar() {
-            Some(Json::String(text)) => text.clone(),
+        let written = match (&node.unfilled, node.scalar()) {
+            (Some(text), _) | (None, Some(Json::String(text))) => text.clone(),
             _ => self.problems.text(node)?,
         };
         let text = written.trim_end();
@@ -85,13 +100,13 @@ impl Loader {
             };
             let part = start..start + source.len();
             if let Some(expr) = self.expression_within(node, text, part, sees) {
-                parts.push((literal.into(), expr));
+                parts.push((self.fill_text(literal), expr));
             }
             rest = after;
         }
         Some(Template {
             parts,
-            end: rest.into(),
+            end: self.fill_text(rest),
         })
     }
 }

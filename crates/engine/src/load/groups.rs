@@ -53,6 +53,9 @@ impl Loader {
         let mut tools = ToolSet::default();
         for item in node.one_or_many() {
             if let Some(name) = self.problems.text(item) {
+                if let Some(written) = &item.unfilled {
+                    self.refuse_wildcard(written, &name, &item.span);
+                }
                 tools.0.extend(self.named_tools(&name, &item.span).0);
             }
         }

@@ -84,6 +84,11 @@ pub(super) const POLICY: &[Key] = &[
         "Where an editor finds the schema of this file.",
     ),
     key("version", "version", "The version of the policy language."),
+    key(
+        "params",
+        "params",
+        "Values that are given when the policy loads.",
+    ),
     key("blocklist", "names", "Tools that are always refused."),
     key(
         "unlisted_tools",
@@ -108,6 +113,18 @@ pub(super) const POLICY: &[Key] = &[
     ),
     LET,
     FAILED_WHEN,
+];
+
+/// The keys of a member of `params`.
+pub(super) const PARAMETER: &[Key] = &[
+    key("type", "parameter_type", "What kind of value it is."),
+    key("default", "anything", "The value if none is given."),
+    key(
+        "env",
+        "text",
+        "An environment variable that gives the value.",
+    ),
+    key("description", "text", "What it is for."),
 ];
 
 /// The keys of an entry under `tools`.

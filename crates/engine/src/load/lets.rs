@@ -8,6 +8,7 @@ use super::{Loader, expressions::Sees};
 use crate::{
     expr::{Expr, vocabulary},
     json::Text,
+    names::is_word,
     yaml::{Node, Span},
 };
 
@@ -87,12 +88,10 @@ impl Lets {
 impl Loader {
     /// Reports a name for a `let` or a fact that is taken, or that an expression could not spell.
     pub(super) fn check_new_name(&mut self, name: &str, span: &Span) {
-        let is_word = name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric())
-            && name.starts_with(|c: char| !c.is_ascii_digit());
         if self.lets.has(name) || self.facts.contains_key(name) {
             self.problems
                 .error(span, format!("the name `{name}` is repeated"));
-        } else if !is_word || vocabulary::is_reserved(name) {
+        } else if !is_word(name) || vocabulary::is_reserved(name) {
             self.problems
                 .error(span, format!("`{name}` cannot be used as a name"))
                 .help("use letters, digits and `_`, and no built-in name");

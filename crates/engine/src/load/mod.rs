@@ -11,6 +11,7 @@ mod editor;
 mod entries;
 mod expressions;
 mod facts;
+mod filling;
 mod groups;
 mod history;
 mod keys;
@@ -18,6 +19,8 @@ mod lets;
 mod limits;
 mod lower;
 mod mentions;
+mod parameter_values;
+mod parameters;
 mod rules;
 mod selectors;
 mod server;
@@ -29,6 +32,7 @@ use foldhash::{HashMap, HashSet};
 use groups::Groups;
 use lets::{LetLevel, Lets};
 use lower::FactSignature;
+pub use parameter_values::{GivenParameter, Parameters};
 pub use server::Uncompiled;
 
 use crate::{
@@ -70,26 +74,32 @@ struct Loader {
     entry_number: usize,
     /// That of the history rule that is being read.
     reaction: Reaction,
+    /// How much the values of parameters have added to the files.
+    filled_bytes: usize,
 }
 
 impl Policy {
     /// Compiles the one policy that these files make together, or gives all of their mistakes.
-    pub fn load(sources: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
+    pub fn load(sources: &[Arc<Source>], parameters: &Parameters) -> Result<Policy, Diagnostics> {
         let mut loader = Loader::default();
         let files = loader.parse(sources);
         // What a broken file defines would be reported as unknown in the others.
         if files.len() < sources.len() {
             return Err(loader.problems);
         }
-        loader.load(&files, &[])
+        loader.load(&files, &[], parameters)
     }
 
-    /// Compiles a policy of one `file`, which may use the groups, `let`s and `failed_when` of the
-    /// files in `setting`, but has none of their rules.
-    pub fn load_within(file: &Node, setting: &[Arc<Source>]) -> Result<Policy, Diagnostics> {
+    /// Compiles a policy of one `file`, which may use the names and `failed_when` of the files in
+    /// `setting`, but has none of their rules.
+    pub fn load_within(
+        file: &Node,
+        setting: &[Arc<Source>],
+        parameters: &Parameters,
+    ) -> Result<Policy, Diagnostics> {
         let mut loader = Loader::default();
         let setting = loader.parse(setting);
-        loader.load(std::slice::from_ref(file), &setting)
+        loader.load(std::slice::from_ref(file), &setting, parameters)
     }
 }
 
@@ -102,7 +112,26 @@ impl Loader {
             .collect()
     }
 
-    fn load(mut self, files: &[Node], setting: &[Node]) -> Result<Policy, Diagnostics> {
+    fn load(
+        mut self,
+        files: &[Node],
+        setting: &[Node],
+        parameters: &Parameters,
+    ) -> Result<Policy, Diagnostics> {
+        let problems_before = self.problems.len();
+        for file in files.iter().chain(setting) {
+            self.read_parameters(file, parameters);
+        }
+        // Each use of a parameter that has no value would be reported too.
+        if self.problems.has_errors_since(problems_before) {
+            return Err(self.problems);
+        }
+        let files: Vec<_> = files.iter().map(|file| self.fill_file(file)).collect();
+        let setting: Vec<_> = setting.iter().map(|file| self.fill_file(file)).collect();
+        self.compile(&files, &setting)
+    }
+
+    fn compile(mut self, files: &[Node], setting: &[Node]) -> Result<Policy, Diagnostics> {
         self.collect_names(files, setting);
         for file in files {
             self.read_facts(file);
@@ -149,7 +178,7 @@ impl Loader {
                 .help("add a `blocklist`, `rules`, or a rule under `tools`");
             return Err(self.problems);
         }
-        self.policy.hash = policy_hash(files);
+        self.policy.hash = policy_hash(files, &self.policy.parameters);
         self.policy.warnings = self.problems;
         self.policy.index(self.parts);
         Ok(self.policy)
@@ -245,9 +274,11 @@ impl Loader {
     }
 }
 
-/// A short hash of the files' names and texts, which tells one policy from another.
-fn policy_hash(files: &[Node]) -> String {
+/// A short hash of the files' names and texts and of the parameters, which tells one policy from
+/// another.
+fn policy_hash(files: &[Node], parameters: &BTreeMap<Text, Json>) -> String {
     let sources = files.iter().map(|file| &file.span.source);
-    let texts = Json::list(sources.flat_map(|source| [&source.name, &source.text]));
+    let written = sources.flat_map(|source| [&source.name, &source.text]);
+    let texts = Json::list(written.map(Json::from).chain(parameters.values().cloned()));
     sha256(&texts.to_text()).chars().take(16).collect()
 }

@@ -23,6 +23,8 @@ use crate::json::{Json, Text};
 pub struct Node {
     pub span: Span,
     pub(crate) kind: Kind,
+    /// The text that was written, if the values of parameters have been put into it.
+    pub(crate) unfilled: Option<Text>,
 }
 
 /// What a node holds.
@@ -42,6 +44,15 @@ pub(crate) struct Pair {
 }
 
 impl Node {
+    /// A value that is as it was written.
+    pub(crate) fn new(span: Span, kind: Kind) -> Node {
+        Node {
+            span,
+            kind,
+            unfilled: None,
+        }
+    }
+
     /// A map that was not written as such, like the policy that a suite's assertion stands for.
     pub fn map<'k>(span: &Span, members: impl IntoIterator<Item = (&'k str, Node)>) -> Node {
         let pairs = members.into_iter().map(|(key, value)| Pair {
@@ -49,10 +60,7 @@ impl Node {
             key_span: span.clone(),
             value,
         });
-        Node {
-            span: span.clone(),
-            kind: Kind::Map(pairs.collect()),
-        }
+        Node::new(span.clone(), Kind::Map(pairs.collect()))
     }
 
     /// The tree of a JSON value, with every node at `span`.
@@ -69,10 +77,7 @@ impl Node {
             Json::Array(items) => Kind::List(items.iter().map(child).collect()),
             scalar => Kind::Scalar(scalar.clone()),
         };
-        Node {
-            span: span.clone(),
-            kind,
-        }
+        Node::new(span.clone(), kind)
     }
 
     /// Its value, without the positions.

@@ -51,10 +51,11 @@ impl Node {
                 return None;
             }
         }
-        Some(builder.root.unwrap_or(Node {
-            span: Span::start_of(source),
-            kind: Kind::Scalar(Json::Null),
-        }))
+        Some(
+            builder
+                .root
+                .unwrap_or(Node::new(Span::start_of(source), Kind::Scalar(Json::Null))),
+        )
     }
 }
 
@@ -202,10 +203,7 @@ fn measure_scalar(text: &str, style: ScalarStyle, span: Span) -> MeasuredNode {
         _ => Json::from(text),
     };
     MeasuredNode {
-        node: Node {
-            span,
-            kind: Kind::Scalar(value),
-        },
+        node: Node::new(span, Kind::Scalar(value)),
         values: 1 + text.len() / BYTES_PER_VALUE,
         height: 0,
     }
@@ -231,7 +229,7 @@ impl OpenContainer {
             Kind::List(nodes.collect())
         };
         MeasuredNode {
-            node: Node { span, kind },
+            node: Node::new(span, kind),
             values,
             height,
         }

@@ -12,8 +12,11 @@ use fastrand::Rng;
 
 /// The policy that `text` is.
 pub fn load(text: &str) -> Policy {
-    Policy::load(&[Source::new("policy.yaml", "policy.yaml", text)])
-        .unwrap_or_else(|errors| panic!("{errors}\n{text}"))
+    Policy::load(
+        &[Source::new("policy.yaml", "policy.yaml", text)],
+        &Default::default(),
+    )
+    .unwrap_or_else(|errors| panic!("{errors}\n{text}"))
 }
 
 /// The value that `text` is.

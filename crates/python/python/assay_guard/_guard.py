@@ -6,7 +6,7 @@ import functools
 import inspect
 import uuid
 import weakref
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
@@ -16,20 +16,21 @@ from ._signature import Binding, defaults_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_Path = str | PathLike[str]
 
 
 class Policy(_native.Engine):
     """A loaded policy. It never changes, and may be shared between threads."""
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Policy:
-        """From a file or a folder of them. Raises `PolicyError`."""
-        return cls(path=path)
+    def load(cls, path: _Path | Sequence[_Path], *, params: Mapping[str, Any] | None = None) -> Policy:
+        """From a file, a folder of them, or a list of those, with values for its `params`. Raises `PolicyError`."""
+        return cls(path=path, params=dict(params or {}))
 
     @classmethod
-    def from_yaml(cls, text: str) -> Policy:
+    def from_yaml(cls, text: str, *, params: Mapping[str, Any] | None = None) -> Policy:
         """From the text of one file. Raises `PolicyError`."""
-        return cls(text=text)
+        return cls(text=text, params=dict(params or {}))
 
     def guard(
         self,

@@ -7,12 +7,19 @@ from typing_extensions import Self
 from ._payloads import Decision
 
 _Args = Mapping[str, Any] | str
+_Path = str | PathLike[str]
 _Calls = Sequence[str | Mapping[str, Any]]
 
 class PolicyError(ValueError): ...
 
 class Engine:
-    def __new__(cls, *, path: str | PathLike[str] | None = None, text: str | None = None) -> Self: ...
+    def __new__(
+        cls,
+        *,
+        path: _Path | Sequence[_Path] | None = None,
+        text: str | None = None,
+        params: dict[str, Any] | None = None,
+    ) -> Self: ...
     def check_args(self, target_tool: str, args: _Args) -> Decision: ...
     def check_sequence(self, candidate_tool: str, previous_calls: _Calls, args: _Args | None = None) -> Decision: ...
     def decide(self, target_tool: str, args: _Args, previous_calls: _Calls | None = None) -> Decision: ...
@@ -39,7 +46,12 @@ class Admission:
 @final
 class Enforcer:
     def __new__(
-        cls, engine: Engine, fix: str, apply: Sequence[str], record: str | PathLike[str] | None, idle_seconds: int | None
+        cls,
+        engine: Engine,
+        fix: str,
+        apply: Sequence[str],
+        record: str | PathLike[str] | None,
+        idle_seconds: int | None,
     ) -> Self: ...
     def admit(
         self,

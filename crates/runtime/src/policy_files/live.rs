@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -10,7 +10,7 @@ use std::{
 use assay_engine::Policy;
 use parking_lot::RwLock;
 
-use super::{EXTENSIONS, LoadError, files, load};
+use super::{EXTENSIONS, LoadError, Location, files};
 use crate::{log, threads};
 
 /// Polling also sees replaced files, swapped links and network mounts.
@@ -24,15 +24,15 @@ pub struct LivePolicy {
 }
 
 impl LivePolicy {
-    /// Loads the policy at `root`, and starts a thread that follows its changes.
-    pub fn watch(root: PathBuf) -> Result<LivePolicy, LoadError> {
-        let loaded = versions(&root);
+    /// Loads the policy at `location`, and starts a thread that follows its changes.
+    pub fn watch(location: Location) -> Result<LivePolicy, LoadError> {
+        let loaded = versions(&location);
         let live = LivePolicy {
-            current: Arc::new(RwLock::new(Arc::new(load(&root)?))),
+            current: Arc::new(RwLock::new(Arc::new(location.load()?))),
             has_files: true,
         };
         let watched = live.clone();
-        threads::spawn(move || watched.follow(&root, loaded))
+        threads::spawn(move || watched.follow(&location, loaded))
             .map_err(|error| LoadError::Unreadable(error.to_string()))?;
         Ok(live)
     }
@@ -47,23 +47,23 @@ impl LivePolicy {
         self.has_files
     }
 
-    fn follow(&self, root: &Path, mut loaded: Vec<Option<Version>>) {
+    fn follow(&self, location: &Location, mut loaded: Vec<Option<Version>>) {
         let mut previous = loaded.clone();
         loop {
             std::thread::sleep(POLL_INTERVAL);
-            let current = versions(root);
+            let current = versions(location);
             // Half of a policy may load and allow too much, so files must first have come to rest.
             if current != loaded && current == previous {
-                self.reload(root);
+                self.reload(location);
                 loaded.clone_from(&current);
             }
             previous = current;
         }
     }
 
-    fn reload(&self, root: &Path) {
+    fn reload(&self, location: &Location) {
         const KEPT: &str = "the changed policy does not load, so the old one stays in force";
-        match std::panic::catch_unwind(|| load(root)) {
+        match std::panic::catch_unwind(|| location.load()) {
             Ok(Ok(policy)) => {
                 let message = format!("policy {} is now in force", policy.hash());
                 // Freeing a policy takes a while, so it is done after the lock is released.
@@ -118,10 +118,10 @@ impl Version {
 }
 
 /// Those of the policy's files. One that cannot be read has none.
-fn versions(root: &Path) -> Vec<Option<Version>> {
-    let paths = files(root, EXTENSIONS).unwrap_or_default();
-    paths
-        .into_iter()
+fn versions(location: &Location) -> Vec<Option<Version>> {
+    let roots = location.roots.iter();
+    roots
+        .flat_map(|root| files(root, EXTENSIONS).unwrap_or_default())
         .map(|path| Version::of(path).ok())
         .collect()
 }

@@ -3,6 +3,8 @@
 mod live;
 
 use std::{
+    collections::HashSet,
+    env,
     ffi::OsStr,
     fmt, fs,
     io::Read,
@@ -11,7 +13,8 @@ use std::{
 };
 
 use assay_engine::{
-    Policy,
+    GivenParameter, Parameters, Policy, closest,
+    json::Text,
     yaml::{Diagnostics, MAX_FILE_BYTES, Source},
 };
 pub use live::LivePolicy;
@@ -35,23 +38,81 @@ impl fmt::Display for LoadError {
     }
 }
 
-/// Loads the policy in a file, or in a folder of them.
-pub fn load(root: &Path) -> Result<Policy, LoadError> {
-    Policy::load(&sources(root)?).map_err(LoadError::Invalid)
+/// Where a policy is, and the values for its parameters.
+#[derive(Clone)]
+pub struct Location {
+    /// Files and folders, which together make one policy.
+    pub roots: Vec<PathBuf>,
+    pub parameters: Parameters,
 }
 
-/// Reads the files of the policy at `root`.
-pub fn sources(root: &Path) -> Result<Vec<Arc<Source>>, LoadError> {
+/// These values for parameters, in the surroundings of this process.
+pub fn parameters(given: Vec<GivenParameter>) -> Parameters {
+    Parameters {
+        given,
+        variable: Some(|name| env::var_os(name)),
+        // Without it, a relative path is reported.
+        working_folder: env::current_dir().unwrap_or_default(),
+        home: env::home_dir(),
+    }
+}
+
+/// Fails if a value was given for a parameter that is not among `declared`. A misspelt name would
+/// otherwise leave the default in force.
+pub fn check_given(parameters: &Parameters, declared: &[&Text]) -> Result<(), LoadError> {
+    for GivenParameter { name, .. } in &parameters.given {
+        if !declared.contains(&name) {
+            let mut message =
+                format!("a value is given for `{name}`, but the policy has no such parameter");
+            if let Some(meant) = closest(name, declared.iter().map(|name| name.as_str())) {
+                message += &format!("; did you mean `{meant}`?");
+            }
+            return Err(LoadError::Unreadable(message));
+        }
+    }
+    Ok(())
+}
+
+impl Location {
+    /// Reads and compiles the policy.
+    pub fn load(&self) -> Result<Policy, LoadError> {
+        compile(&sources(&self.roots)?, &self.parameters)
+    }
+}
+
+/// Compiles the policy of these files, which must declare every parameter that is given.
+pub fn compile(sources: &[Arc<Source>], parameters: &Parameters) -> Result<Policy, LoadError> {
+    let policy = Policy::load(sources, parameters).map_err(LoadError::Invalid)?;
+    check_given(parameters, &Vec::from_iter(policy.parameter_names()))?;
+    Ok(policy)
+}
+
+/// Reads the files of the policy at `roots`. One that an earlier root has too is read once.
+pub fn sources(roots: &[PathBuf]) -> Result<Vec<Arc<Source>>, LoadError> {
     let mut sources = Vec::new();
-    for path in files(root, EXTENSIONS).map_err(LoadError::Unreadable)? {
-        let name = match path.strip_prefix(root) {
-            Ok(relative) if relative != Path::new("") => relative,
-            _ => path.file_name().map_or(&*path, Path::new),
-        };
-        let name = name.to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        sources.push(source(&path, &name)?);
+    let mut in_earlier_roots = HashSet::new();
+    for root in roots {
+        let paths = files(root, EXTENSIONS).map_err(LoadError::Unreadable)?;
+        for path in &paths {
+            if !path
+                .canonicalize()
+                .is_ok_and(|path| in_earlier_roots.contains(&path))
+            {
+                sources.push(source(path, &name_within(root, path))?);
+            }
+        }
+        in_earlier_roots.extend(paths.iter().filter_map(|path| path.canonicalize().ok()));
     }
     Ok(sources)
+}
+
+/// What default rule ids call the file at `path`.
+fn name_within(root: &Path, path: &Path) -> String {
+    let name = match path.strip_prefix(root) {
+        Ok(relative) if relative != Path::new("") => relative,
+        _ => path.file_name().map_or(path, Path::new),
+    };
+    name.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
 /// Reads one file. `name` is what default rule ids call it.

@@ -30,7 +30,7 @@ impl Agent {
             wait: LONG,
             time_to_live: LONG,
         };
-        let policy = match Policy::load(&[Source::new("p", "p", policy)]) {
+        let policy = match Policy::load(&[Source::new("p", "p", policy)], &Default::default()) {
             Ok(policy) => Arc::new(policy),
             Err(errors) => panic!("{errors}"),
         };

@@ -87,6 +87,12 @@ impl<'a> Lowering<'a> {
         left_ast: &'a IdedExpr,
         right_ast: &'a IdedExpr,
     ) -> Lowered {
+        if operator == Operator::Index
+            && let Some(namespace) = self.namespace(left_ast)
+            && let Some(name) = literal_text(right_ast)
+        {
+            return self.member(namespace, name, false);
+        }
         let left = self.lower(left_ast);
         let right = self.lower(right_ast);
         // `"key" in args` names an argument, as `has(args.key)` does.

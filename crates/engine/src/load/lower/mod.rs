@@ -5,6 +5,7 @@
 
 mod calls;
 mod loops;
+mod namespaces;
 mod tokens;
 
 use std::ops::Range;
@@ -23,6 +24,7 @@ use crate::{
         vocabulary::{self, Variable},
     },
     json::{Path, Segment},
+    names::digest,
     yaml::Span,
 };
 
@@ -62,6 +64,7 @@ pub(super) fn compile(
         tokens,
         locals: Vec::new(),
         uses: Uses::default(),
+        parameter_values: Vec::new(),
         depth: 0,
         failed: false,
     };
@@ -97,6 +100,8 @@ struct Lowering<'a> {
     /// The variables of the enclosing loops, with the innermost last.
     locals: Vec<Local<'a>>,
     uses: Uses,
+    /// The text of the values of the parameters that it reads.
+    parameter_values: Vec<u8>,
     depth: usize,
     failed: bool,
 }
@@ -109,9 +114,14 @@ impl<'a> Lowering<'a> {
         self.uses.args.sort();
         self.uses.args.dedup();
         let lets = &self.loader.lets;
-        let fingerprint = self
+        let mut fingerprint = self
             .tokens
             .fingerprint(|word| Some(lets.compiled(word)?.fingerprint));
+        // With another value, the same words are another rule.
+        if !self.parameter_values.is_empty() {
+            let values = String::from_utf8_lossy(&self.parameter_values);
+            fingerprint = digest(&format!("{fingerprint} {values}"));
+        }
         let path = match &root.origin {
             Some(path) if !path.is_empty() && is_plain_path(&root.tree) => Some(path.clone()),
             _ => None,
@@ -207,8 +217,11 @@ impl<'a> Lowering<'a> {
 
     /// `parent.field`, or `has(parent.field)`, which the parser marks as a test.
     fn field(&mut self, select: &'a SelectExpr) -> Lowered {
-        let parent = self.lower(&select.operand);
         let key = select.field.as_str();
+        if let Some(namespace) = self.namespace(&select.operand) {
+            return self.member(namespace, key, select.test);
+        }
+        let parent = self.lower(&select.operand);
         let origin = extended(parent.origin, Segment::Key(key.into()));
         if select.test {
             self.note_argument(origin);
@@ -251,6 +264,18 @@ impl<'a> Lowering<'a> {
         }
         if self.loader.facts.contains_key(name) {
             return self.fail(name, format!("`{name}` is a fact: write `{name}(…)`"));
+        }
+        if self.namespace_named(name).is_some() {
+            return self.fail(
+                name,
+                format!("name one member of `{name}`: write `{name}.NAME`"),
+            );
+        }
+        if matches!(name, "params" | "context") {
+            return self.fail(
+                name,
+                format!("unknown name `{name}`: the policy declares no `{name}`"),
+            );
         }
         let mut known: Vec<_> = vocabulary::value_names().map(String::from).collect();
         known.extend(self.loader.lets.names().map(String::from));

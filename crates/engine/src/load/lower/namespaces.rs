@@ -1,0 +1,62 @@
+//! `params.…`: a name that a policy has only if it declares it.
+//!
+//! It is no value of its own. Each use names a member, so that a misspelt one is found at load time.
+
+use cel::common::ast::{Expr as Ast, IdedExpr};
+
+use super::{Lowered, Lowering};
+use crate::expr::{Tree, Value};
+
+/// A name whose members the policy declares.
+#[derive(Clone, Copy)]
+pub(super) enum Namespace {
+    Params,
+}
+
+impl Lowering<'_> {
+    /// What `name` stands for here, unless one of the policy's own names hides it.
+    pub(super) fn namespace_named(&self, name: &str) -> Option<Namespace> {
+        let namespace = match name {
+            "params" if !self.loader.policy.parameters.is_empty() => Namespace::Params,
+            _ => return None,
+        };
+        let is_hidden = self.locals.iter().any(|local| local.name == name)
+            || self.loader.lets.has(name)
+            || self.loader.facts.contains_key(name);
+        (!is_hidden).then_some(namespace)
+    }
+
+    /// The same for a part of an expression.
+    pub(super) fn namespace(&self, ast: &IdedExpr) -> Option<Namespace> {
+        match &ast.expr {
+            Ast::Ident(name) => self.namespace_named(name),
+            _ => None,
+        }
+    }
+
+    /// The member `name`, or with `is_test` whether it has a value.
+    pub(super) fn member(&mut self, namespace: Namespace, name: &str, is_test: bool) -> Lowered {
+        match namespace {
+            Namespace::Params => self.parameter(name, is_test),
+        }
+    }
+
+    fn parameter(&mut self, name: &str, is_test: bool) -> Lowered {
+        let parameters = &self.loader.policy.parameters;
+        let Some(value) = parameters.get(name) else {
+            let known: Vec<_> = parameters.keys().map(ToString::to_string).collect();
+            return self.fail_unknown(name, format!("unknown parameter `{name}`"), &known);
+        };
+        if is_test {
+            return Tree::Const(Value::Bool(true)).into();
+        }
+        value.write_canonical(&mut self.parameter_values);
+        match Value::from_json(value) {
+            Ok(value) => Tree::Const(value).into(),
+            Err(_) => self.fail(
+                name,
+                format!("the value of `{name}` has more than 28 digits"),
+            ),
+        }
+    }
+}
