@@ -35,6 +35,25 @@ impl Json {
             .is_some_and(|number| number.as_str() == AMBIGUOUS)
     }
 
+    /// The object, list or string that `text` is the JSON text of.
+    pub(crate) fn in_text(text: &str) -> Option<Json> {
+        let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if !start.starts_with(['{', '[', '"']) {
+            return None;
+        }
+        Json::parse_lenient(start.as_bytes()).ok()
+    }
+
+    /// What is inside `{"result": …}`, with JSON text decoded. The Python MCP SDK wraps so whatever
+    /// a tool returns that is no object.
+    pub(crate) fn inside_result(&self) -> Option<Json> {
+        let [(key, inner)] = self.members() else {
+            return None;
+        };
+        let decoded = inner.as_str().and_then(Json::in_text);
+        (key == "result").then(|| decoded.unwrap_or_else(|| inner.clone()))
+    }
+
     /// Whether `test` holds of this value, or of any inside it.
     pub fn any_part(&self, test: &impl Fn(&Json) -> bool) -> bool {
         let items = self.as_array().unwrap_or_default().iter();

@@ -5,6 +5,7 @@
 //! the one that the tool receives. Values share their parts, so a clone costs the same at any size.
 
 mod convert;
+mod fields;
 mod lenient;
 mod number;
 mod object;
@@ -15,6 +16,7 @@ mod write;
 use std::sync::Arc;
 
 pub use convert::Member;
+pub(crate) use fields::{FieldPath, Step};
 pub use number::Number;
 pub use object::Object;
 pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
