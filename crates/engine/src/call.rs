@@ -11,15 +11,33 @@ pub struct Call {
     /// `None` where only the name is known.
     pub args: Option<Json>,
     pub time: Option<Timestamp>,
+    /// What the host says of who is asking. It is an object, and never comes from the model.
+    pub context: Option<Json>,
 }
 
 impl Call {
+    /// A call that has neither a time nor a context.
+    pub fn new(tool: Text, args: Option<Json>) -> Call {
+        Call {
+            tool,
+            args,
+            time: None,
+            context: None,
+        }
+    }
+
+    /// A field of the context, unless it is absent or null.
+    pub(crate) fn context_field(&self, name: &str) -> Option<&Json> {
+        self.context.as_ref()?.given(name)
+    }
+
     /// The same call with other arguments.
     pub fn with_args(&self, args: Json) -> Call {
         Call {
             tool: self.tool.clone(),
             args: Some(args),
             time: self.time,
+            context: self.context.clone(),
         }
     }
 }

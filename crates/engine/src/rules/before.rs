@@ -34,7 +34,7 @@ impl Before {
     pub(super) fn judge(&self, view: CallView, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
         let key = match self.same.later.of(view) {
             Ok(key) => key,
-            Err(name) => return Ok(Some(Breach::LacksArgument(name.clone()))),
+            Err(name) => return Ok(Some(name.lacking())),
         };
         let has_resets = self.validity.has_resets();
         let proof = proof::stored(view, &key, cells)?;

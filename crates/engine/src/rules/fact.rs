@@ -1,7 +1,7 @@
 //! Facts: the results of look-ups, kept by key.
 
 use super::{
-    key::{Key, KeyNames, value_at},
+    key::{Key, KeyName, KeyNames},
     proof::{self, Validity},
     watch::{CallView, Ending, Watcher},
 };
@@ -132,7 +132,7 @@ impl Watcher for Fact {
             Ending::Assumed => Some(&Json::Null),
             Ending::Failed | Ending::Unknown | Ending::Withdrawn => None,
         };
-        let part = |name| value_at(view.call.args.as_ref(), name).or(value_at(result, name));
+        let part = |name: &KeyName| name.value_in(view.call).or(name.value_among(result));
         let key: Option<Key> = self.key.0.iter().map(part).collect();
         let has_answered =
             (is_lookup || is_update) && !matches!(ending, Ending::Failed | Ending::Withdrawn);

@@ -1,13 +1,15 @@
-//! History as expressions see it: facts and `calls(…)`.
+//! History as expressions see it: facts, `calls(…)` and `messages(…)`.
 
 use super::{
     calls::Calls,
+    messages,
     rule::{Rule, RuleKind},
 };
 use crate::{
     call::Call,
     expr::{Listing, Recall, Stop},
     json::Json,
+    message::Role,
     meter::Meter,
     state::Cells,
 };
@@ -44,5 +46,13 @@ impl Recall for History<'_> {
 
     fn call(&self, position: usize, index: usize, len: usize) -> Result<Json, Stop> {
         Calls::item(self.rule(position)?.fingerprint, index, len, self.cells)
+    }
+
+    fn messages(&self, role: Role) -> Result<usize, Stop> {
+        messages::len(role, self.cells)?.ok_or(Stop::NoMessages)
+    }
+
+    fn message(&self, role: Role, index: usize, len: usize) -> Result<Json, Stop> {
+        Ok(messages::item(role, index, len, self.cells)?)
     }
 }

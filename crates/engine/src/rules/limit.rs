@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    key::{Key, KeyNames},
+    key::{Key, KeyName, KeyNames},
     ledger::{Ledger, UNQUEUED},
     selector::{Pick, Selector},
     watch::{Breach, CallView, Ending, Evaluated, Watcher, without_history},
@@ -66,12 +66,12 @@ impl Limit {
         }
     }
 
-    /// The call's key, or the argument that it lacks. `tool` is the call's tool as a value.
-    fn key<'a>(&self, view: CallView<'a>, tool: &'a Json) -> Result<Key<'a>, Path> {
+    /// The call's key, or why it has none. `tool` is the call's tool as a value.
+    fn key<'a>(&self, view: CallView<'a>, tool: &'a Json) -> Result<Key<'a>, Breach> {
         match (&self.per, &view.call.args) {
-            (Some(names), _) => names.of(view).map_err(Path::clone),
+            (Some(names), _) => names.of(view).map_err(KeyName::lacking),
             (None, Some(args)) => Ok(smallvec![tool, args]),
-            (None, None) => Err(Path::new()),
+            (None, None) => Err(Breach::LacksArgument(Path::new())),
         }
     }
 
@@ -89,7 +89,7 @@ impl Limit {
         let tool = Json::from(&view.call.tool);
         let key = match self.key(view, &tool) {
             Ok(key) => key,
-            Err(name) => return Ok(Some(Breach::LacksArgument(name))),
+            Err(breach) => return Ok(Some(breach)),
         };
         let amount = match self.amount(view)? {
             Ok(amount) => amount,

@@ -35,7 +35,7 @@ impl NeverAfter {
     pub(super) fn judge(&self, view: CallView, cells: &dyn Cells) -> Result<Option<Breach>, Halt> {
         let key = match self.same.later.of(view) {
             Ok(key) => key,
-            Err(name) => return Ok(Some(Breach::LacksArgument(name.clone()))),
+            Err(name) => return Ok(Some(name.lacking())),
         };
         let text = loose(&key);
         let old_text = format_1_spelling(&key, &text);

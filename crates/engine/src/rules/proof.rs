@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    key::{Key, KeyNames, value_at},
+    key::{Key, KeyNames},
     selector::{Pick, Selector},
     watch::{CallView, Ending},
 };
@@ -211,13 +211,12 @@ impl Validity {
             Pick::Doubt(_) => return Ok(smallvec![EVERY_KEY]),
             Pick::Yes => {}
         }
-        let args = view.call.args.as_ref();
         let [later, earlier] = &self.names;
         let mut keys = vec![Key::new()];
         for (later_name, earlier_name) in later.0.iter().zip(&earlier.0) {
             let mut values: Key = [later_name, earlier_name]
                 .into_iter()
-                .filter_map(|name| value_at(args, name))
+                .filter_map(|name| name.value_in(view.call))
                 .collect();
             values.dedup();
             if values.is_empty() || keys.len() > MAX_KEYS {

@@ -9,6 +9,7 @@ use super::{
     limit::Limit,
     never_after::NeverAfter,
     obligation::{After, Require},
+    origins::{Origin, Source},
     selector::Selector,
     watch::{Breach, CallView, RuleId, Watcher, without_history},
 };
@@ -21,7 +22,7 @@ use crate::{
     tools::ToolSet,
 };
 
-/// A rule that keeps cells. Facts and `calls(…)` are such rules too, though they have no id.
+/// A rule that keeps cells. Facts, `calls(…)` and sources are such rules too, though they have no id.
 pub(crate) struct Rule {
     pub(crate) id: RuleId,
     pub(crate) message: Option<Template>,
@@ -41,6 +42,8 @@ pub(crate) enum Reaction {
     Refuse,
     /// The call runs, and the breach is reported.
     Warn,
+    /// The call runs if a person agrees.
+    Ask,
 }
 
 /// What a history rule does.
@@ -52,6 +55,8 @@ pub(crate) enum RuleKind {
     After(After),
     Fact(Fact),
     Calls(Calls),
+    Origin(Origin),
+    Source(Source),
 }
 
 impl Rule {
@@ -65,6 +70,8 @@ impl Rule {
             RuleKind::After(after) => after,
             RuleKind::Fact(fact) => fact,
             RuleKind::Calls(calls) => calls,
+            RuleKind::Origin(origin) => origin,
+            RuleKind::Source(source) => source,
         }
     }
 
@@ -74,9 +81,12 @@ impl Rule {
             RuleKind::Before(before) => Some(&before.then),
             RuleKind::NeverAfter(never_after) => Some(&never_after.forbidden),
             RuleKind::Limit(limit) => Some(&limit.counted),
-            RuleKind::Require(_) | RuleKind::After(_) | RuleKind::Fact(_) | RuleKind::Calls(_) => {
-                None
-            }
+            RuleKind::Origin(origin) => Some(&origin.tools),
+            RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Fact(_)
+            | RuleKind::Calls(_)
+            | RuleKind::Source(_) => None,
         }
     }
 
@@ -86,9 +96,12 @@ impl Rule {
             RuleKind::Before(before) => before.judge(view, cells),
             RuleKind::NeverAfter(never_after) => never_after.judge(view, cells),
             RuleKind::Limit(limit) => limit.judge(view, cells),
-            RuleKind::Require(_) | RuleKind::After(_) | RuleKind::Fact(_) | RuleKind::Calls(_) => {
-                Ok(None)
-            }
+            RuleKind::Origin(origin) => origin.judge(view, cells),
+            RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Fact(_)
+            | RuleKind::Calls(_)
+            | RuleKind::Source(_) => Ok(None),
         }
     }
 
@@ -106,7 +119,9 @@ impl Rule {
             | RuleKind::NeverAfter(_)
             | RuleKind::Limit(_)
             | RuleKind::Fact(_)
-            | RuleKind::Calls(_) => None,
+            | RuleKind::Calls(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => None,
         })
     }
 
@@ -119,7 +134,9 @@ impl Rule {
             RuleKind::NeverAfter(_)
             | RuleKind::Require(_)
             | RuleKind::After(_)
-            | RuleKind::Calls(_) => None,
+            | RuleKind::Calls(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => None,
         }
     }
 
@@ -134,7 +151,9 @@ impl Rule {
             | RuleKind::Limit(_)
             | RuleKind::Require(_)
             | RuleKind::After(_)
-            | RuleKind::Calls(_) => false,
+            | RuleKind::Calls(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => false,
         }
     }
 
@@ -149,7 +168,9 @@ impl Rule {
             | RuleKind::Limit(_)
             | RuleKind::Require(_)
             | RuleKind::After(_)
-            | RuleKind::Calls(_) => false,
+            | RuleKind::Calls(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => false,
         }
     }
 
@@ -163,7 +184,9 @@ impl Rule {
             | RuleKind::Require(_)
             | RuleKind::After(_)
             | RuleKind::Fact(_)
-            | RuleKind::Calls(_) => false,
+            | RuleKind::Calls(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => false,
         }
     }
 

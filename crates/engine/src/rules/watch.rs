@@ -111,7 +111,17 @@ pub(crate) enum Breach {
         is_resetting: bool,
     },
     LacksArgument(Path),
+    /// This field of the context.
+    LacksContext(Text),
     Evaluation(Box<str>),
+    /// No trusted source has these values of the field.
+    Untraced {
+        field: Text,
+        values: Vec<Json>,
+        hint: Text,
+    },
+    /// Text stands on the way to this field, so its values cannot be found.
+    TextForObject(Text),
     Refused {
         message: String,
         outlook: Outlook,

@@ -29,6 +29,11 @@ impl CellKey {
     /// In place of a fingerprint, for the cells of the conversation itself and of hosts.
     pub(crate) const NO_RULE: u64 = 0;
 
+    /// In place of a fingerprint, for the lists of messages.
+    pub(crate) const MESSAGES: u64 = 1;
+    /// In place of a fingerprint, for what the user has said or approved.
+    pub(crate) const USERS_WORDS: u64 = 2;
+
     /// A cell of a conversation.
     pub(crate) fn new(fingerprint: u64, slot: Slot, key: &Text) -> CellKey {
         CellKey {

@@ -26,6 +26,7 @@ impl Cell {
                 Content::CallRecord(record) => {
                     of_text(&record.tool)
                         + optional(&record.args)
+                        + optional(&record.context)
                         + optional(&record.result)
                         + size_of_val(&*record.stamps)
                 }

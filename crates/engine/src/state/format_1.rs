@@ -202,6 +202,7 @@ fn new_roster(old: &OldRoster) -> Roster {
         present: old.watching.clone(),
         absences: absences.collect(),
         watched_tools: any_tool,
+        message_uses: Default::default(),
         longest_window: 0,
         untold: Vec::new(),
         unanswered: running.map(|(tool, _)| tool.clone()).collect(),

@@ -4,7 +4,7 @@
 //! so that any process can end them, and knows which rules have missed which calls, so that a rule
 //! that is new or was away can catch up. The names of these fields are a stored format.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,10 @@ use super::{
     key_text::EVERY_KEY,
     time::Micros,
 };
-use crate::json::{Json, Text};
+use crate::{
+    json::{Json, Text},
+    message::MessageUse,
+};
 
 /// Agents can invent tool names without end.
 const MAX_TOOLS: usize = 1024;
@@ -31,6 +34,10 @@ pub(crate) struct Roster {
     pub(crate) present: Arc<[u64]>,
     /// The tools that those rules hear of.
     pub(crate) watched_tools: Arc<[Text]>,
+    /// What any policy that has been here keeps messages for. Every policy goes on keeping them,
+    /// or the last message that one finds might not be the last that was said.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) message_uses: BTreeSet<MessageUse>,
     /// The longest `window` of any policy that has been here, in seconds.
     #[serde(default)]
     pub(crate) longest_window: u64,
@@ -79,6 +86,8 @@ pub(crate) struct CallRecord {
     pub(crate) tool: Text,
     pub(crate) args: Option<Json>,
     pub(crate) time: Option<Micros>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) context: Option<Json>,
     /// One for each rule that has heard of its beginning and not of its end.
     pub(crate) stamps: Vec<Stamp>,
     /// Kept only while the call is [`Untold`].
