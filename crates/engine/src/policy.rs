@@ -13,8 +13,9 @@ use crate::{
     decision::{Scope, Stage, Violation},
     expr::Expr,
     json::{Json, Path, Text},
+    message::{MessageUse, Role},
     names::{brief, fold},
-    rules::{Approval, Check, Reaction, Rule, RuleId, RuleKind},
+    rules::{Approval, Check, Context, Reaction, Rule, RuleId, RuleKind},
     schema::Document,
     state::Tally,
     tools::{ToolSet, is_pattern},
@@ -33,6 +34,8 @@ pub(crate) enum Part {
     Check(Arc<Check>),
     Approval(Arc<Approval>),
     FailedWhen(Arc<Expr>),
+    /// A rule reads the context. This is the narrowest scope that covers that rule.
+    ContextReader(Scope),
     /// The history rule at this position can refuse these tools.
     Restriction(usize),
     /// The history rule at this position hears of calls to these tools.
@@ -61,6 +64,8 @@ pub(crate) struct ToolRules {
     pub(crate) checks: Vec<Arc<Check>>,
     pub(crate) approvals: Vec<Arc<Approval>>,
     pub(crate) failed_when: Vec<Arc<Expr>>,
+    /// The narrowest scope of each rule that reads the context.
+    pub(crate) context_readers: Vec<Scope>,
     /// The positions of the history rules that can refuse the tool.
     pub(crate) restrictions: Vec<usize>,
     /// The positions of the history rules that hear of its calls, one for each fingerprint.
@@ -100,6 +105,7 @@ impl ToolRules {
             Part::Check(check) => self.checks.push(check.clone()),
             Part::Approval(approval) => self.approvals.push(approval.clone()),
             Part::FailedWhen(expr) => self.failed_when.push(expr.clone()),
+            Part::ContextReader(narrowest) => self.context_readers.push(*narrowest),
             Part::Restriction(position) => self.restrictions.push(*position),
             Part::Watcher(position) => self.watchers.push(*position),
         }
@@ -114,6 +120,12 @@ pub struct Policy {
     pub(crate) mentions: Vec<Mention>,
     /// The value of each parameter.
     pub(crate) parameters: BTreeMap<Text, Json>,
+    /// `None` unless some rule reads the context.
+    pub(crate) context: Option<Context>,
+    /// What it keeps messages for.
+    pub(crate) message_uses: BTreeSet<MessageUse>,
+    /// The ids of the rules that read messages.
+    pub(crate) message_readers: BTreeSet<Text>,
     /// Each rule's id, and the narrowest scope that covers it.
     pub(crate) ids: Vec<(Text, Scope)>,
     /// In lower case.
@@ -226,6 +238,30 @@ impl Policy {
         violations
     }
 
+    /// The fields of the context, if any rule reads one.
+    pub fn context_fields(&self) -> &[Text] {
+        self.context.as_ref().map_or(&[], |context| &context.fields)
+    }
+
+    /// A context whose values came as text, with each read as its declared type.
+    pub fn context_from_text(&self, given: &Json) -> Json {
+        let typed = |(name, value): &(Text, Json)| match (&self.context, value) {
+            (Some(context), Json::String(text)) => (name.clone(), context.read_text(name, text)),
+            _ => (name.clone(), value.clone()),
+        };
+        given.members().iter().map(typed).collect()
+    }
+
+    /// The ids of the rules that read messages.
+    pub fn message_readers(&self) -> impl Iterator<Item = &Text> {
+        self.message_readers.iter()
+    }
+
+    /// Whether any rule reads what is said in this role.
+    pub fn reads_messages_of(&self, role: Role) -> bool {
+        self.message_uses.iter().any(|purpose| purpose.reads(role))
+    }
+
     /// The names of its parameters.
     pub fn parameter_names(&self) -> impl Iterator<Item = &Text> {
         self.parameters.keys()
@@ -248,14 +284,9 @@ impl Policy {
 
     /// The positions of the rules that `scope` covers.
     pub fn rules_covered(&self, scope: Scope) -> impl Iterator<Item = u32> {
-        let covers = move |narrowest| match narrowest {
-            Scope::ArgsAlone => scope.covers_args(),
-            Scope::SequenceAlone => scope.covers_history(),
-            _ => scope == Scope::Everything || scope == narrowest,
-        };
         (0..)
             .zip(&self.ids)
-            .filter(move |(_, (_, narrowest))| covers(*narrowest))
+            .filter(move |(_, (_, narrowest))| scope.includes(*narrowest))
             .map(|(position, _)| position)
     }
 

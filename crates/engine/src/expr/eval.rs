@@ -104,11 +104,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// A plain path into the arguments or the result, followed without copying what is on the way.
+    /// A plain path into the arguments, the result or the context, followed without copying what is on the way.
     fn borrow(&self, tree: &Tree) -> Option<&'a Json> {
         match tree {
             Tree::Args => self.call.args.as_ref(),
             Tree::Result => self.result,
+            Tree::Context(field) => self.call.context_field(field),
             Tree::Field(parent, key) => self.borrow(parent)?.get(key),
             _ => None,
         }
@@ -131,6 +132,10 @@ impl<'a> Evaluator<'a> {
             Tree::Const(value) => value.clone(),
             Tree::Args => return Err(Stop::error("the call's arguments were not given")),
             Tree::Result => return Err(Stop::error("the call's result was not recorded")),
+            Tree::Context(field) => {
+                return Err(Stop::error(format!("the host gave no `context.{field}`")));
+            }
+            Tree::HasContext(field) => Value::Bool(self.call.context_field(field).is_some()),
             Tree::Tool => Value::String(self.call.tool.clone()),
             Tree::Now => match self.call.time {
                 Some(time) => Value::Time(time.into()),
@@ -195,6 +200,10 @@ impl<'a> Evaluator<'a> {
             Tree::Calls(rule) => Value::List(List::Calls {
                 rule: *rule,
                 len: self.history()?.calls(*rule)?.whole()?,
+            }),
+            Tree::Messages(role) => Value::List(List::Messages {
+                role: *role,
+                len: self.history()?.messages(*role)?,
             }),
         })
     }
@@ -323,7 +332,10 @@ impl<'a> Evaluator<'a> {
         match list {
             List::Json(items) => Value::from_json(items.get(index).ok_or_else(beyond)?),
             List::Built(items) => items.get(index).cloned().ok_or_else(beyond),
-            List::Calls { len, .. } if index >= *len => Err(beyond()),
+            List::Calls { len, .. } | List::Messages { len, .. } if index >= *len => Err(beyond()),
+            List::Messages { role, len } => {
+                Value::from_json(&self.history()?.message(*role, index, *len)?)
+            }
             List::Calls { rule, len } => {
                 Value::from_json(&self.history()?.call(*rule, index, *len)?)
             }

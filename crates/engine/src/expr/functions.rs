@@ -74,6 +74,11 @@ impl Evaluator<'_> {
             ) => self.replace(text, old, new, most.first())?,
 
             // Lists.
+            (F::First | F::Last, [Value::List(list)]) if list.len() == 0 => {
+                return Err(Stop::error("an empty list has no `first` or `last`"));
+            }
+            (F::First, [Value::List(list)]) => self.item(list, 0)?,
+            (F::Last, [Value::List(list)]) => self.item(list, list.len() - 1)?,
             (F::Join, [list, separator @ ..]) => self.join(list, separator.first())?,
             (F::Flatten, [list]) => self.flatten(list, 1)?,
             (F::Flatten, [list, levels]) => self.flatten(list, levels.as_index()?)?,

@@ -28,6 +28,7 @@ pub(crate) use vocabulary::Function;
 use crate::{
     call::Call,
     json::{Path, Text},
+    message::Role,
     names::brief,
 };
 
@@ -49,10 +50,14 @@ pub(crate) struct Expr {
 /// What an expression reads, including through its `let` names.
 #[derive(Clone, Default)]
 pub(crate) struct Uses {
-    /// Whether it reads a fact or `calls`.
+    /// Whether it reads a fact, `calls` or `messages`.
     pub(crate) history: bool,
     /// Whether it reads `result`.
     pub(crate) result: bool,
+    /// Whether it reads `messages`.
+    pub(crate) messages: bool,
+    /// Whether it reads the context.
+    pub(crate) context: bool,
     /// The arguments that it names. Index 0 stands for any item.
     pub(crate) args: Vec<Path>,
     /// How many levels deep its evaluation recurses.
@@ -76,6 +81,10 @@ pub(crate) enum Tree {
     Tool,
     Now,
     Result,
+    /// `context.field`.
+    Context(Text),
+    /// `has(context.field)`.
+    HasContext(Text),
     /// A loop's variable, counted from the innermost loop.
     Local(usize),
     /// A use of a `let` name.
@@ -100,6 +109,8 @@ pub(crate) enum Tree {
     Known(Box<Tree>),
     /// `calls(…)`, by the position of the rule that keeps those calls.
     Calls(usize),
+    /// `messages(…)`.
+    Messages(Role),
 }
 
 /// `test ? then : otherwise`.

@@ -1,7 +1,7 @@
 //! What expressions may ask of history.
 
 use super::stop::Stop;
-use crate::{json::Json, state::Hold};
+use crate::{json::Json, message::Role, state::Hold};
 
 /// History, by the position of the rule that keeps it.
 pub(crate) trait Recall {
@@ -11,6 +11,10 @@ pub(crate) trait Recall {
     fn calls(&self, rule: usize) -> Result<Listing, Stop>;
     /// One item of such a list, which has `len` in all.
     fn call(&self, rule: usize, index: usize, len: usize) -> Result<Json, Stop>;
+    /// How many messages of this role there are.
+    fn messages(&self, role: Role) -> Result<usize, Stop>;
+    /// One of those, of which there are `len` in all.
+    fn message(&self, role: Role, index: usize, len: usize) -> Result<Json, Stop>;
 }
 
 /// The calls that are known to have succeeded, and why there may be more.

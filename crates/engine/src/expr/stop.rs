@@ -16,6 +16,8 @@ pub(crate) enum Stop {
         /// A further call could still settle the question, as one that satisfies `exists` does.
         is_open: bool,
     },
+    /// The host has told of no message, so nobody knows what was said.
+    NoMessages,
     /// The answer lies in history that this scope does not see, or that a plan has yet to make.
     Unseen,
     Halt(Halt),

@@ -9,7 +9,10 @@ use jiff::SignedDuration;
 use rust_decimal::Decimal;
 
 use super::{Stop, Time};
-use crate::json::{Json, Object, Text};
+use crate::{
+    json::{Json, Object, Text},
+    message::Role,
+};
 
 /// What an expression, or a part of one, evaluates to.
 #[derive(Clone)]
@@ -39,6 +42,11 @@ pub(crate) enum List {
         rule: usize,
         len: usize,
     },
+    /// What `messages` gives, which is read in the same way.
+    Messages {
+        role: Role,
+        len: usize,
+    },
 }
 
 /// A map, by where its members are kept.
@@ -55,7 +63,7 @@ impl List {
         match self {
             List::Json(items) => items.len(),
             List::Built(items) => items.len(),
-            List::Calls { len, .. } => *len,
+            List::Calls { len, .. } | List::Messages { len, .. } => *len,
         }
     }
 }

@@ -44,6 +44,10 @@ const TYPES: [(&str, &str); 10] = [
 /// The macro that gives the earlier calls of some tools.
 pub(crate) const CALLS: &str = "calls";
 
+/// The macro that gives the texts of one role. It came after the first release, so it is not
+/// reserved.
+pub(crate) const MESSAGES: &str = "messages";
+
 /// The macro that tells whether the facts in an expression have been looked up.
 pub(crate) const KNOWN: &str = "known";
 
@@ -61,10 +65,12 @@ pub(crate) enum Function {
     Double,
     Duration,
     EndsWith,
+    First,
     Flatten,
     IndexOf,
     Int,
     Join,
+    Last,
     LowerAscii,
     Matches,
     Max,
@@ -104,17 +110,19 @@ const fn signature(
     }
 }
 
-static FUNCTIONS: [Signature; 25] = [
+static FUNCTIONS: [Signature; 27] = [
     // This is the parser's name for a minus sign before a value.
     signature("-_", Function::Negate, 1..=1),
     signature("contains", Function::Contains, 2..=2),
     signature("double", Function::Double, 1..=1),
     signature("duration", Function::Duration, 1..=1),
     signature("endsWith", Function::EndsWith, 2..=2),
+    signature("first", Function::First, 1..=1),
     signature("flatten", Function::Flatten, 1..=2),
     signature("indexOf", Function::IndexOf, 2..=3),
     signature("int", Function::Int, 1..=1),
     signature("join", Function::Join, 1..=2),
+    signature("last", Function::Last, 1..=1),
     signature("lists.range", Function::Range, 1..=1),
     signature("lowerAscii", Function::LowerAscii, 1..=1),
     signature("matches", Function::Matches, 2..=2),
@@ -153,7 +161,10 @@ impl Function {
     pub(crate) fn reserves(name: &str) -> bool {
         !matches!(
             Function::named(name),
-            None | Some((Function::IndexOf | Function::Replace, _))
+            None | Some((
+                Function::First | Function::IndexOf | Function::Last | Function::Replace,
+                _
+            ))
         )
     }
 
@@ -174,7 +185,7 @@ pub(crate) fn type_named(name: &str) -> Option<&'static str> {
 
 /// Whether a macro has this name.
 pub(crate) fn is_macro(name: &str) -> bool {
-    PLAIN_MACROS.contains(&name) || LOOP_MACROS.contains(&name)
+    PLAIN_MACROS.contains(&name) || LOOP_MACROS.contains(&name) || name == MESSAGES
 }
 
 /// Whether a policy may not give this name to a `let` or a fact.
@@ -195,5 +206,8 @@ pub(crate) fn value_names() -> impl Iterator<Item = &'static str> {
 /// The built-in names that are followed by brackets.
 pub(crate) fn callable_names() -> impl Iterator<Item = &'static str> {
     let functions = FUNCTIONS.iter().map(|known| known.name);
-    functions.chain(PLAIN_MACROS).chain(LOOP_MACROS)
+    functions
+        .chain(PLAIN_MACROS)
+        .chain(LOOP_MACROS)
+        .chain([MESSAGES])
 }

@@ -89,7 +89,7 @@ fn allows_everything(root: &Node) -> bool {
 }
 
 /// The schema that `arguments` stands for where other arguments are allowed.
-fn open_schema(span: &Span, arguments: &[Pair]) -> Node {
+pub(super) fn open_schema(span: &Span, arguments: &[Pair]) -> Node {
     let declared = arguments.iter().map(member);
     Node::map(span, [("properties", Node::map(span, declared))])
 }

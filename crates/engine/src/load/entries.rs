@@ -44,6 +44,7 @@ impl Loader {
             self.read_approval(approval, format!("{name}.approval"), &tools);
         }
         self.read_requires_before(name, entry, &tools);
+        self.read_origins(name, entry, &tools);
         self.read_failed_when(entry, tools);
         self.lets.leave_entry();
     }
@@ -66,6 +67,9 @@ impl Loader {
     /// Reads the `failed_when` of a file or an entry.
     pub(super) fn read_failed_when(&mut self, owner: &Node, tools: ToolSet) {
         if let Some(expr) = self.expression_under(owner, "failed_when", Sees::Result) {
+            if expr.uses.context {
+                self.note_context_reader(&tools, Scope::SequenceAlone);
+            }
             self.parts.push((tools, Part::FailedWhen(Arc::new(expr))));
         }
     }
@@ -117,8 +121,7 @@ impl Loader {
         let in_message = check.message.iter().flat_map(Template::expressions);
         let in_fix = check.fix.iter().map(|(_, expr)| expr);
         let expressions = check.deciding().chain(in_message).chain(in_fix);
-        let arguments = expressions.flat_map(|expr| expr.uses.args.clone());
-        self.declare(tools, arguments, &check.id.name, &node.span);
+        self.declare_reads(tools, expressions, &check.id.name, &node.span, scope);
         self.parts
             .push((tools.clone(), Part::Check(Arc::new(check))));
     }
@@ -155,10 +158,13 @@ impl Loader {
             when,
             message,
         };
-        let arguments = approval
-            .expressions()
-            .flat_map(|expr| expr.uses.args.clone());
-        self.declare(tools, arguments, &approval.id.name, &node.span);
+        self.declare_reads(
+            tools,
+            approval.expressions(),
+            &approval.id.name,
+            &node.span,
+            Scope::Args,
+        );
         self.parts
             .push((tools.clone(), Part::Approval(Arc::new(approval))));
     }

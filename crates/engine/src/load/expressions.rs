@@ -16,7 +16,7 @@ pub(super) enum Sees {
     Call,
     /// The call's `result`.
     Result,
-    /// Facts and `calls`.
+    /// Facts, `calls` and `messages`.
     History,
     /// For a `let`, which is held to the rules of each place that uses it.
     Anything,
@@ -70,7 +70,7 @@ impl Loader {
         if expr.uses.history && !matches!(sees, Sees::History | Sees::Anything) {
             return self.problems.fail(
                 &node.span,
-                "facts and `calls` can be used only in `checks` and `approval`",
+                "facts, `calls` and `messages` can be used only in `checks` and `approval`",
             );
         }
         if expr.uses.result && !matches!(sees, Sees::Result | Sees::Anything) {

@@ -8,11 +8,12 @@ use super::{
     history::{RuleBody, canonical_validity},
     keys,
     lower::FactSignature,
+    mentions::argument_path,
 };
 use crate::{
     expr::Function,
     json::Text,
-    rules::{Calls, Fact, KeyNames, RuleId, RuleKind},
+    rules::{Calls, Fact, KeyName, KeyNames, RuleId, RuleKind},
     tools::ToolSet,
     yaml::Node,
 };
@@ -57,8 +58,13 @@ impl Loader {
         };
         let mut key = KeyNames::default();
         if let Some(names) = fields.get("key") {
-            key = self.key_names(names);
-            self.declare(&from, key.0.iter().cloned(), name, &names.span);
+            let paths = self
+                .problems
+                .texts(names)
+                .into_iter()
+                .map(|name| argument_path(&name));
+            key = KeyNames(paths.map(KeyName::Argument).collect());
+            self.declare(&from, key.paths(), name, &names.span);
         }
         let validity = self.validity(fact, name, [key.clone(), key.clone()]);
         RuleBody {

@@ -8,7 +8,8 @@ use jiff::SignedDuration;
 
 use super::{Loader, expressions::Sees};
 use crate::{
-    expr::{Expr, duration},
+    Scope,
+    expr::{Expr, Template, duration},
     json::{Json, Text},
     names::digest,
     policy::Part,
@@ -52,6 +53,10 @@ impl Loader {
     /// Adds a history rule to the policy, and gives its position among the rules.
     pub(super) fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: RuleBody) -> usize {
         let message = message.and_then(|message| self.template(message, Sees::Call));
+        let reads_context = message
+            .iter()
+            .flat_map(Template::expressions)
+            .any(|expr| expr.uses.context);
         let position = self.policy.rules.len();
         let fingerprint = digest(&body.definition);
         let watched = ToolSet(body.watched.into_iter().flat_map(|tools| tools.0).collect());
@@ -63,9 +68,11 @@ impl Loader {
             watched: watched.clone(),
             kind: body.kind,
         });
-        if let Some(restricted) = rule.restricted() {
-            self.parts
-                .push((restricted.tools(), Part::Restriction(position)));
+        if let Some(restricted) = rule.restricted().map(Selector::tools) {
+            if reads_context {
+                self.note_context_reader(&restricted, Scope::SequenceAlone);
+            }
+            self.parts.push((restricted, Part::Restriction(position)));
         }
         // Rules that differ only in their maximum share their cells, and must charge them once.
         if self.watched_fingerprints.insert(fingerprint) {

@@ -89,6 +89,11 @@ pub(super) const POLICY: &[Key] = &[
         "params",
         "Values that are given when the policy loads.",
     ),
+    key(
+        "context",
+        "arguments",
+        "A schema for each field by which the host says who is asking.",
+    ),
     key("blocklist", "names", "Tools that are always refused."),
     key(
         "unlisted_tools",
@@ -110,6 +115,11 @@ pub(super) const POLICY: &[Key] = &[
         "facts",
         "facts",
         "Results of earlier calls, for use in expressions.",
+    ),
+    key(
+        "sources",
+        "sources",
+        "Results that are trusted, for use in `origins`.",
     ),
     LET,
     FAILED_WHEN,
@@ -157,6 +167,11 @@ pub(super) const ENTRY: &[Key] = &[
         "checks",
         "Conditions on the arguments and on facts.",
     ),
+    key(
+        "origins",
+        "origins",
+        "Where the values of some arguments must come from.",
+    ),
     key("approval", "approval", "When a person must say yes."),
     FAILED_WHEN,
 ];
@@ -193,6 +208,33 @@ pub(super) const CHECK: &[Key] = &[
 
 /// The keys of `approval`, where it is a map.
 pub(super) const APPROVAL: &[Key] = &[WHEN, MESSAGE];
+
+/// The keys of a member of `sources`.
+pub(super) const SOURCE: &[Key] = &[
+    key("tool", "names", "The tools whose results are trusted."),
+    key(
+        "fields",
+        "names",
+        "The trusted fields, dotted. Without them, the whole result.",
+    ),
+];
+
+/// The keys of a member of `origins`, where it is a map.
+pub(super) const ORIGIN: &[Key] = &[
+    key("from", "names", "`user`, or members of `sources`."),
+    key(
+        "match",
+        "match",
+        "Hold the whole value to this, each link in it, or each link's host.",
+    ),
+    key(
+        "on_violation",
+        "ask_or_warn",
+        "Ask a person, or report without refusing.",
+    ),
+    ID,
+    MESSAGE,
+];
 
 /// The keys of a member of `facts`.
 pub(super) const FACT: &[Key] = &[

@@ -11,9 +11,10 @@ use super::{
     mentions::argument_path,
 };
 use crate::{
+    Scope,
     expr::Expr,
     json::{Json, Number},
-    rules::{KeyNames, Limit, RuleId, RuleKind},
+    rules::{KeyName, KeyNames, Limit, RuleId, RuleKind},
     yaml::Node,
 };
 
@@ -24,8 +25,13 @@ impl Loader {
         let sum = self.expression_under(rule, "sum", Sees::Call);
         let per = self.per(rule);
         self.declare_selected(&counted, &per.clone().unwrap_or_default(), &id.name, rule);
-        let arguments = sum.iter().flat_map(|expr| expr.uses.args.clone());
-        self.declare(&counted.tools(), arguments, &id.name, &rule.span);
+        self.declare_reads(
+            &counted.tools(),
+            &sum,
+            &id.name,
+            &rule.span,
+            Scope::SequenceAlone,
+        );
 
         let window = self.window(rule);
         let scopes = [("conversation", false), ("global", true)];
@@ -58,7 +64,7 @@ impl Loader {
             return Some(KeyNames::default());
         };
         let names = self.key_names(node);
-        if names.0.contains(&argument_path("*")) {
+        if names.0.contains(&KeyName::Argument(argument_path("*"))) {
             if names.0.len() == 1 {
                 return None;
             }

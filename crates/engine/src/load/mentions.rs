@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use super::Loader;
 use crate::{
+    Scope,
+    expr::Expr,
     json::{Json, Path, Segment, Text},
     policy::{Mention, Part},
     rules::Reaction,
@@ -51,6 +53,29 @@ impl Loader {
         });
     }
 
+    /// Notes what the expressions of a rule read of calls to `tools`: arguments, context, messages.
+    /// `narrowest` is the narrowest scope that covers the rule.
+    pub(super) fn declare_reads<'e>(
+        &mut self,
+        tools: &ToolSet,
+        expressions: impl IntoIterator<Item = &'e Expr>,
+        rule: &Text,
+        span: &Span,
+        narrowest: Scope,
+    ) {
+        let mut arguments = Vec::new();
+        for expr in expressions {
+            arguments.extend_from_slice(&expr.uses.args);
+            if expr.uses.messages {
+                self.policy.message_readers.insert(rule.clone());
+            }
+            if expr.uses.context {
+                self.note_context_reader(tools, narrowest);
+            }
+        }
+        self.declare(tools, arguments.into_iter(), rule, span);
+    }
+
     /// Makes the arguments that a rule reads count as declared. A call then cannot escape the rule
     /// by spelling one of them another way.
     pub(super) fn declare(
@@ -65,9 +90,19 @@ impl Loader {
             declared = with_declared(&declared, &path);
             self.mention_argument(tools, path, span);
         }
-        if declared == Json::Null {
-            return;
+        if declared != Json::Null {
+            self.add_declaration(tools, declared, rule, span);
         }
+    }
+
+    /// Adds a schema that only declares keys.
+    pub(super) fn add_declaration(
+        &mut self,
+        tools: &ToolSet,
+        mut declared: Json,
+        rule: &Text,
+        span: &Span,
+    ) {
         if self.reaction == Reaction::Warn {
             declared = declared.with("on_violation", "warn".into());
         }

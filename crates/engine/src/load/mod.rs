@@ -7,6 +7,7 @@
 //! be used before the place that defines it, or in another file.
 
 mod arguments;
+mod context;
 mod editor;
 mod entries;
 mod expressions;
@@ -19,6 +20,7 @@ mod lets;
 mod limits;
 mod lower;
 mod mentions;
+mod origins;
 mod parameter_values;
 mod parameters;
 mod rules;
@@ -64,6 +66,9 @@ struct Loader {
     groups: Groups,
     facts: BTreeMap<Text, FactSignature>,
     lets: Lets,
+    sources: origins::Sources,
+    /// The members of `context`, from all files.
+    context_fields: Vec<Pair>,
     /// The position of each rule id in `policy.ids`.
     id_positions: HashMap<Text, u32>,
     /// The ids that were given with `id`, and not by default.
@@ -136,6 +141,9 @@ impl Loader {
         for file in files {
             self.read_facts(file);
         }
+        for file in files {
+            self.read_sources(file);
+        }
         // A setting's definitions are compiled only if they are used: they may need its facts.
         if setting.is_empty() {
             self.compile_lets(LetLevel::Policy);
@@ -150,6 +158,8 @@ impl Loader {
         for file in setting {
             self.borrow_failed_when(file);
         }
+        self.warn_of_unused_sources();
+        self.compile_context();
         self.finish(files)
     }
 
@@ -160,6 +170,7 @@ impl Loader {
         }
         for file in files.iter().chain(setting) {
             self.name_groups(file);
+            self.name_context_fields(file);
             self.name_lets(file, LetLevel::Policy);
         }
     }

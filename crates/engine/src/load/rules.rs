@@ -130,8 +130,13 @@ impl Loader {
     ) -> RuleBody {
         let same = self.same(rule, &id.name, &first, &then);
         let returned = self.expression_under(rule, "returned", Sees::Result);
-        let arguments = returned.iter().flat_map(|expr| expr.uses.args.clone());
-        self.declare(&first.tools(), arguments, &id.name, &rule.span);
+        self.declare_reads(
+            &first.tools(),
+            &returned,
+            &id.name,
+            &rule.span,
+            Scope::SequenceAlone,
+        );
         let validity = self.validity(rule, &id.name, [same.later.clone(), same.earlier.clone()]);
         RuleBody {
             definition: format!(

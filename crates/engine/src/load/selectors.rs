@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use super::{Loader, expressions::Sees, keys, mentions::argument_path};
 use crate::{
-    json::Text,
-    rules::{Choice, KeyNames, Same, Selector},
+    Scope,
+    json::{Path, Text},
+    rules::{Choice, KeyName, KeyNames, Same, Selector},
     tools::ToolSet,
-    yaml::Node,
+    yaml::{Node, Span},
 };
 
 impl Loader {
@@ -67,18 +68,47 @@ impl Loader {
         rule: &Node,
     ) {
         let key_span = &rule.get("same").or(rule.get("per")).unwrap_or(rule).span;
-        self.declare(&selector.tools(), key.0.iter().cloned(), name, key_span);
+        self.declare(&selector.tools(), key.paths(), name, key_span);
+        if key.reads_context() {
+            self.note_context_reader(&selector.tools(), Scope::SequenceAlone);
+        }
         for Choice { tools, when } in &selector.0 {
             if let Some(when) = when {
-                self.declare(tools, when.uses.args.iter().cloned(), name, &rule.span);
+                self.declare_reads(tools, [&**when], name, &rule.span, Scope::SequenceAlone);
             }
         }
     }
 
-    /// Reads an argument's name, or a list of them.
+    /// Reads the name of an argument or of a field of the context, or a list of them.
     pub(super) fn key_names(&mut self, node: &Node) -> KeyNames {
         let names = self.problems.texts(node);
-        KeyNames(names.iter().map(|name| argument_path(name)).collect())
+        KeyNames(
+            names
+                .iter()
+                .map(|name| self.key_name(name, &node.span))
+                .collect(),
+        )
+    }
+
+    /// Only in a policy that declares a context does `context.…` mean anything but an argument.
+    fn key_name(&mut self, name: &str, span: &Span) -> KeyName {
+        let (Some(inside), false) = (
+            name.strip_prefix("context."),
+            self.context_fields.is_empty(),
+        ) else {
+            return KeyName::Argument(argument_path(name));
+        };
+        let (field, path) = match inside.split_once('.') {
+            Some((field, rest)) => (field, argument_path(rest)),
+            None => (inside, Path::new()),
+        };
+        if !self.declares_context_field(field) {
+            let known = self.context_fields.iter().map(|field| field.key.as_str());
+            self.problems
+                .error(span, format!("the context has no field `{field}`"))
+                .suggest(field, known);
+        }
+        KeyName::Context(field.into(), path)
     }
 
     /// Reads the `same` of the rule `name`, and declares what it reads from both calls.
@@ -97,8 +127,9 @@ impl Loader {
         names.sort();
         let mut same = Same::default();
         for (later_name, earlier_name) in &names {
-            same.later.0.push(argument_path(later_name));
-            same.earlier.0.push(argument_path(earlier_name));
+            let span = &rule.get("same").unwrap_or(rule).span;
+            same.later.0.push(self.key_name(later_name, span));
+            same.earlier.0.push(self.key_name(earlier_name, span));
         }
         self.declare_selected(earlier, &same.earlier, name, rule);
         self.declare_selected(later, &same.later, name, rule);

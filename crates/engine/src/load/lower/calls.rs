@@ -1,4 +1,4 @@
-//! Compiling what the parser treats as a call: operators, functions, facts, `known` and `calls`.
+//! Compiling what the parser treats as a call: operators, functions, facts and macros.
 
 use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr, LiteralValue, operators as op};
 
@@ -8,6 +8,7 @@ use crate::{
         Conditional, Function, Operator, Time, Tree, Value, compile_pattern, duration, vocabulary,
     },
     json::{Path, Segment},
+    message::{MessageUse, Role},
     tools::ToolSet,
 };
 
@@ -53,6 +54,9 @@ impl<'a> Lowering<'a> {
             (vocabulary::CALLS, [tools]) => self.earlier_calls(tools),
             _ => match self.loader.facts.get(name) {
                 Some(&fact) if call.target.is_none() => self.fact(name, fact, &given),
+                _ if let (vocabulary::MESSAGES, [role]) = (name, given.as_slice()) => {
+                    self.messages(role)
+                }
                 _ => self.function(name, &given),
             },
         }
@@ -138,6 +142,21 @@ impl<'a> Lowering<'a> {
         }
         self.uses.history = true;
         Tree::Calls(self.loader.keep_calls(tools)).into()
+    }
+
+    /// `messages(…)`. Its role must be written out, so that the policy knows whose words to keep.
+    fn messages(&mut self, argument: &IdedExpr) -> Lowered {
+        let Some(role) = literal_text(argument).and_then(Role::named) else {
+            let message = "`messages` takes \"user\", \"system\" or \"assistant\"";
+            return self.fail(vocabulary::MESSAGES, message);
+        };
+        self.uses.history = true;
+        self.uses.messages = true;
+        self.loader
+            .policy
+            .message_uses
+            .insert(MessageUse::List(role));
+        Tree::Messages(role).into()
     }
 
     fn function(&mut self, name: &str, given: &[&'a IdedExpr]) -> Lowered {

@@ -305,6 +305,8 @@ impl<'a> Lowering<'a> {
         };
         self.uses.history |= expr.uses.history;
         self.uses.result |= expr.uses.result;
+        self.uses.messages |= expr.uses.messages;
+        self.uses.context |= expr.uses.context;
         self.uses.args.extend_from_slice(&expr.uses.args);
         self.uses.height = self.uses.height.max(self.depth + expr.uses.height);
         if self.uses.height > MAX_HEIGHT {

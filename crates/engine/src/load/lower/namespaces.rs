@@ -1,6 +1,6 @@
-//! `params.…`: a name that a policy has only if it declares it.
+//! `params.…` and `context.…`: names that a policy has only if it declares them.
 //!
-//! It is no value of its own. Each use names a member, so that a misspelt one is found at load time.
+//! Neither is a value of its own. Each use names a member, so that a misspelt one is found at load time.
 
 use cel::common::ast::{Expr as Ast, IdedExpr};
 
@@ -11,6 +11,7 @@ use crate::expr::{Tree, Value};
 #[derive(Clone, Copy)]
 pub(super) enum Namespace {
     Params,
+    Context,
 }
 
 impl Lowering<'_> {
@@ -18,6 +19,7 @@ impl Lowering<'_> {
     pub(super) fn namespace_named(&self, name: &str) -> Option<Namespace> {
         let namespace = match name {
             "params" if !self.loader.policy.parameters.is_empty() => Namespace::Params,
+            "context" if !self.loader.context_fields.is_empty() => Namespace::Context,
             _ => return None,
         };
         let is_hidden = self.locals.iter().any(|local| local.name == name)
@@ -38,7 +40,20 @@ impl Lowering<'_> {
     pub(super) fn member(&mut self, namespace: Namespace, name: &str, is_test: bool) -> Lowered {
         match namespace {
             Namespace::Params => self.parameter(name, is_test),
+            Namespace::Context => self.context_field(name, is_test),
         }
+    }
+
+    fn context_field(&mut self, name: &str, is_test: bool) -> Lowered {
+        if !self.loader.declares_context_field(name) {
+            let known: Vec<_> = self.loader.context_names().map(String::from).collect();
+            return self.fail_unknown(name, format!("the context has no field `{name}`"), &known);
+        }
+        self.uses.context = true;
+        if is_test {
+            return Tree::HasContext(name.into()).into();
+        }
+        Tree::Context(name.into()).into()
     }
 
     fn parameter(&mut self, name: &str, is_test: bool) -> Lowered {

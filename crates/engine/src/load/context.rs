@@ -1,0 +1,72 @@
+//! The members of `context`, and the rules that read them.
+
+use super::{Loader, arguments::open_schema};
+use crate::{
+    Scope,
+    policy::Part,
+    rules::Context,
+    schema::{self, Dialect, Origin},
+    tools::ToolSet,
+    yaml::{Node, Pair},
+};
+
+/// The id under which a context that breaks its declaration is refused.
+const RULE: &str = "context";
+
+impl Loader {
+    /// Notes the fields that a file declares.
+    pub(super) fn name_context_fields(&mut self, file: &Node) {
+        for field in self.section(file, "context") {
+            if self.declares_context_field(&field.key) {
+                let message = format!("the context's field `{}` is repeated", field.key);
+                self.problems.error(&field.key_span, message);
+            } else {
+                self.context_fields.push(field.clone());
+            }
+        }
+    }
+
+    /// Whether the policy's `context` has this field.
+    pub(super) fn declares_context_field(&self, name: &str) -> bool {
+        self.context_fields.iter().any(|field| field.key == name)
+    }
+
+    /// The names of the context's fields.
+    pub(super) fn context_names(&self) -> impl Iterator<Item = &str> {
+        self.context_fields.iter().map(|field| field.key.as_str())
+    }
+
+    /// Notes that a rule for `tools` reads the context, in `narrowest` and any wider scope.
+    pub(super) fn note_context_reader(&mut self, tools: &ToolSet, narrowest: Scope) {
+        self.parts
+            .push((tools.clone(), Part::ContextReader(narrowest)));
+    }
+
+    /// Compiles the declaration, once all rules are read. It is a rule only if one of them needs it.
+    pub(super) fn compile_context(&mut self) {
+        let Some(Pair { key_span, .. }) = self.context_fields.first() else {
+            return;
+        };
+        let root = open_schema(key_span, &self.context_fields);
+        let compiled = schema::compile(
+            &root,
+            Dialect::Shorthand,
+            RULE.into(),
+            Origin::Rule,
+            &mut self.problems,
+        );
+        let is_read = self
+            .parts
+            .iter()
+            .any(|(_, part)| matches!(part, Part::ContextReader(_)));
+        if let Some(schema) = compiled
+            && is_read
+        {
+            self.policy.context = Some(Context {
+                id: self.rule_id(None, RULE.into(), Scope::Everything),
+                fields: self.context_names().map(Into::into).collect(),
+                schema,
+            });
+        }
+    }
+}
