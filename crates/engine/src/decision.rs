@@ -28,6 +28,15 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Whether it covers a rule for which this is the `narrowest` scope that does.
+    pub(crate) fn includes(self, narrowest: Scope) -> bool {
+        match narrowest {
+            Scope::ArgsAlone => self.covers_args(),
+            Scope::SequenceAlone => self.covers_history(),
+            _ => self == Scope::Everything || self == narrowest,
+        }
+    }
+
     /// Whether it covers the blocklist and the other rules about a tool's name.
     pub(crate) fn covers_name(self) -> bool {
         matches!(

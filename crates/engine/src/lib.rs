@@ -9,8 +9,10 @@ mod decision;
 mod expr;
 pub mod json;
 mod load;
+mod message;
 mod meter;
 mod names;
+mod origins;
 mod policy;
 mod repair;
 mod rules;
@@ -24,6 +26,7 @@ pub mod yaml;
 pub use call::{Call, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
 pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_duration};
+pub use message::{Message, Role};
 pub use meter::{Halt, Meter};
 pub use names::{closest, sha256};
 pub use policy::Policy;
@@ -33,4 +36,4 @@ pub use state::{
     Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire,
     migrate_format_1,
 };
-pub use wire::{ENTRY_KEYS, Entry, find_refusal};
+pub use wire::{ENTRY_KEYS, Entry, FinishedCall, find_refusal};

@@ -7,14 +7,11 @@ use crate::{
     call::Call,
     decision::{Outlook, Scope, Stage, Violation},
     expr::{Evaluator, Stop},
-    json::{Json, Segment, Text, display_path},
+    json::{Json, Segment, Text},
     meter::{Halt, Meter},
     names::brief,
     policy::{Policy, ToolRules},
-    repair::round_down,
-    rules::{
-        Breach, CallView, Check, CheckResult, History, Pick, Reaction, Rule, RuleId, RuleKind,
-    },
+    rules::{Check, CheckResult, History, Pick, Reaction, Rule, RuleId, RuleKind},
     schema::{Cursor, Fault, Problem, Site, ToolSchema},
     state::Cells,
 };
@@ -39,8 +36,8 @@ pub(super) struct Judge<'a> {
     /// The tool's own schema, if the host knows it.
     pub(super) tool_schema: Option<&'a ToolSchema>,
     scope: Scope,
-    role: Role,
-    cells: &'a dyn Cells,
+    pub(super) role: Role,
+    pub(super) cells: &'a dyn Cells,
     pub(super) meter: &'a Meter<'a>,
 }
 
@@ -94,6 +91,10 @@ impl<'a> Judge<'a> {
         if self.scope.covers_name() {
             self.judge_name(&mut found);
         }
+        // What the rules would say of such a context could only mislead.
+        if !self.has_valid_context(call, &mut found)? {
+            return Ok(found);
+        }
         if self.scope.covers_args() {
             self.judge_args(call, &mut evaluator, &mut found)?;
         } else if self.scope.covers_history()
@@ -103,15 +104,16 @@ impl<'a> Judge<'a> {
         }
         if self.scope.covers_history() {
             for (position, rule) in self.restrictions() {
-                match rule.reaction {
-                    Reaction::Refuse => self.judge_history(position, rule, call, &mut found)?,
-                    Reaction::Warn => self.warn_by_history(position, rule, call, &mut found)?,
-                }
+                self.judge_history(position, rule, call, &mut found)?;
             }
         }
         let is_otherwise_allowed = found.decision.violations.is_empty()
             && found.decision.lacks_args.is_none()
             && !found.schemas_refuse();
+        // Nobody is asked about a call that is refused in any case.
+        if !is_otherwise_allowed {
+            found.decision.approvals.clear();
+        }
         // A plan must also supply the facts that an approval will read.
         if self.scope.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
             self.judge_approvals(call, &mut evaluator, &mut found)?;
@@ -140,6 +142,23 @@ impl<'a> Judge<'a> {
         for violation in &self.tool_rules.barred {
             found.refuse(violation.clone(), Outlook::Never);
         }
+    }
+
+    /// Refuses the call if a rule reads its context, and that breaks its declaration.
+    fn has_valid_context(&self, call: &Call, found: &mut Assessment) -> Result<bool, Halt> {
+        let mut readers = self.tool_rules.context_readers.iter();
+        let is_read = readers.any(|narrowest| self.scope.includes(*narrowest));
+        let (Some(context), true) = (&self.policy.context, is_read) else {
+            return Ok(true);
+        };
+        found.decision.applied.push(context.id.position);
+        let violations = context.violations(call, self.meter)?;
+        let is_valid = violations.is_empty();
+        for violation in violations {
+            found.is_barred = true;
+            found.refuse(violation, Outlook::Never);
+        }
+        Ok(is_valid)
     }
 
     fn checks(&self) -> impl Iterator<Item = &'a Check> + use<'a> {
@@ -322,6 +341,12 @@ impl<'a> Judge<'a> {
             Stop::CallsDoubted { is_open: false } | Stop::Unseen => {
                 found.refuse(violation(DOUBTED), Outlook::Never)
             }
+            Stop::NoMessages => {
+                found.is_barred = true;
+                let why =
+                    "reads the conversation's messages, and Assay has been told of no message";
+                found.refuse(violation(why), Outlook::Never);
+            }
             Stop::Unknown(position, key) => {
                 let lookups = match self.policy.rules.get(position).map(|rule| &rule.kind) {
                     Some(RuleKind::Fact(fact)) => fact.from.0.join(" or "),
@@ -331,107 +356,6 @@ impl<'a> Judge<'a> {
                 let why = format!("needs a current result of {lookups}{}", brief(&for_key));
                 found.needs.push(Need::Fact(position, key));
                 found.refuse(violation(&why), Outlook::Correctable);
-            }
-        }
-        Ok(())
-    }
-
-    fn judge_history(
-        &self,
-        position: usize,
-        rule: &Rule,
-        call: &Call,
-        found: &mut Assessment,
-    ) -> Result<(), Halt> {
-        let Some(restricted) = rule.restricted() else {
-            return Ok(());
-        };
-        let view = CallView {
-            is_planned: self.role == Role::PlanStep,
-            ..rule.view(call, self.meter)
-        };
-        let breach = match restricted.pick_hoping(view, Pick::No)? {
-            Pick::No => return Ok(()),
-            Pick::Doubt(cause) => Some(Breach::Evaluation(cause)),
-            Pick::Yes => rule.judge(view, self.cells)?,
-        };
-        found.decision.applied.push(rule.id.position);
-        match breach {
-            Some(breach) => self.refuse_breach(breach, position, rule, call, found),
-            None => Ok(()),
-        }
-    }
-
-    /// Judges by a rule that only warns. It has no say in fixes and plans.
-    fn warn_by_history(
-        &self,
-        position: usize,
-        rule: &Rule,
-        call: &Call,
-        found: &mut Assessment,
-    ) -> Result<(), Halt> {
-        let mut aside = Assessment::default();
-        self.judge_history(position, rule, call, &mut aside)?;
-        found.decision.applied.extend(aside.decision.applied);
-        found.decision.warnings.extend(aside.decision.violations);
-        Ok(())
-    }
-
-    fn refuse_breach(
-        &self,
-        breach: Breach,
-        position: usize,
-        rule: &Rule,
-        call: &Call,
-        found: &mut Assessment,
-    ) -> Result<(), Halt> {
-        let id = &rule.id.name;
-        match breach {
-            Breach::Missing { is_resetting } => {
-                let RuleKind::Before(before) = &rule.kind else {
-                    return Err(Halt::Store);
-                };
-                found.is_barred |= !before.suggests;
-                found.needs.push(Need::Prerequisite(position));
-                if is_resetting {
-                    found.not_yet = Some(before.why_not_yet().into());
-                }
-                let violation = rule.violation(call, self.meter, &before.demand(&call.tool))?;
-                found.refuse(violation, Outlook::Correctable);
-            }
-            Breach::Evaluation(cause) => found.refuse(
-                Violation::evaluation(id, Stage::Sequence, &cause),
-                Outlook::Correctable,
-            ),
-            Breach::LacksArgument(path) => {
-                let name = display_path(&path);
-                let message = if path.is_empty() {
-                    format!("Rule '{id}' needs the call's arguments")
-                } else {
-                    format!("Rule '{id}' needs the argument `{name}`")
-                };
-                let violation = Violation::new(id, Stage::Sequence, message).at(&name, None);
-                found.refuse(violation, Outlook::Correctable);
-            }
-            Breach::Refused {
-                message,
-                outlook,
-                clamp,
-                retry_after,
-            } => {
-                found.is_barred |= outlook != Outlook::Correctable || self.role == Role::PlanStep;
-                if let Some((path, left)) = clamp {
-                    let left = round_down(&Site::root(&self.roots).at(&path), left);
-                    if !left.is_zero() {
-                        found.remedies.push(Remedy {
-                            rule: id.clone(),
-                            values: vec![(path, left.into())],
-                        });
-                    }
-                }
-                let mut violation = rule.violation(call, self.meter, &message)?;
-                violation.retry_after = retry_after;
-                found.refuse(violation, outlook);
             }
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! that judges real calls.
 
 mod assessment;
+mod breaches;
 mod fix;
 mod judge;
 mod plan;

@@ -120,6 +120,7 @@ impl<'a> Planner<'a> {
             tool: step.tool.clone(),
             args: Some(step.args.clone()),
             time: self.goal.time,
+            context: self.goal.context.clone(),
         }
     }
 

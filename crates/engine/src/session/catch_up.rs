@@ -66,6 +66,7 @@ impl CallRecord {
             tool: call.tool.clone(),
             args: call.args.clone(),
             time: time::of(call),
+            context: call.context.clone(),
             stamps: Vec::new(),
             result: None,
             expires: None,
@@ -79,6 +80,7 @@ impl CallRecord {
             time: self
                 .time
                 .and_then(|time| Timestamp::from_microsecond(time).ok()),
+            context: self.context.clone(),
         }
     }
 
@@ -120,6 +122,7 @@ impl Roster {
         self.present == policy.fingerprints
             && self.watched_tools == policy.watched_tools
             && self.unanswered.is_empty()
+            && self.message_uses.is_superset(&policy.message_uses)
             && !self
                 .untold
                 .iter()
@@ -166,6 +169,7 @@ impl Roster {
         }
         self.present = policy.fingerprints.clone();
         self.watched_tools = policy.watched_tools.clone();
+        self.message_uses.extend(&policy.message_uses);
         let window = policy.longest_window().unwrap_or_default();
         self.longest_window = self.longest_window.max(window.as_secs_f64().ceil() as u64);
     }
@@ -204,6 +208,7 @@ impl Session<'_> {
             tool: entry.tool.clone(),
             args: None,
             time: entry.time,
+            context: None,
             stamps: Vec::new(),
             result: None,
             expires: None,
@@ -309,9 +314,8 @@ impl Session<'_> {
             _ => None,
         };
         Call {
-            tool: tool.clone(),
-            args: None,
             time,
+            ..Call::new(tool.clone(), None)
         }
     }
 

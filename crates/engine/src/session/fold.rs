@@ -1,14 +1,17 @@
 //! The one fold.
 
+use std::collections::BTreeSet;
+
 use smallvec::SmallVec;
 
 use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Violation},
     json::Text,
+    message::{Message, MessageUse},
     meter::{Halt, Meter},
     policy::Policy,
-    rules::{CallView, Ending, Reaction, Rule},
+    rules::{CallView, Ending, Reaction, Rule, RuleKind, messages, origins},
     schema::ToolSchema,
     state::{CellsMut, Stamp, time::Micros},
 };
@@ -72,6 +75,41 @@ impl<'a> Session<'a> {
             .decide_knowing(schema, call, scope, self.cells, self.meter)
     }
 
+    /// Notes a message, as far as the policy reads it.
+    pub fn note(&mut self, message: &Message) -> Result<(), Halt> {
+        self.keep_message(message, &self.policy.message_uses)
+    }
+
+    /// Keeps a message for each of `uses`.
+    pub(super) fn keep_message(
+        &mut self,
+        message: &Message,
+        uses: &BTreeSet<MessageUse>,
+    ) -> Result<(), Halt> {
+        for purpose in uses {
+            self.meter.spend(16 + message.text.len() / 16)?;
+            match purpose {
+                MessageUse::List(role) => messages::note(*role, message, self.cells)?,
+                MessageUse::Origins => origins::note_message(message, self.cells)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that a person has said yes to a call. The values that origins asked about are trusted
+    /// from now on.
+    pub fn approve(&mut self, call: &Call) -> Result<(), Halt> {
+        let policy = self.policy;
+        for position in &policy.rules_for(&call.tool).restrictions {
+            if let Some(rule) = policy.rules.get(*position)
+                && let (RuleKind::Origin(origin), Reaction::Ask) = (&rule.kind, rule.reaction)
+            {
+                origin.approve(rule.view(call, self.meter), self.cells)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Notes that a call has started, whatever was decided about it.
     pub fn begin(&mut self, call: &Call) -> Result<OpenCall, Halt> {
         self.meter.spend(4)?;
@@ -99,11 +137,7 @@ impl<'a> Session<'a> {
 
     /// Judges the rules that wait for the conversation's end.
     pub fn obligations(&self) -> Result<Vec<Obligation>, Halt> {
-        let no_call = Call {
-            tool: Text::default(),
-            args: None,
-            time: None,
-        };
+        let no_call = Call::new(Text::default(), None);
         let mut obligations = Vec::new();
         for rule in &self.policy.rules {
             let Some((is_met, demand)) = rule.obligation(self.cells)? else {

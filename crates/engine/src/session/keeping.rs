@@ -43,7 +43,8 @@ impl Roster {
             let used = self.untold.iter().map(|untold| untold.bytes).sum();
             room = MAX_KEPT_BYTES.saturating_sub(used);
         }
-        let mut bytes = bytes_of(call.record.args.as_ref());
+        let mut bytes =
+            bytes_of(call.record.args.as_ref()) + bytes_of(call.record.context.as_ref());
         if *call.outcome != Outcome::Withdrawn {
             self.offer_to_absences(&call, bytes <= room, &mut rules);
         }

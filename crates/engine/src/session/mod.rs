@@ -1,4 +1,4 @@
-//! A conversation as a fold over events: a call began, a call ended.
+//! A conversation as a fold over events: a message, a call began, a call ended.
 //!
 //! [`Session`] is the fold. It hands each event to the rules that hear of the tool, and decides
 //! calls by what they have kept. Every host goes through it, so no two can disagree.

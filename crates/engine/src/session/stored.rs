@@ -9,13 +9,14 @@ use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Wait},
     json::Text,
+    message::Message,
     meter::{Halt, Meter},
     policy::Policy,
     rules::Ending,
     schema::ToolSchema,
     state::{
-        CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Status,
-        Stored, load, time,
+        CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Slot, Status,
+        Stored, key_text::exact, load, time,
     },
 };
 
@@ -129,7 +130,7 @@ impl<'a> StoredSession<'a> {
     }
 
     /// Tells the policy's rules what they have missed, and ends the calls whose leases have run out.
-    /// It must come before `decide` and `begin`. A call that `is_alive` is spared.
+    /// It must come before `decide`, `note` and `begin`. A call that `is_alive` is spared.
     pub fn catch_up(&mut self, is_alive: impl Fn(&Text) -> bool) -> Result<Vec<Lapsed>, Halt> {
         let Some(roster) = &mut self.roster else {
             return Ok(Vec::new());
@@ -186,6 +187,28 @@ impl<'a> StoredSession<'a> {
             decision.wait = Some(Wait::as_sent(&overtaken));
         }
         Ok(decision)
+    }
+
+    /// Notes a message, as far as any policy of the conversation reads it. One that has an `id` is
+    /// noted once, and false says that it was known.
+    pub fn note(&mut self, message: &Message, id: Option<&str>) -> Result<bool, Halt> {
+        let roster = self.roster.as_ref().ok_or(Halt::NoHistory)?;
+        if let Some(id) = id
+            && !roster.message_uses.is_empty()
+        {
+            let key = CellKey::new(CellKey::MESSAGES, Slot::Proof, &exact(&[&id.into()]));
+            if self.session.cells.get(&key)?.is_some() {
+                return Ok(false);
+            }
+            self.session.cells.put(key, Some(true.into_cell()));
+        }
+        self.session.keep_message(message, &roster.message_uses)?;
+        Ok(true)
+    }
+
+    /// As [`Session::approve`].
+    pub fn approve(&mut self, call: &Call) -> Result<(), Halt> {
+        self.session.approve(call)
     }
 
     /// Notes that a call has started, under an `id` that no other has. Says whether any rule will

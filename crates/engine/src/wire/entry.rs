@@ -5,32 +5,81 @@ use jiff::Timestamp;
 use crate::{
     call::{Call, Outcome},
     json::Json,
+    message::{Message, Role},
 };
 
-/// The keys that an [`Entry`] may have.
+/// The keys that describe a call and its end.
 pub const ENTRY_KEYS: [&str; 5] = ["tool", "args", "result", "error", "time"];
+/// The further keys that the entry for a call may have.
+const RARER_KEYS: [&str; 2] = ["context", "approved"];
+const MESSAGE_KEYS: [&str; 3] = ["role", "content", "time"];
 
-/// One of `previous_calls`: a finished call.
+/// One of `previous_calls`.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub enum Entry {
+    Message(Message),
+    Call(FinishedCall),
+}
+
+/// A call, with how it ended.
+#[derive(Clone, Debug)]
+pub struct FinishedCall {
     pub call: Call,
     pub outcome: Outcome,
+    /// The answer of the person who was asked about it.
+    pub approved: Option<bool>,
+}
+
+fn has_only(entry: &Json, is_known: impl Fn(&str) -> bool) -> bool {
+    entry.members().iter().all(|(key, _)| is_known(key))
+}
+
+fn parse_message(entry: &Json) -> Result<Message, &'static str> {
+    let role = entry.str("role").and_then(Role::named);
+    match (role, entry.text("content")) {
+        (Some(role), Some(text)) if has_only(entry, |key| MESSAGE_KEYS.contains(&key)) => {
+            Ok(Message {
+                role,
+                text: text.clone(),
+            })
+        }
+        _ => Err(
+            "a message has a `role` of `user`, `system` or `assistant`, and its text as `content`",
+        ),
+    }
 }
 
 impl Entry {
     /// Reads an entry. The error names our own keys only, never the caller's text.
     pub fn parse(entry: &Json) -> Result<Entry, &'static str> {
-        if entry
-            .members()
-            .iter()
-            .any(|(key, _)| !ENTRY_KEYS.contains(&key.as_str()))
-        {
-            return Err("an entry has no keys but `tool`, `args`, `result`, `error` and `time`");
+        if entry.get("role").is_some() && entry.get("tool").is_none() {
+            return parse_message(entry).map(Entry::Message);
         }
-        Ok(Entry {
+        if !has_only(entry, |key| {
+            ENTRY_KEYS.contains(&key) || RARER_KEYS.contains(&key)
+        }) {
+            return Err(
+                "an entry has no keys but `tool`, `args`, `result`, `error`, `time`, `context` and `approved`",
+            );
+        }
+        Entry::parse_context(entry)?;
+        let approved = match entry.given("approved") {
+            Some(answer) => Some(answer.as_bool().ok_or("`approved` must be a boolean")?),
+            None => None,
+        };
+        Ok(Entry::Call(FinishedCall {
             call: Entry::parse_call(entry)?,
             outcome: Entry::parse_outcome(entry)?,
-        })
+            approved,
+        }))
+    }
+
+    /// Reads the `context` of an entry or of a question.
+    pub fn parse_context(owner: &Json) -> Result<Option<&Json>, &'static str> {
+        match owner.given("context") {
+            context @ (None | Some(Json::Object(_))) => Ok(context),
+            Some(_) => Err("`context` must be an object"),
+        }
     }
 
     /// Reads the keys that describe the call, and ignores all others.
@@ -47,6 +96,8 @@ impl Entry {
             tool,
             args: entry.given("args").cloned(),
             time,
+            // In a trace, any other value under this key is the user's own.
+            context: Entry::parse_context(entry).unwrap_or_default().cloned(),
         })
     }
 

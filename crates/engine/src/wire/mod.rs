@@ -8,4 +8,4 @@ mod payload;
 mod result;
 
 pub use advice::find_refusal;
-pub use entry::{ENTRY_KEYS, Entry};
+pub use entry::{ENTRY_KEYS, Entry, FinishedCall};

@@ -30,6 +30,7 @@ pub fn call(tool: &str, args: &Json) -> Call {
         tool: tool.into(),
         args: Some(args.clone()),
         time: None,
+        context: None,
     }
 }
 

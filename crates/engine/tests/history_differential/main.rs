@@ -109,7 +109,12 @@ impl Conversation {
         } else {
             Some(args)
         };
-        Call { tool, args, time }
+        Call {
+            tool,
+            args,
+            time,
+            context: None,
+        }
     }
 
     /// An outcome to tell the engine, and the status that it amounts to.
@@ -159,6 +164,7 @@ impl Conversation {
             tool: recorded.tool.clone(),
             args: recorded.args.clone().or(Some(object! {})),
             time: Some(self.now()),
+            context: None,
         };
         let is_allowed = decide(&self.policy, &call, &self.state)
             .violations
