@@ -176,11 +176,7 @@ impl OpenMessage {
                 "" => object! {},
                 text => parse::arguments(text).unwrap_or_else(|| text.into()),
             };
-            let call = Call {
-                tool: open.tool,
-                args: Some(args),
-                time: None,
-            };
+            let call = Call::new(open.tool, Some(args));
             let recorded = Recorded::sent(call, open.line);
             add(open.line, Fragment::Call(open.id, recorded));
         }

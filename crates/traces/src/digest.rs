@@ -3,7 +3,7 @@
 //! A value that is a whole conversation is checked here, and only its report is kept. Any other
 //! value is cut into pieces, which the file's [`Assembler`] puts in order.
 
-use assay_engine::json::Json;
+use assay_engine::{Entry, json::Json};
 use rayon::prelude::*;
 
 use crate::{
@@ -40,7 +40,12 @@ pub(crate) fn digest<C: Checker>(
         return check_whole(start, items, Prefixes::default(), checker);
     }
 
-    let pieces = formats::read_all(&container, start.line, lines);
+    let mut pieces = formats::read_all(&container, start.line, lines);
+    if let Ok(Some(context)) = Entry::parse_context(value) {
+        for call in pieces.iter_mut().filter_map(Piece::call_mut) {
+            call.context.get_or_insert_with(|| context.clone());
+        }
+    }
     if formats::is_batch(value) {
         return items(pieces);
     }

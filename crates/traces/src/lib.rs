@@ -29,7 +29,7 @@ mod transcript;
 mod write;
 
 use assay_engine::{
-    Call, Outcome,
+    Call, Message, Outcome, Role,
     json::{Json, Text},
 };
 pub use parse::nested_objects;
@@ -45,32 +45,6 @@ pub enum Event {
     Began(Recorded),
     /// The call at this position among the trace's calls has ended.
     Ended(usize, Outcome),
-}
-
-/// What a person, the operator or the model said. A tool's result is never a message.
-#[derive(Clone)]
-pub struct Message {
-    pub role: Role,
-    pub text: Text,
-}
-
-/// Who said a message.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
-    User,
-    System,
-    Assistant,
-}
-
-impl Role {
-    /// The word that a native trace uses.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Role::User => "user",
-            Role::System => "system",
-            Role::Assistant => "assistant",
-        }
-    }
 }
 
 /// A call, with what its trace says about it.

@@ -12,13 +12,13 @@ use std::{
 };
 
 use assay_engine::{
-    Outcome,
+    Message, Outcome,
     json::{Json, Text},
 };
 
 use crate::{
     Recorded,
-    write::{call_entry, end_entry},
+    write::{call_entry, end_entry, message_entry},
 };
 
 /// Appends calls to a trace file.
@@ -50,6 +50,11 @@ impl Recorder {
     /// takes its name.
     pub fn identity(&self) -> u64 {
         self.identity
+    }
+
+    /// Records a message.
+    pub fn said(&mut self, conversation: &str, message: &Message) -> io::Result<()> {
+        self.append(&message_entry(Some(conversation), message))
     }
 
     /// Records that a call began.

@@ -1,7 +1,7 @@
 //! The lines of a native trace.
 
 use assay_engine::{
-    Outcome,
+    Message, Outcome,
     json::{Json, MAX_DEPTH},
     object,
 };
@@ -22,11 +22,7 @@ pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
     let mut calls = 0;
     for event in events {
         match event {
-            Event::Said(message) => add(object! {
-                "conversation" => conversation,
-                "role" => message.role.as_str(),
-                "content" => &message.text,
-            }),
+            Event::Said(message) => add(message_entry(conversation, message)),
             Event::Began(recorded) => {
                 add(call_entry(conversation, Some(calls.into()), recorded));
                 calls += 1_usize;
@@ -35,6 +31,15 @@ pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
                 add(end_entry(conversation, (*position).into(), outcome));
             }
         }
+    }
+}
+
+/// The line for a message.
+pub(crate) fn message_entry(conversation: Option<&str>, message: &Message) -> Json {
+    object! {
+        "conversation" => conversation,
+        "role" => message.role.as_str(),
+        "content" => &message.text,
     }
 }
 
@@ -50,6 +55,7 @@ pub(crate) fn call_entry(
         "time" => recorded.call.time.map(|time| time.to_string()),
         "tool" => &recorded.call.tool,
         "args" => recorded.call.args.as_ref(),
+        "context" => recorded.call.context.as_ref(),
         "sent_args" => recorded.sent_args.as_ref(),
         "refused" => recorded.refused.then_some(true),
         "approved" => recorded.approved,

@@ -31,11 +31,12 @@ pub(super) fn decide(
         tool: tool.clone(),
         args: parameters::args(arguments)?.cloned(),
         time: Some(jiff::Timestamp::now()),
+        context: parameters::context(arguments)?,
     };
     let decision = match arguments.given("previous_calls") {
         None => policy.decide(&call, scope, &NoHistory, meter)?,
         previous => {
-            let mut replay = Replay::new(&policy, scope, None);
+            let mut replay = Replay::new(&policy, scope, None).with_context(call.context.clone());
             for item in parameters::list(previous, "`previous_calls` must be a list")? {
                 replay.feed_entry(parameters::entry(item)?, meter, &mut NoListener)?;
             }

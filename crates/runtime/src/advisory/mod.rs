@@ -82,25 +82,29 @@ impl Tool {
     pub fn parameters(self) -> (&'static [&'static str], usize, &'static str) {
         match self {
             Tool::CheckArgs => (
-                &["target_tool", "args"],
+                &["target_tool", "args", "context"],
                 2,
-                "the parameters are `target_tool` and `args`",
+                "the parameters are `target_tool`, `args` and, optionally, `context`",
             ),
             Tool::CheckSequence => (
-                &["candidate_tool", "previous_calls", "args"],
+                &["candidate_tool", "previous_calls", "args", "context"],
                 2,
-                "the parameters are `candidate_tool`, `previous_calls` and, optionally, `args`",
+                "the parameters are `candidate_tool`, `previous_calls` and, optionally, `args` and `context`",
             ),
             Tool::PolicyDecide => (
-                &["target_tool", "args", "previous_calls"],
+                &["target_tool", "args", "previous_calls", "context"],
                 2,
-                "the parameters are `target_tool`, `args` and `previous_calls`",
+                "the parameters are `target_tool`, `args`, `previous_calls` and `context`",
             ),
-            Tool::ExplainTrace => (&["trace"], 1, "the only parameter is `trace`"),
-            Tool::CheckCoverage => (
-                &["traces", "threshold"],
+            Tool::ExplainTrace => (
+                &["trace", "context"],
                 1,
-                "the parameters are `traces` and, optionally, `threshold`",
+                "the parameters are `trace` and, optionally, `context`",
+            ),
+            Tool::CheckCoverage => (
+                &["traces", "threshold", "context"],
+                1,
+                "the parameters are `traces` and, optionally, `threshold` and `context`",
             ),
         }
     }

@@ -12,6 +12,12 @@ pub(super) fn args(owner: &Json) -> Result<Option<&Json>, Failure> {
     }
 }
 
+/// The `context` of a question.
+pub(super) fn context(question: &Json) -> Result<Option<Json>, Failure> {
+    let context = Entry::parse_context(question).map_err(Failure::InvalidRequest)?;
+    Ok(context.cloned())
+}
+
 /// One item of `previous_calls` or of a trace.
 pub(super) fn entry(item: &Json) -> Result<Entry, Failure> {
     args(item)?;

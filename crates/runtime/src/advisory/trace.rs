@@ -22,10 +22,12 @@ const DEFAULT_THRESHOLD: f64 = 80.0;
 fn judge(
     policy: &Policy,
     trace: Option<&Json>,
+    context: Option<Json>,
     meter: &Meter,
     listener: &mut dyn Listener,
 ) -> Result<Vec<Obligation>, Failure> {
-    let mut replay = Replay::new(policy, Scope::Everything, Some(jiff::Timestamp::now()));
+    let mut replay =
+        Replay::new(policy, Scope::Everything, Some(jiff::Timestamp::now())).with_context(context);
     for item in parameters::list(trace, "a trace must be a list of calls")? {
         replay.feed_entry(parameters::entry(item)?, meter, listener)?;
     }
@@ -50,6 +52,7 @@ pub(super) fn explain(
     let obligations = judge(
         &policy,
         arguments.get("trace"),
+        parameters::context(arguments)?,
         meter,
         &mut |_, recorded: &Recorded, decision: Decision| {
             let payload = decision.payload(Scope::Everything, recorded.call.args.as_ref());
@@ -108,7 +111,13 @@ pub(super) fn coverage(
         })
         .collect();
     for trace in parameters::list(arguments.get("traces"), "`traces` must be a list of traces")? {
-        count_trace(&policy, trace, &mut rules, meter)?;
+        count_trace(
+            &policy,
+            trace,
+            parameters::context(arguments)?,
+            &mut rules,
+            meter,
+        )?;
     }
     let idle: Vec<_> = rules
         .iter()
@@ -145,6 +154,7 @@ fn threshold(arguments: &Json) -> Option<f64> {
 fn count_trace(
     policy: &Policy,
     trace: &Json,
+    context: Option<Json>,
     rules: &mut [RuleCoverage],
     meter: &Meter,
 ) -> Result<(), Failure> {
@@ -153,6 +163,7 @@ fn count_trace(
     let obligations = judge(
         policy,
         Some(trace),
+        context,
         meter,
         &mut |_, _: &Recorded, decision: Decision| {
             applied.extend(decision.applied);

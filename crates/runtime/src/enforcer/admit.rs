@@ -6,8 +6,8 @@ use std::{
 };
 
 use assay_engine::{
-    Call, CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, Scope,
-    StoredSession, ToolSchema, Verdict,
+    CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, Scope, StoredSession,
+    ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Recorded, Recorder};
@@ -250,11 +250,7 @@ fn rehearse_if_large(
     if args.size(LARGE_BYTES) <= LARGE_BYTES {
         return Ok(());
     }
-    let call = Call {
-        tool: request.tool.clone(),
-        args: Some(args.clone()),
-        time: Some(Timestamp::now()),
-    };
+    let call = request.call(args, Timestamp::now());
     policy.decide(&call, Scope::ArgsAlone, &NoHistory, meter)?;
     if Instant::now() >= deadline {
         return Err(Failure::Timeout);
@@ -306,11 +302,7 @@ impl Attempt<'_> {
     fn decide(&self, cells: &mut dyn CellsMut, has_conversation: bool) -> Result<Decided, Failure> {
         // The store may have kept the call waiting, and a window must count from when it runs.
         let now = Timestamp::now();
-        let call = Call {
-            tool: self.request.tool.clone(),
-            args: Some(self.args.clone()),
-            time: Some(now),
-        };
+        let call = self.request.call(&self.args, now);
         let mut session = if has_conversation {
             StoredSession::open(self.policy, cells, self.meter, now)?
         } else {
@@ -335,6 +327,9 @@ impl Attempt<'_> {
         if matches!(decided.ruling.action, Action::Run) {
             if session.open_calls() >= MAX_OPEN_CALLS {
                 return Err(TOO_MANY_OPEN);
+            }
+            if decided.ruling.verdict == Verdict::Ask && !self.enforcer.settings.observe {
+                session.approve(&decided.ruling.call)?;
             }
             decided.is_watched = session.begin(self.id, &decided.ruling.call, self.lease(now))?;
             decided.is_stored = has_conversation || decided.is_watched;

@@ -1,13 +1,14 @@
 //! Enforcing a policy on live calls, whose history is in a store.
 //!
-//! A host translates its protocol to two verbs, and holds no history itself. [`Enforcer::admit`]
+//! A host translates its protocol to three verbs, and holds no history itself. [`Enforcer::admit`]
 //! decides a call, fixes it, opens it in the store and records it, as one step.
-//! [`Enforcer::finish`] ends it by its id, from any process.
+//! [`Enforcer::finish`] ends it by its id, from any process. [`Enforcer::note`] keeps a message.
 //!
 //! Locks are taken in the order `backlog`, `recorder`, the store's own, `own_calls`.
 
 mod admit;
 mod finish;
+mod note;
 mod queue;
 mod request;
 mod ruling;

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use assay_engine::{
-    Decision, Policy, Scope, Verdict, closest,
+    Call, Decision, Policy, Scope, Verdict, closest,
     json::{Json, Text},
 };
+use jiff::Timestamp;
 
 use super::queue::Place;
 
@@ -70,6 +71,8 @@ pub struct Request {
     pub conversation: Option<Text>,
     pub tool: Text,
     pub args: Json,
+    /// Who is asking, as the host knows it.
+    pub context: Option<Json>,
     pub approval: Approval,
     /// What the tool takes for an argument that a fix leaves out, where that is known.
     pub defaults: Json,
@@ -86,10 +89,21 @@ impl Request {
             conversation,
             tool,
             args,
+            context: None,
             approval: Approval::NotAsked,
             defaults: Json::Null,
             may_wait: true,
             bar: None,
+        }
+    }
+
+    /// The call as it is made at this `time`, with these `args`.
+    pub fn call(&self, args: &Json, time: Timestamp) -> Call {
+        Call {
+            tool: self.tool.clone(),
+            args: Some(args.clone()),
+            time: Some(time),
+            context: self.context.clone(),
         }
     }
 }

@@ -6,9 +6,11 @@
 
 mod cells;
 
+use std::borrow::Cow;
+
 use assay_engine::{
-    Call, Decision, Entry, Hold, Meter, Obligation, OpenCall, Outcome, Policy, Scope, Session,
-    State, ToolSchema, Verdict,
+    Call, Decision, Entry, Hold, Message, Meter, Obligation, OpenCall, Outcome, Policy, Role,
+    Scope, Session, State, ToolSchema, Verdict,
     json::{Json, Text},
 };
 use assay_traces::{Event, Recorded};
@@ -61,6 +63,8 @@ pub struct Replay<'p> {
     /// When a call that has no time is judged. As history it still has none, and so proves nothing
     /// under a window.
     now: Option<Timestamp>,
+    /// That of each call that has none.
+    context: Option<Json>,
     /// Set where calls are to be treated as a proxy in front of these tools would treat them.
     server_tools: Option<&'p ToolSchemas>,
     state: ReplayCells,
@@ -106,12 +110,18 @@ impl<'p> Replay<'p> {
             policy,
             scope,
             now,
+            context: None,
             server_tools: None,
             state: ReplayCells::default(),
             calls: 0,
             running: HashMap::default(),
             turn: Turn::default(),
         }
+    }
+
+    /// Gives this context to each call that has none of its own.
+    pub fn with_context(self, context: Option<Json>) -> Self {
+        Replay { context, ..self }
     }
 
     /// Has calls treated as an enforcing proxy would treat them: they are repaired without loss, by
@@ -134,11 +144,11 @@ impl<'p> Replay<'p> {
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
         match event {
-            Event::Said(_) => Ok(()),
-            Event::Began(recorded) => match self.repaired(recorded, meter)? {
-                Some(repaired) => self.arrive(&repaired, meter, listener),
-                None => self.arrive(recorded, meter, listener),
-            },
+            Event::Said(message) => self.note(message, meter, listener),
+            Event::Began(recorded) => {
+                let recorded = self.completed(recorded, meter)?;
+                self.arrive(&recorded, meter, listener)
+            }
             Event::Ended(position, outcome) => {
                 let mut waiting = self.turn.waiting.iter_mut();
                 if let Some(call) = waiting.find(|call| call.position == *position) {
@@ -151,16 +161,24 @@ impl<'p> Replay<'p> {
         }
     }
 
-    /// Applies a call that ended before the next began.
+    /// Applies a message, or a call that ended before the next began.
     pub fn feed_entry(
         &mut self,
         entry: Entry,
         meter: &Meter,
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
+        let finished = match entry {
+            Entry::Message(message) => return self.note(&message, meter, listener),
+            Entry::Call(finished) => finished,
+        };
         let position = self.calls;
-        self.arrive(&Recorded::new(entry.call, 0), meter, listener)?;
-        self.end(position, &entry.outcome, meter)
+        let recorded = Recorded {
+            approved: finished.approved,
+            ..Recorded::new(finished.call, 0)
+        };
+        self.feed(&Event::Began(recorded), meter, listener)?;
+        self.feed(&Event::Ended(position, finished.outcome), meter, listener)
     }
 
     /// Decides a call that would come after the whole history.
@@ -183,14 +201,39 @@ impl<'p> Replay<'p> {
         Ok(Session::new(self.policy, &mut self.state, meter).obligations()?)
     }
 
-    /// The call as the server's own schema repairs it. `None` if it stays as it is.
-    fn repaired(&self, recorded: &Recorded, meter: &Meter) -> Result<Option<Recorded>, Failure> {
+    fn note(
+        &mut self,
+        message: &Message,
+        meter: &Meter,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Failure> {
+        if !self.scope.covers_history() {
+            return Ok(());
+        }
+        // What is said after a call was sent must not count for it.
+        if message.role != Role::Assistant && self.policy.reads_messages_of(message.role) {
+            self.end_turn(meter, listener)?;
+        }
+        Ok(Session::new(self.policy, &mut self.state, meter).note(message)?)
+    }
+
+    /// The call with the replay's context if it has none, and as the server's own schema repairs it.
+    fn completed<'r>(
+        &self,
+        recorded: &'r Recorded,
+        meter: &Meter,
+    ) -> Result<Cow<'r, Recorded>, Failure> {
         let call = &recorded.call;
-        let (Some(schema), Some(args)) = (self.schema_of(&call.tool), &call.args) else {
-            return Ok(None);
-        };
-        let repaired = self.policy.repair_by(schema, &call.tool, args, meter)?;
-        Ok(repaired.map(|args| with_args(recorded, args)))
+        let mut completed = Cow::Borrowed(recorded);
+        if let (Some(schema), Some(args)) = (self.schema_of(&call.tool), &call.args)
+            && let Some(repaired) = self.policy.repair_by(schema, &call.tool, args, meter)?
+        {
+            completed = Cow::Owned(with_args(recorded, repaired));
+        }
+        if call.context.is_none() && self.context.is_some() {
+            completed.to_mut().call.context.clone_from(&self.context);
+        }
+        Ok(completed)
     }
 
     fn schema_of(&self, tool: &str) -> Option<&'p ToolSchema> {
@@ -343,7 +386,11 @@ impl<'p> Replay<'p> {
         if !did_run || !self.scope.covers_history() {
             return Ok(());
         }
-        let open = Session::new(self.policy, &mut self.state, meter).begin(&recorded.call)?;
+        let mut session = Session::new(self.policy, &mut self.state, meter);
+        if recorded.approved == Some(true) {
+            session.approve(&recorded.call)?;
+        }
+        let open = session.begin(&recorded.call)?;
         if open.is_watched() {
             self.running.insert(position, open);
             self.turn.running += 1;

@@ -51,6 +51,7 @@ impl Agent {
         place: Option<Place>,
     ) -> Result<Next, Failure> {
         let request = Request {
+            context: None,
             conversation: Some("chat".into()),
             tool: tool.into(),
             args: json(args),

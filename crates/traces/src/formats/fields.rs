@@ -137,7 +137,7 @@ pub(super) fn open_remote_call(call: Call) -> Call {
         return Call {
             tool: tool.clone(),
             args: Some(args.given("tool_args").cloned().unwrap_or(object! {})),
-            time: call.time,
+            ..call.clone()
         };
     }
     call

@@ -2,11 +2,11 @@
 //!
 //! A reader sees one value at a time and on any core, so it can only give pieces of a trace.
 
-use assay_engine::{Outcome, json::Text};
+use assay_engine::{Call, Outcome, json::Text};
 
 use crate::{
     Problem, Recorded,
-    fragment::{Placed, ResponseIds},
+    fragment::{Fragment, Placed, ResponseIds, Rpc},
     timeline::Span,
 };
 
@@ -36,6 +36,30 @@ pub(crate) enum Piece {
     /// A value that could be a graph's update without messages. It is a problem if its file has no
     /// other updates.
     BareUpdate(Problem),
+}
+
+impl Piece {
+    /// The call that begins with it, if one does.
+    pub(crate) fn call_mut(&mut self) -> Option<&mut Call> {
+        let recorded = match self {
+            Piece::Fragment { placed, .. } => match &mut placed.fragment {
+                Fragment::Call(_, recorded)
+                | Fragment::Start(_, recorded)
+                | Fragment::Hosted(recorded, _)
+                | Fragment::Rpc(Rpc::Retry { recorded, .. }) => recorded,
+                _ => return None,
+            },
+            Piece::Native {
+                content:
+                    NativeLine::Finished(recorded, _)
+                    | NativeLine::Refused(recorded)
+                    | NativeLine::Began(_, recorded),
+                ..
+            } => recorded,
+            _ => return None,
+        };
+        Some(&mut recorded.call)
+    }
 }
 
 /// What a line of a native trace says.

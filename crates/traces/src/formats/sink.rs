@@ -86,9 +86,8 @@ impl<'a> Sink<'a> {
         args: Option<Json>,
     ) -> Result<Recorded, String> {
         let call = Call {
-            tool: tool_name(name)?,
-            args,
             time: self.message.time,
+            ..Call::new(tool_name(name)?, args)
         };
         Ok(Recorded::sent(open_remote_call(call), self.line_of(origin)))
     }

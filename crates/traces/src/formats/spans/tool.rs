@@ -77,11 +77,7 @@ impl ToolData {
         {
             reply = Some(self.output.as_ref().map(Json::to_plain).unwrap_or_default());
         }
-        let call = Call {
-            tool,
-            args,
-            time: None,
-        };
+        let call = Call::new(tool, args);
         let recorded = Recorded {
             may_be_wrapped: !nested_objects(&call).is_empty(),
             ..Recorded::new(call, line)
