@@ -31,6 +31,7 @@ fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
             tool: "verify".into(),
             args: Some(object! { "id" => format!("c_{n}") }),
             time: None,
+            context: None,
         };
         let meter = Meter::unlimited();
         let mut session = Session::new(&policy, &mut state, &meter);

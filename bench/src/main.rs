@@ -45,6 +45,7 @@ fn decide(policy: &Policy, tool: &str, args: &str, cells: &dyn Cells) -> Decisio
         tool: tool.into(),
         args: Some(Json::parse(args.as_bytes()).unwrap()),
         time: None,
+        context: None,
     };
     policy
         .decide(

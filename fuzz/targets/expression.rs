@@ -12,6 +12,7 @@ libfuzzer_sys::fuzz_target!(|expression: &str| {
         tool: "t".into(),
         args,
         time: None,
+        context: None,
     };
     let allows = |assert: &str| {
         let check = object! { "assert" => assert, "message" => "{{ e }}" };

@@ -40,6 +40,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let options = Options {
         conversation_source: ConversationSource::Transport,
+        context: Vec::new(),
         approval_timeout: TIMEOUT,
         approve_with: None,
         pins: None,

@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 tool: "t".into(),
                 args: Some(object! { "n" => "1" }),
                 time: None,
+                context: None,
             };
             policy
                 .decide(

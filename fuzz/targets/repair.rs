@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             tool: "t".into(),
             args: Some(args.clone()),
             time: None,
+            context: None,
         };
         policy
             .decide(

@@ -12,6 +12,8 @@ use assay_mcp::client::Endpoint;
 use assay_runtime::policy_files::{self, Location};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::context;
+
 /// A policy engine for the tool calls of AI agents that also says what would work.
 #[derive(Parser)]
 #[command(name = "assay", version, propagate_version = true)]
@@ -151,6 +153,9 @@ pub(crate) struct Proxy {
     /// What names the conversation: header:NAME, meta:KEY, env:NAME or parent
     #[arg(long, value_name = "SOURCE", value_parser = conversation)]
     pub(crate) conversation: Option<Conversation>,
+    /// A field of the context, from header:H, env:VAR, meta:KEY or text:VALUE
+    #[arg(long, value_name = "NAME=SOURCE", value_parser = context::parse)]
+    pub(crate) context: Vec<context::Field>,
     /// Forget a conversation that is idle this long; never less than the longest window
     #[arg(long, value_name = "TIME", default_value = "24h", value_parser = duration)]
     pub(crate) conversation_ttl: Duration,
@@ -207,6 +212,9 @@ pub(crate) struct Check {
     /// The calls made so far: a list like `previous_calls`, or one trace in any known format
     #[arg(long, value_name = "FILE")]
     pub(crate) history: Option<PathBuf>,
+    /// A field of the context, for calls that have no `context` of their own
+    #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
+    pub(crate) context: Vec<context::Field>,
     /// Print the answer of `assay_policy_decide`
     #[arg(long)]
     pub(crate) json: bool,
@@ -249,6 +257,9 @@ pub(crate) struct Run {
     /// The time of calls that have none recorded, in RFC 3339
     #[arg(long, value_name = "TIME")]
     pub(crate) now: Option<jiff::Timestamp>,
+    /// A field of the context, for calls that have no `context` of their own
+    #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
+    pub(crate) context: Vec<context::Field>,
     /// Judge calls as a proxy in front of these tools would, from a file that `assay tools` wrote
     #[arg(long, value_name = "FILE")]
     pub(crate) tools: Vec<PathBuf>,

@@ -10,7 +10,7 @@ use assay_runtime::{
 use assay_traces::Event;
 
 use crate::{
-    ERROR_STATUS, Error, arguments,
+    ERROR_STATUS, Error, arguments, context,
     terminal::{self, ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint, safe},
     trace_inputs::{self, Collect},
 };
@@ -31,9 +31,11 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         tool: options.tool.as_str().into(),
         args: Some(args),
         time: Some(jiff::Timestamp::now()),
+        context: context::fixed(&options.context)?.map(|given| policy.context_from_text(&given)),
     };
     let decided = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
-        let mut replay = Replay::new(&policy, Scope::Everything, None);
+        let mut replay =
+            Replay::new(&policy, Scope::Everything, None).with_context(call.context.clone());
         for event in &history {
             replay.feed(event, meter, &mut NoListener)?;
         }

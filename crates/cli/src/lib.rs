@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod context;
 mod convert;
 mod init;
 mod parent;

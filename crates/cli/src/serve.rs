@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use assay_engine::{Policy, json::Text};
 use assay_mcp::{
     proxy::{ConversationSource, Options, Pins, Proxy},
     server::Server,
@@ -16,6 +17,7 @@ use assay_runtime::{
 use crate::{
     Error,
     arguments::{self, Conversation, Fix, LogLevel, Serving},
+    context,
     parent::Parent,
     tools,
 };
@@ -64,6 +66,7 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
         Some(path) => Some(Pins::new(&tools::read(path, log::warn)?)),
         None => None,
     };
+    context::check_distinct(&options.context)?;
     let settings = settings(&options);
     settings.check_applied_rules(&policy.get())?;
     let store = open_store(&options)?;
@@ -73,6 +76,10 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
     if address.is_none() {
         warn_of_unshared_state(&options, &source, policy.get().has_global_limit());
     }
+    for warning in context::missing_fields(&policy.get(), &options.context) {
+        log::warn(&warning);
+    }
+    warn_of_message_readers(&policy.get());
     if let ConversationSource::Fixed(name) = &source {
         // A store that is down has logged that, and the first call joins in any case.
         let _ = enforcer.join(&policy.get(), name);
@@ -80,6 +87,7 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
 
     let own_options = Options {
         conversation_source: source,
+        context: options.context,
         approval_timeout: options.approval_timeout,
         approve_with: options.approve_with,
         pins,
@@ -88,6 +96,17 @@ pub(crate) fn proxy(options: arguments::Proxy) -> Result<u8, Error> {
     };
     let proxy = Proxy::new(policy, enforcer, own_options);
     Ok(proxy.run(&options.target.endpoint(), address)?)
+}
+
+fn warn_of_message_readers(policy: &Policy) {
+    let readers: Vec<_> = policy.message_readers().map(Text::as_str).collect();
+    if !readers.is_empty() {
+        log::warn(&format!(
+            "these rules read the conversation's messages, which the proxy sees only if it shares \
+             `--state` and `--conversation` with a host that does: {}",
+            readers.join(", ")
+        ));
+    }
 }
 
 /// On stdio each client has a process of its own, so it takes two options to share anything.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use assay_engine::{
-    Policy,
+    Message, Policy, Role,
     json::{Json, Text},
 };
 use assay_runtime::{
@@ -15,7 +15,11 @@ use assay_runtime::{
     enforcer::{self, Approval, Fixing, Request, Settings},
     store::Memory,
 };
-use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
+use pyo3::{
+    exceptions::{PyRuntimeError, PyValueError},
+    prelude::*,
+    types::{PyDict, PyString},
+};
 
 use crate::{
     Engine,
@@ -26,6 +30,37 @@ use crate::{
 
 const HISTORY_LOST: &str = "it needs its conversation's history, and the messages hold tool \
     results that this guard never saw";
+
+/// Who makes a call, and in which conversation.
+#[pyclass(frozen, module = "assay_guard._native")]
+pub(crate) struct Caller {
+    conversation: Option<Text>,
+    context: Option<Json>,
+}
+
+#[pymethods]
+impl Caller {
+    /// The context is copied, so that no later change to it reaches a call.
+    #[new]
+    fn new(conversation: Option<&str>, context: Option<&Bound<PyAny>>) -> PyResult<Caller> {
+        let read = context
+            .map(|context| to_json(context, Reading::Lenient))
+            .transpose();
+        let context = read.map_err(|unreadable| {
+            PyValueError::new_err(format!("in `context`, {}", unreadable.describe()))
+        })?;
+        if context
+            .as_ref()
+            .is_some_and(|context| context.as_object().is_none())
+        {
+            return Err(PyValueError::new_err("`context` must be a mapping"));
+        }
+        Ok(Caller {
+            conversation: conversation.map(Text::from),
+            context,
+        })
+    }
+}
 
 #[pyclass(frozen, module = "assay_guard._native")]
 pub(crate) struct Enforcer {
@@ -77,10 +112,10 @@ impl Enforcer {
 
     /// `answer` is the admission that asked, and whether the person said yes. `waited` is the one
     /// that said to wait. If that has left its place, the call does not wait again.
-    #[pyo3(signature = (conversation, tool, args, defaults, answer = None, waited = None))]
+    #[pyo3(signature = (caller, tool, args, defaults, answer = None, waited = None))]
     fn admit(
         &self,
-        conversation: Option<&str>,
+        caller: &Caller,
         tool: &str,
         args: &Bound<PyAny>,
         defaults: Option<&Bound<PyDict>>,
@@ -97,7 +132,8 @@ impl Enforcer {
             }
         };
         let request = Request {
-            conversation: conversation.map(Text::from),
+            conversation: caller.conversation.clone(),
+            context: caller.context.clone(),
             tool: tool.into(),
             args,
             approval: match answer {
@@ -120,6 +156,36 @@ impl Enforcer {
             }
             Err(failure) => Admission::failed(tool, failure, &failure.payload().to_text()),
         })
+    }
+
+    /// Tells the conversation of a message. One that has an `id` counts once.
+    fn note(
+        &self,
+        py: Python,
+        conversation: &str,
+        role: &str,
+        text: &Bound<PyString>,
+        id: Option<&str>,
+    ) -> PyResult<()> {
+        let role = Role::named(role)
+            .ok_or_else(|| PyValueError::new_err("role must be 'user', 'system' or 'assistant'"))?;
+        let text = text.to_string_lossy().as_ref().into();
+        let noted = py.detach(|| {
+            self.enforcer
+                .note(&self.policy, conversation, &Message { role, text }, id)
+        });
+        noted.map_err(|failure| {
+            PyRuntimeError::new_err(format!(
+                "the message could not be kept: {}",
+                failure.payload()
+            ))
+        })
+    }
+
+    /// Whether any rule reads messages.
+    #[getter]
+    fn reads_messages(&self) -> bool {
+        self.policy.message_readers().next().is_some()
     }
 
     /// Drops a conversation that nobody can name any more.

@@ -23,6 +23,7 @@ use pyo3::{create_exception, exceptions::PyValueError, prelude::*, types::PyDict
 
 /// Up to this size, deciding takes less time than getting the interpreter back can.
 const SMALL_REQUEST_BYTES: usize = 4096;
+const CONTEXT: &str = "context";
 
 create_exception!(
     assay_guard,
@@ -91,43 +92,53 @@ impl Engine {
     }
 
     /// Judges the tool's name and arguments, and gives the payload of `assay_check_args`.
+    #[pyo3(signature = (target_tool, args, *, context = None))]
     fn check_args<'py>(
         &self,
         target_tool: &Bound<'py, PyAny>,
         args: &Bound<'py, PyAny>,
+        context: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let parameters = [("target_tool", Some(target_tool)), ("args", Some(args))];
+        let parameters = [
+            ("target_tool", Some(target_tool)),
+            ("args", Some(args)),
+            (CONTEXT, context),
+        ];
         self.answer(target_tool.py(), Tool::CheckArgs, parameters)
     }
 
     /// Judges the call's place in history, and gives the payload of `assay_check_sequence`.
-    #[pyo3(signature = (candidate_tool, previous_calls, args = None))]
+    #[pyo3(signature = (candidate_tool, previous_calls, args = None, *, context = None))]
     fn check_sequence<'py>(
         &self,
         candidate_tool: &Bound<'py, PyAny>,
         previous_calls: &Bound<'py, PyAny>,
         args: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let parameters = [
             ("candidate_tool", Some(candidate_tool)),
             ("previous_calls", Some(previous_calls)),
             ("args", args),
+            (CONTEXT, context),
         ];
         self.answer(candidate_tool.py(), Tool::CheckSequence, parameters)
     }
 
     /// Judges everything, and gives the payload of `assay_policy_decide`.
-    #[pyo3(signature = (target_tool, args, previous_calls = None))]
+    #[pyo3(signature = (target_tool, args, previous_calls = None, *, context = None))]
     fn decide<'py>(
         &self,
         target_tool: &Bound<'py, PyAny>,
         args: &Bound<'py, PyAny>,
         previous_calls: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let parameters = [
             ("target_tool", Some(target_tool)),
             ("args", Some(args)),
             ("previous_calls", previous_calls),
+            (CONTEXT, context),
         ];
         self.answer(target_tool.py(), Tool::PolicyDecide, parameters)
     }
@@ -144,7 +155,13 @@ impl Engine {
         let mut members = Vec::with_capacity(N);
         for (name, value) in parameters {
             let Some(value) = value else { continue };
-            match to_json(value, Reading::Strict) {
+            // A user's id is often a UUID, and no fix has to be put back into a context.
+            let reading = if name == CONTEXT {
+                Reading::Lenient
+            } else {
+                Reading::Strict
+            };
+            match to_json(value, reading) {
                 Ok(value) => members.push((Text::new_static(name), value)),
                 Err(unreadable) => return to_python(py, &unreadable.failure(py)?.payload()),
             }
@@ -209,6 +226,10 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        Engine, PolicyError, admission::Admission, dumps, failure, guard::Enforcer, loads, main,
+        Engine, PolicyError,
+        admission::Admission,
+        dumps, failure,
+        guard::{Caller, Enforcer},
+        loads, main,
     };
 }

@@ -69,11 +69,7 @@ impl Probe {
 
     /// Decides a call without arguments, and sees whether any rule takes notice of it.
     fn has_no_rule_for(&self, tool: &Text) -> bool {
-        let call = Call {
-            tool: tool.clone(),
-            args: None,
-            time: None,
-        };
+        let call = Call::new(tool.clone(), None);
         self.policy
             .decide(&call, self.scope, &NoHistory, &Meter::unlimited())
             .is_ok_and(|decision| decision.lacks_args.is_none() && decision.applied.is_empty())

@@ -28,6 +28,8 @@ pub(super) struct FileChecker<'a> {
     pub(super) assertions: Vec<ReadyAssertion<'a>>,
     pub(super) timeout: Duration,
     pub(super) now: Option<jiff::Timestamp>,
+    /// That of `--context`, with its values as text.
+    pub(super) context: Option<&'a Json>,
     /// Those of `--tools`.
     pub(super) server_tools: Option<&'a ToolSchemas>,
     pub(super) keeps_timeline: bool,
@@ -42,6 +44,12 @@ pub(super) struct ReadyAssertion<'a> {
     pub(super) probe: &'a Probe,
     /// The positions of the rules that have had a call to judge, in any trace.
     pub(super) applied: &'a Mutex<BTreeSet<u32>>,
+}
+
+impl ReadyAssertion<'_> {
+    fn reads_messages(&self) -> bool {
+        self.probe.policy.message_readers().next().is_some()
+    }
 }
 
 /// A trace whose end has not been read yet.
@@ -286,7 +294,9 @@ impl<'a> Checker for FileChecker<'a> {
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
         let mut runs = Vec::new();
         for &assertion in &self.assertions {
-            let mut replay = Replay::new(&assertion.probe.policy, assertion.probe.scope, None);
+            let Probe { policy, scope, .. } = assertion.probe;
+            let context = self.context.map(|given| policy.context_from_text(given));
+            let mut replay = Replay::new(policy, *scope, None).with_context(context);
             if let Some(server_tools) = self.server_tools {
                 replay.stand_in_for_proxy(server_tools);
             }
@@ -310,13 +320,13 @@ impl<'a> Checker for FileChecker<'a> {
 
     fn feed(&self, open: &mut OpenTrace<'a>, mut event: Event) {
         match &mut event {
-            // No rule reads messages.
-            Event::Said(_) => return,
+            // Most policies read none, and most events of a chat are messages.
+            Event::Said(_) if !self.assertions.iter().any(ReadyAssertion::reads_messages) => return,
             Event::Began(recorded) => {
                 recorded.call.time = recorded.call.time.or(self.now);
                 open.report.calls += 1;
             }
-            Event::Ended(..) => {}
+            Event::Said(_) | Event::Ended(..) => {}
         }
         self.for_each_run(open, |replay, reporter, meter| {
             replay.feed(&event, meter, reporter)

@@ -21,7 +21,7 @@ use super::{
     schedule::{Schedule, ScheduledAssertion, ScheduledFile},
 };
 use crate::{
-    arguments,
+    arguments, context,
     trace_inputs::{self, Collect},
 };
 
@@ -36,6 +36,7 @@ pub(super) fn check_all(
     options: &arguments::Run,
 ) -> io::Result<Vec<File>> {
     let pool = trace_inputs::thread_pool()?;
+    let context = context::fixed(&options.context).map_err(io::Error::other)?;
     let progress = progress_bar(&schedule.files);
     let mut checkers = Vec::new();
     for file in &schedule.files {
@@ -44,6 +45,7 @@ pub(super) fn check_all(
             assertions: ready_assertions(file, schedule),
             timeout,
             now: options.now,
+            context: context.as_ref(),
             server_tools,
             keeps_timeline: options.html.is_some(),
             progress: &progress,

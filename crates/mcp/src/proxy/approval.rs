@@ -113,7 +113,7 @@ impl Proxy {
                 "args" => &args,
                 "reason" => reason,
                 "conversation" => self.public_name(link, &call.request).map_or(Json::Null, Json::from),
-                "context" => object! {},
+                "context" => call.request.context.clone().unwrap_or(object! {}),
             };
             Via::Program(Approver::start(command, &question))
         } else if frame::is_modern(&call.message) {
@@ -229,5 +229,6 @@ fn subject(request: &Request) -> Json {
         "conversation" => request.conversation.as_ref(),
         "tool" => &request.tool,
         "args" => &request.args,
+        "context" => request.context.as_ref(),
     }
 }

@@ -2,11 +2,7 @@
 
 use std::time::Instant;
 
-use assay_engine::{
-    Outcome,
-    json::{Json, Text},
-    object,
-};
+use assay_engine::{Outcome, json::Json, object};
 use assay_runtime::{
     Failure,
     enforcer::{Admission, Next, Place, Request, Running},
@@ -15,6 +11,7 @@ use assay_runtime::{
 use super::{
     Proxy,
     audit::Attempt,
+    context::Sender,
     elicitation::Answer,
     link::Link,
     parked::Ticket,
@@ -34,7 +31,7 @@ impl Proxy {
         link: &Link,
         id: &Json,
         message: &Json,
-        conversation: Option<Text>,
+        sender: &Sender,
         started: Instant,
     ) -> Route {
         let params = frame::params(message);
@@ -47,11 +44,17 @@ impl Proxy {
             }
         };
         let args = params.given("arguments").cloned().unwrap_or(object! {});
+        let source = &self.options.conversation_source;
+        let conversation = source.name(message, sender.conversation.as_deref());
+        let request = Request {
+            context: self.context(&self.policy.get(), message, sender),
+            ..Request::new(conversation, tool.clone(), args)
+        };
         let mut call = Undecided {
             id: id.clone(),
             message: message.clone(),
             is_rewritten: false,
-            request: Request::new(conversation, tool.clone(), args),
+            request,
             retry: None,
             answer: None,
             yes: None,

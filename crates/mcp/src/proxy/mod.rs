@@ -12,6 +12,7 @@ mod audit;
 mod calls;
 mod capabilities;
 mod catalog;
+mod context;
 mod conversation;
 mod elicitation;
 mod handover;
@@ -35,8 +36,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::{Outcome, json::Json};
+use assay_engine::{
+    Outcome,
+    json::{Json, Text},
+};
 use assay_runtime::{Failure, enforcer::Enforcer, policy_files::LivePolicy};
+pub use context::ContextSource;
+use context::Sender;
 pub use conversation::ConversationSource;
 use link::Link;
 use pending::Pending;
@@ -65,6 +71,8 @@ pub struct Proxy {
 /// What a proxy does beyond enforcing the policy.
 pub struct Options {
     pub conversation_source: ConversationSource,
+    /// Each field of the context, once.
+    pub context: Vec<(Text, ContextSource)>,
     /// How long a person has to answer, and how long a no then stands.
     pub approval_timeout: Duration,
     /// The shell command that asks a person, in place of the client.
@@ -101,6 +109,9 @@ impl Proxy {
             (_, None, ConversationSource::Header(_)) => Err(io::Error::other(
                 "stdio has no headers; use `--conversation parent`, `env:NAME` or `meta:KEY`",
             )),
+            (_, None, _) if self.has_context_header() => Err(io::Error::other(
+                "stdio has no headers; use `--context NAME=env:VAR`, `meta:KEY` or `text:VALUE`",
+            )),
             (Endpoint::Command(command), None, _) => stdio::serve(self, command),
             _ => Err(io::Error::other(
                 "give either a command, or `--port` with `--upstream`",
@@ -108,13 +119,12 @@ impl Proxy {
         }
     }
 
-    /// Says what becomes of a client's message. `from_transport` is the name that the transport
-    /// has for the conversation.
+    /// Says what becomes of a client's message.
     fn route(
         &self,
         link: &Link,
         message: &Result<Json, Box<Unreadable>>,
-        from_transport: Option<&str>,
+        sender: &Sender,
         started: Instant,
     ) -> Route {
         let message = match message {
@@ -139,11 +149,7 @@ impl Proxy {
             return Route::Answer(Reply::error(None, INVALID_REQUEST, cause));
         }
         if method == "tools/call" {
-            let conversation = self
-                .options
-                .conversation_source
-                .name(message, from_transport);
-            return self.route_call(link, id, message, conversation, started);
+            return self.route_call(link, id, message, sender, started);
         }
         if method == "initialize" {
             link.set_can_ask(elicitation::can_ask(params.get("capabilities")));
@@ -221,11 +227,15 @@ impl Proxy {
         let link = Link::new("", Arc::default(), Vec::new());
         let mut line = Vec::new();
         let mut forwarded = Vec::new();
+        let sender = Sender {
+            conversation: Some("c".into()),
+            context: Vec::new(),
+        };
         while let Ok(frame::Line::Whole | frame::Line::TooLong(_)) =
             frame::read_line(&mut input, &mut line, 1024)
         {
             let _ = self.inspect(&link, &line);
-            match self.route(&link, &frame::parse(&line), Some("c"), Instant::now()) {
+            match self.route(&link, &frame::parse(&line), &sender, Instant::now()) {
                 Route::Forward(Some(rewritten)) => forwarded.push(frame::line(&rewritten)),
                 Route::Forward(None) => forwarded.push(line.clone()),
                 _ => {}

@@ -34,6 +34,7 @@ impl Ticket {
             "conversation" => request.conversation.as_ref(),
             "tool" => &request.tool,
             "args" => &request.args,
+            "context" => request.context.as_ref(),
             "state" => state,
         })
     }

@@ -86,6 +86,7 @@ fn parameter_schema(name: &str) -> Value {
              `args` and `result` too, since a bare name proves nothing about them. Leave out calls \
              that were refused.",
         ),
+        "context" => context_schema(),
         "trace" => calls_schema("The calls, oldest first."),
         "traces" => json!({
             "type": "array",
@@ -106,11 +107,19 @@ fn parameter_schema(name: &str) -> Value {
     }
 }
 
+fn context_schema() -> Value {
+    json!({
+        "type": "object",
+        "description": "Who is asking, where the policy declares a context. Only the host knows it: \
+            never make one up.",
+    })
+}
+
 fn arguments_schema(description: &str) -> Value {
     json!({ "anyOf": [{ "type": "object" }, { "type": "string" }], "description": description })
 }
 
-/// A list of calls, each a tool's name or an object.
+/// A list of calls, each a tool's name or an object, with any messages among them.
 fn calls_schema(description: &str) -> Value {
     let entry = json!({
         "type": "object",
@@ -123,13 +132,25 @@ fn calls_schema(description: &str) -> Value {
                 "description": "True, or a message, if it failed.",
             },
             "time": { "type": "string", "format": "date-time" },
+            "context": context_schema(),
+            "approved": { "type": "boolean", "description": "True if a person approved it." },
         },
         "required": ["tool"],
         "additionalProperties": false,
     });
+    let message = json!({
+        "type": "object",
+        "properties": {
+            "role": { "type": "string", "enum": ["user", "system", "assistant"] },
+            "content": { "type": "string" },
+            "time": { "type": "string", "format": "date-time" },
+        },
+        "required": ["role", "content"],
+        "additionalProperties": false,
+    });
     json!({
         "type": "array",
-        "items": { "anyOf": [{ "type": "string" }, entry] },
+        "items": { "anyOf": [{ "type": "string" }, entry, message] },
         "description": description,
     })
 }

@@ -70,14 +70,21 @@ class Conversation:
         self,
         enforcer: _native.Enforcer,
         name: str | None,
+        context: Mapping[str, Any] | None,
         approve: Approve | None,
         pauses: tuple[type[Exception], ...] = (),
     ) -> None:
         """`pauses` are the exceptions by which `approve` suspends the run to wait for a person."""
         self._enforcer = enforcer
         self._name = name
+        self._caller = _native.Caller(name, context)
         self._approve = approve
         self._pauses = pauses
+
+    def note(self, role: str, text: str, id: str | None = None) -> None:
+        # Without a name there is no history, and a rule that reads messages refuses.
+        if self._name is not None:
+            self._enforcer.note(self._name, role, text, id)
 
     def admit(self, tool: str, args: Args, defaults: object = None) -> Admitted:
         admission = self._decide(tool, args, defaults, None)
@@ -103,17 +110,17 @@ class Conversation:
         return self._follow(tool, args, admission)
 
     def _decide(self, tool: str, args: Args, defaults: object, answer: _Answer) -> _native.Admission:
-        admission = self._enforcer.admit(self._name, tool, args, defaults, answer)
+        admission = self._enforcer.admit(self._caller, tool, args, defaults, answer)
         if admission.action != "wait":
             return admission
-        admit_again = functools.partial(self._enforcer.admit, self._name, tool, args, defaults, answer)
+        admit_again = functools.partial(self._enforcer.admit, self._caller, tool, args, defaults, answer)
         return wait_in_thread(admission, self._name, admit_again)
 
     async def _adecide(self, tool: str, args: Args, defaults: object, answer: _Answer) -> _native.Admission:
-        admission = self._enforcer.admit(self._name, tool, args, defaults, answer)
+        admission = self._enforcer.admit(self._caller, tool, args, defaults, answer)
         if admission.action != "wait":
             return admission
-        admit_again = functools.partial(self._enforcer.admit, self._name, tool, args, defaults, answer)
+        admit_again = functools.partial(self._enforcer.admit, self._caller, tool, args, defaults, answer)
         return await wait_in_task(admission, self._name, admit_again)
 
     def _ask(self, tool: str, args: Args, admission: _native.Admission) -> object:

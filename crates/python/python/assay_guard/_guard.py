@@ -8,7 +8,7 @@ import uuid
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, ParamSpec, TypeVar, cast, overload
+from typing import Any, Literal, ParamSpec, TypeVar, cast, overload
 
 from . import _native
 from ._conversation import Admitted, Approve, Args, Conversation, Fix, rule_ids
@@ -37,18 +37,19 @@ class Policy(_native.Engine):
         *,
         fix: Fix = "lossless",
         apply: str | Iterable[str] = (),
+        context: Mapping[str, Any] | None = None,
         record: str | PathLike[str] | None = None,
         approve: Approve | None = None,
     ) -> Guard:
         """A guard for one new conversation.
 
         `fix` says which fixes are applied, and `apply` names rules whose fixes are applied as well.
-        `record` names a trace to append to.
+        `context` says who is asking, and `record` names a trace to append to.
         `approve(tool, args, reason)` asks a person, and only `True` is a yes.
         """
         enforcer = _native.Enforcer(self, fix, rule_ids(apply), record, None)
         name = uuid.uuid4().hex
-        guard = Guard(Conversation(enforcer, name, approve))
+        guard = Guard(Conversation(enforcer, name, context, approve))
         weakref.finalize(guard, enforcer.forget, name)
         return guard
 
@@ -58,6 +59,10 @@ class Guard:
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
+
+    def note(self, role: Literal["user", "system", "assistant"], text: str) -> None:
+        """Tells the guard of a message, for the rules that read what was said. Never pass it a tool's result."""
+        self._conversation.note(role, text)
 
     def call(self, tool: str, args: Args, fn: Callable[..., T]) -> T:
         """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`."""

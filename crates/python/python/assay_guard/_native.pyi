@@ -8,6 +8,7 @@ from ._payloads import Decision
 
 _Args = Mapping[str, Any] | str
 _Path = str | PathLike[str]
+_Context = Mapping[str, Any] | None
 _Calls = Sequence[str | Mapping[str, Any]]
 
 class PolicyError(ValueError): ...
@@ -20,9 +21,13 @@ class Engine:
         text: str | None = None,
         params: dict[str, Any] | None = None,
     ) -> Self: ...
-    def check_args(self, target_tool: str, args: _Args) -> Decision: ...
-    def check_sequence(self, candidate_tool: str, previous_calls: _Calls, args: _Args | None = None) -> Decision: ...
-    def decide(self, target_tool: str, args: _Args, previous_calls: _Calls | None = None) -> Decision: ...
+    def check_args(self, target_tool: str, args: _Args, *, context: _Context = None) -> Decision: ...
+    def check_sequence(
+        self, candidate_tool: str, previous_calls: _Calls, args: _Args | None = None, *, context: _Context = None
+    ) -> Decision: ...
+    def decide(
+        self, target_tool: str, args: _Args, previous_calls: _Calls | None = None, *, context: _Context = None
+    ) -> Decision: ...
 
 @final
 class Admission:
@@ -44,6 +49,10 @@ class Admission:
     def finish(self, end: Literal["returned", "failed", "unknown"], result: object) -> None: ...
 
 @final
+class Caller:
+    def __new__(cls, conversation: str | None, context: _Context) -> Self: ...
+
+@final
 class Enforcer:
     def __new__(
         cls,
@@ -55,13 +64,16 @@ class Enforcer:
     ) -> Self: ...
     def admit(
         self,
-        conversation: str | None,
+        caller: Caller,
         tool: str,
         args: object,
         defaults: object,
         answer: tuple[Admission, bool] | None = None,
         waited: Admission | None = None,
     ) -> Admission: ...
+    def note(self, conversation: str, role: str, text: str, id: str | None) -> None: ...
+    @property
+    def reads_messages(self) -> bool: ...
     def forget(self, conversation: str) -> None: ...
 
 def dumps(value: object) -> str: ...

@@ -1,13 +1,13 @@
 """A guard on every tool of a LangChain 1.x agent. Needs `assay-guard[langchain]`."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
@@ -18,6 +18,7 @@ from ._guard import Policy
 __all__ = ["AssayMiddleware"]
 
 _Reply = ToolMessage | Command[Any]
+_Context = Mapping[str, Any] | None
 _IDLE_SECONDS = 24 * 3600
 _MARK = "assay_conversation"
 _PREFIXES: WeakKeyDictionary[Policy, str] = WeakKeyDictionary()
@@ -27,7 +28,7 @@ class AssayMiddleware(AgentMiddleware):
     """Each `thread_id` is one conversation. A refusal goes back to the model as the tool's error message.
 
     Put it last among the middleware, so that it judges the arguments that run. The options are those of
-    `Policy.guard`.
+    `Policy.guard`, and `context` may also be a function of the request.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class AssayMiddleware(AgentMiddleware):
         *,
         fix: Fix = "lossless",
         apply: str | Iterable[str] = (),
+        context: _Context | Callable[[ToolCallRequest], _Context] = None,
         record: str | PathLike[str] | None = None,
         approve: Approve | None = None,
     ) -> None:
@@ -43,12 +45,13 @@ class AssayMiddleware(AgentMiddleware):
         self._enforcer = _native.Enforcer(policy, fix, rule_ids(apply), record, _IDLE_SECONDS)
         # History is kept with the policy, so that an agent which is built anew for each request finds it again.
         self._prefix = _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
+        self._context = context
         self._approve = approve
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = self._conversation(name).admit(call["name"], call["args"], _defaults(request))
+            admitted = self._conversation(request, name).admit(call["name"], call["args"], _defaults(request))
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
@@ -60,15 +63,22 @@ class AssayMiddleware(AgentMiddleware):
     ) -> _Reply:
         name, call = self._conversation_name(request), request.tool_call
         try:
-            admitted = await self._conversation(name).aadmit(call["name"], call["args"], _defaults(request))
+            admitted = await self._conversation(request, name).aadmit(call["name"], call["args"], _defaults(request))
         except Refused as refused:
             return _refusal(request, refused, name)
         with admitted:
             reply = await handler(request.override(tool_call={**call, "args": admitted.args}))
         return _finished(admitted, request, reply, name)
 
-    def _conversation(self, name: str | None) -> Conversation:
-        return Conversation(self._enforcer, name, self._approve, pauses=(GraphBubbleUp,))
+    def _conversation(self, request: ToolCallRequest, name: str | None) -> Conversation:
+        """The conversation, once it has been told of the messages that came since its last call."""
+        context = self._context(request) if callable(self._context) else self._context
+        conversation = Conversation(self._enforcer, name, context, self._approve, pauses=(GraphBubbleUp,))
+        if self._enforcer.reads_messages:
+            for message in _since_last_result(request.state["messages"], name):
+                if (role := _role(message)) and (message.text or role == "user"):
+                    conversation.note(role, str(message.text), message.id)
+        return conversation
 
     def _conversation_name(self, request: ToolCallRequest) -> str | None:
         """Without a thread id it is the run's messages, as long as all of their calls went through here."""
@@ -84,6 +94,20 @@ class AssayMiddleware(AgentMiddleware):
             return f"{self._prefix}/{first_caller}" if first_caller else None
         mark: str = marks.pop()
         return mark if not marks and mark.startswith(f"{self._prefix}/") else None
+
+
+def _since_last_result(messages: list[BaseMessage], conversation: str | None) -> list[BaseMessage]:
+    for index in reversed(range(len(messages))):
+        if isinstance(messages[index], ToolMessage) and messages[index].response_metadata.get(_MARK) == conversation:
+            return messages[index + 1 :]
+    return messages
+
+
+def _role(message: BaseMessage) -> str | None:
+    # A summary stands in the user's role, and may quote tools.
+    if message.additional_kwargs.get("lc_source") == "summarization":
+        return None
+    return {"human": "user", "system": "system", "ai": "assistant"}.get(message.type)
 
 
 def _defaults(request: ToolCallRequest) -> dict[str, Any]:

@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::json::Json;
+use assay_engine::json::{Json, Text};
 use bytes::Bytes;
 use cors::Cors;
 use exchange::Exchange;
@@ -38,7 +38,8 @@ use tokio::{
 };
 
 use super::{
-    ConversationSource, Proxy,
+    ContextSource, ConversationSource, Proxy,
+    context::Sender,
     elicitation::{self, Answer},
     link::Link,
     route::Route,
@@ -307,20 +308,37 @@ impl Gateway {
         }
     }
 
-    async fn route(&self, link: &Arc<Link>, posted: &Posted) -> Route {
+    fn sender(&self, link: &Link, headers: &HeaderMap) -> Sender {
         let conversation = match &self.proxy.options.conversation_source {
-            ConversationSource::Header(_) => self.conversation_header(&posted.headers),
-            _ => Some(link.name.as_str()),
+            ConversationSource::Header(_) => self.conversation_header(headers).map(Text::from),
+            _ => Some(link.name.clone()),
         };
+        let mut context = Vec::new();
+        for (field, source) in &self.proxy.options.context {
+            if let ContextSource::Header(name) = source
+                && headers.contains_key(name)
+            {
+                // One that is given twice, or is no text, must neither be chosen nor seem absent.
+                let value = single_header(headers, name).map_or_else(Json::unreadable, Json::from);
+                context.push((field.clone(), value));
+            }
+        }
+        Sender {
+            conversation,
+            context,
+        }
+    }
+
+    async fn route(&self, link: &Arc<Link>, posted: &Posted) -> Route {
+        let sender = self.sender(link, &posted.headers);
         match &posted.message {
             Ok(call) if posted.body.len() >= LARGE_BYTES && called_tool(call).is_some() => {
-                self.route_within_deadline(link, call, conversation, posted.arrived_at)
+                self.route_within_deadline(link, call, sender, posted.arrived_at)
                     .await
             }
-            message => block_in_place(|| {
-                self.proxy
-                    .route(link, message, conversation, posted.arrived_at)
-            }),
+            message => {
+                block_in_place(|| self.proxy.route(link, message, &sender, posted.arrived_at))
+            }
         }
     }
 
@@ -329,15 +347,14 @@ impl Gateway {
         &self,
         link: &Arc<Link>,
         call: &Json,
-        conversation: Option<&str>,
+        sender: Sender,
         started: Instant,
     ) -> Route {
         /// A decision that polls its meter ends by itself within this long after its deadline.
         const MARGIN: Duration = Duration::from_millis(50);
         let mut routing = spawn_blocking({
             let (proxy, link, call) = (self.proxy.clone(), link.clone(), call.clone());
-            let conversation = conversation.map(str::to_owned);
-            move || proxy.route(&link, &Ok(call), conversation.as_deref(), started)
+            move || proxy.route(&link, &Ok(call), &sender, started)
         });
         let routed =
             match timeout(self.proxy.enforcer.settings.timeout + MARGIN, &mut routing).await {

@@ -30,6 +30,7 @@ use crate::{
     proxy::{
         Proxy,
         answers::Inspection,
+        context::Sender,
         elicitation::{self, Answer},
         link::Link,
         route::{Route, Via},
@@ -44,7 +45,7 @@ pub(super) struct Relay {
     pub(super) proxy: Arc<Proxy>,
     link: Link,
     /// The process is the conversation, unless `--conversation` says otherwise.
-    conversation: String,
+    sender: Sender,
     from_client: Mutex<BufReader<Stdin>>,
     /// Notified when the client's input has ended, or reading it has failed.
     pub(super) client_closed: Notify,
@@ -80,10 +81,14 @@ fn without_bom(line: &[u8]) -> &[u8] {
 
 impl Relay {
     pub(super) fn new(proxy: Proxy, to_server: Arc<Inlet>) -> io::Result<Relay> {
+        let conversation = assay_runtime::random_id().map_err(|_| io::ErrorKind::Unsupported)?;
         Ok(Relay {
             proxy: Arc::new(proxy),
             link: Link::new("", Arc::default(), Vec::new()),
-            conversation: assay_runtime::random_id().map_err(|_| io::ErrorKind::Unsupported)?,
+            sender: Sender {
+                conversation: Some(conversation.into()),
+                context: Vec::new(),
+            },
             from_client: Mutex::new(BufReader::with_capacity(BUFFER_BYTES, io::stdin())),
             client_closed: Notify::new(),
             call_waits: Notify::new(),
@@ -161,9 +166,7 @@ impl Relay {
                 self.is_legacy.store(!frame::is_modern(message), Relaxed);
             }
         }
-        Ok(self
-            .proxy
-            .route(&self.link, message, Some(&self.conversation), started))
+        Ok(self.proxy.route(&self.link, message, &self.sender, started))
     }
 
     /// `line` is the message as it came.
