@@ -44,6 +44,23 @@ impl Json {
         Json::parse_lenient(start.as_bytes()).ok()
     }
 
+    /// The same, where `text` may also hold several objects or lists in a row, as JSON Lines do.
+    pub(crate) fn all_in_text(text: &str) -> Option<Vec<Json>> {
+        if let Some(only) = Json::in_text(text) {
+            return Some(vec![only]);
+        }
+        let mut values = Vec::new();
+        let mut rest = text.trim();
+        while rest.starts_with(['{', '[']) {
+            let mut tokens = Jiter::new(rest.as_bytes()).with_allow_inf_nan();
+            tokens.next_skip().ok()?;
+            let (value, after) = rest.split_at_checked(tokens.current_index())?;
+            values.push(Json::in_text(value)?);
+            rest = after.trim_start();
+        }
+        (rest.is_empty() && !values.is_empty()).then_some(values)
+    }
+
     /// What is inside `{"result": …}`, with JSON text decoded. The Python MCP SDK wraps so whatever
     /// a tool returns that is no object.
     pub(crate) fn inside_result(&self) -> Option<Json> {
