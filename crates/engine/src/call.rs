@@ -48,9 +48,25 @@ pub enum Outcome {
     /// It ended without an error flag, with this value if one was recorded. The host has taken the
     /// value out of any envelope. Rules see text that is JSON as that JSON.
     Returned(Option<Json>),
+    /// It succeeded, and rules for results changed its value or withheld it.
+    Screened {
+        /// As it was delivered.
+        value: Option<Json>,
+        /// The fingerprint of the `failed_when` that has seen the original, and need not look again.
+        judged_by: u64,
+    },
     Failed,
     /// It is over, but nobody knows whether it took effect.
     Unknown,
     /// It was admitted, but never reached its tool. It counts for nothing.
     Withdrawn,
+}
+
+/// The form in which a host passes a result on.
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// A tool's own value.
+    Value,
+    /// An MCP result, or the like, with the tool's value inside.
+    Envelope,
 }

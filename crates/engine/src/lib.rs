@@ -15,6 +15,7 @@ mod names;
 mod origins;
 mod policy;
 mod repair;
+mod results;
 mod rules;
 mod schema;
 mod session;
@@ -23,7 +24,7 @@ mod tools;
 mod wire;
 pub mod yaml;
 
-pub use call::{Call, Outcome};
+pub use call::{Call, Form, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
 pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_duration};
 pub use message::{Message, Role};
@@ -31,7 +32,7 @@ pub use meter::{Halt, Meter};
 pub use names::{closest, sha256};
 pub use policy::Policy;
 pub use schema::ToolSchema;
-pub use session::{Lapsed, Lease, Obligation, OpenCall, Session, StoredSession};
+pub use session::{Lapsed, Lease, Obligation, OpenCall, Screen, Screening, Session, StoredSession};
 pub use state::{
     Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire,
     migrate_format_1,

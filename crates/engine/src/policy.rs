@@ -15,6 +15,7 @@ use crate::{
     json::{Json, Path, Text},
     message::{MessageUse, Role},
     names::{brief, fold},
+    results::ResultRule,
     rules::{Approval, Check, Context, Reaction, Rule, RuleId, RuleKind},
     schema::Document,
     state::Tally,
@@ -34,6 +35,7 @@ pub(crate) enum Part {
     Check(Arc<Check>),
     Approval(Arc<Approval>),
     FailedWhen(Arc<Expr>),
+    Result(Arc<ResultRule>),
     /// A rule reads the context. This is the narrowest scope that covers that rule.
     ContextReader(Scope),
     /// The history rule at this position can refuse these tools.
@@ -64,6 +66,7 @@ pub(crate) struct ToolRules {
     pub(crate) checks: Vec<Arc<Check>>,
     pub(crate) approvals: Vec<Arc<Approval>>,
     pub(crate) failed_when: Vec<Arc<Expr>>,
+    pub(crate) results: Vec<Arc<ResultRule>>,
     /// The narrowest scope of each rule that reads the context.
     pub(crate) context_readers: Vec<Scope>,
     /// The positions of the history rules that can refuse the tool.
@@ -105,6 +108,7 @@ impl ToolRules {
             Part::Check(check) => self.checks.push(check.clone()),
             Part::Approval(approval) => self.approvals.push(approval.clone()),
             Part::FailedWhen(expr) => self.failed_when.push(expr.clone()),
+            Part::Result(rule) => self.results.push(rule.clone()),
             Part::ContextReader(narrowest) => self.context_readers.push(*narrowest),
             Part::Restriction(position) => self.restrictions.push(*position),
             Part::Watcher(position) => self.watchers.push(*position),
@@ -131,6 +135,8 @@ pub struct Policy {
     /// In lower case.
     pub(crate) blocklist: Option<(RuleId, ToolSet)>,
     pub(crate) deny_unlisted: Option<RuleId>,
+    /// The rules for the results of all tools.
+    pub(crate) result_rules: Vec<Arc<ResultRule>>,
     /// The history rules.
     pub(crate) rules: Vec<Rule>,
     /// The distinct fingerprints of the history rules that keep cells in a conversation, in order.

@@ -53,6 +53,7 @@ fn forms() -> Value {
         "parameter_type": { "enum": PARAMETER_TYPES.map(|(name, _)| name) },
         "params": map_of(object(keys::PARAMETER, 1)),
         "prerequisites": one_or_many(prerequisite),
+        "results": one_or_many(object(keys::RESULT_RULE, 0)),
         "rules": one_or_many(rule()),
         "same": { "anyOf": [form("names"), map_of(form("text"))] },
         "scope": choice_of(&["conversation", "global"]),

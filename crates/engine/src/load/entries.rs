@@ -45,6 +45,9 @@ impl Loader {
         }
         self.read_requires_before(name, entry, &tools);
         self.read_origins(name, entry, &tools);
+        for (index, rule) in entry.items("results").iter().enumerate() {
+            self.read_result_rule(rule, format!("{name}.results[{index}]"), &tools);
+        }
         self.read_failed_when(entry, tools);
         self.lets.leave_entry();
     }

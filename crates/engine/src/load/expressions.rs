@@ -76,7 +76,7 @@ impl Loader {
         if expr.uses.result && !matches!(sees, Sees::Result | Sees::Anything) {
             return self.problems.fail(
                 &node.span,
-                "`result` can be used only in `returned` and `failed_when`",
+                "`result` can be used only in `returned`, `failed_when` and `results`",
             );
         }
         Some(expr)

@@ -172,6 +172,7 @@ pub(super) const ENTRY: &[Key] = &[
         "origins",
         "Where the values of some arguments must come from.",
     ),
+    key("results", "results", "What may come back from the tool."),
     key("approval", "approval", "When a person must say yes."),
     FAILED_WHEN,
 ];
@@ -232,6 +233,23 @@ pub(super) const ORIGIN: &[Key] = &[
         "ask_or_warn",
         "Ask a person, or report without refusing.",
     ),
+    ID,
+    MESSAGE,
+];
+
+/// The keys of an item of `results`. It has one of the first three.
+pub(super) const RESULT_RULE: &[Key] = &[
+    key(
+        "assert",
+        "expression",
+        "The result is withheld unless this holds of it.",
+    ),
+    key(
+        "redact",
+        "text",
+        "A regular expression whose matches are replaced.",
+    ),
+    key("remove", "names", "Fields that are dropped, dotted."),
     ID,
     MESSAGE,
 ];

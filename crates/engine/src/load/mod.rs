@@ -23,6 +23,7 @@ mod mentions;
 mod origins;
 mod parameter_values;
 mod parameters;
+mod results;
 mod rules;
 mod selectors;
 mod server;

@@ -296,7 +296,8 @@ impl Session<'_> {
                 let tool_rules = self.policy.rules_for(&untold.tool);
                 let can_judge = untold.kept == Kept::Outcome || tool_rules.failed_when.is_empty();
                 let ending = if can_judge {
-                    self.ending(&call.call, &Outcome::Returned(record.result))?
+                    self.policy
+                        .ending(&call.call, &Outcome::Returned(record.result), self.meter)?
                 } else {
                     Ending::Unknown
                 };

@@ -1,25 +1,40 @@
 //! What a policy makes of an outcome: text that is JSON is parsed, and `failed_when` has its say.
 
-use super::fold::Session;
 use crate::{
     call::{Call, Outcome},
     json::Json,
-    meter::Halt,
+    meter::{Halt, Meter},
+    policy::Policy,
     rules::{CallView, Ending},
     state::CellKey,
 };
 
-impl Session<'_> {
+impl Policy {
     /// How `call` ended. If `failed_when` cannot tell, nobody knows.
-    pub(super) fn ending(&self, call: &Call, outcome: &Outcome) -> Result<Ending, Halt> {
+    pub(super) fn ending(
+        &self,
+        call: &Call,
+        outcome: &Outcome,
+        meter: &Meter,
+    ) -> Result<Ending, Halt> {
         let result = match outcome {
-            Outcome::Returned(Some(value)) => parsed(value),
-            Outcome::Returned(None) => return Ok(Ending::Succeeded(None)),
+            Outcome::Screened { value, judged_by }
+                if *judged_by == self.rules_for(&call.tool).failed_when_fingerprint() =>
+            {
+                return Ok(Ending::Succeeded(value.as_ref().map(parsed)));
+            }
+            Outcome::Returned(Some(value))
+            | Outcome::Screened {
+                value: Some(value), ..
+            } => parsed(value),
+            Outcome::Returned(None) | Outcome::Screened { value: None, .. } => {
+                return Ok(Ending::Succeeded(None));
+            }
             Outcome::Failed => return Ok(Ending::Failed),
             Outcome::Unknown => return Ok(Ending::Unknown),
             Outcome::Withdrawn => return Ok(Ending::Withdrawn),
         };
-        let tool_rules = self.policy.rules_for(&call.tool);
+        let tool_rules = self.rules_for(&call.tool);
         if tool_rules.failed_when.is_empty() {
             return Ok(Ending::Succeeded(Some(result)));
         }
@@ -33,7 +48,7 @@ impl Session<'_> {
             return Ok(Ending::Unknown);
         }
 
-        let view = CallView::new(call, CellKey::NO_RULE, self.meter);
+        let view = CallView::new(call, CellKey::NO_RULE, meter);
         let mut is_doubted = false;
         for failed_when in &tool_rules.failed_when {
             let mut has_answer = false;
@@ -55,7 +70,7 @@ impl Session<'_> {
 }
 
 /// Text that is JSON as that JSON, and any other value as it is.
-fn parsed(value: &Json) -> Json {
+pub(super) fn parsed(value: &Json) -> Json {
     let Some(text) = value.as_str() else {
         return value.clone();
     };

@@ -127,7 +127,7 @@ impl<'a> Session<'a> {
     /// Notes how a call ended.
     pub fn end(&mut self, open: OpenCall, outcome: &Outcome) -> Result<(), Halt> {
         let policy = self.policy;
-        let ending = self.ending(&open.call, outcome)?;
+        let ending = policy.ending(&open.call, outcome, self.meter)?;
         let tool_rules = policy.rules_for(&open.call.tool);
         for (rule, stamp) in policy.watchers(&tool_rules).zip(open.stamps) {
             self.tell_end(rule, &open.call, 1, stamp, &ending)?;

@@ -57,7 +57,7 @@ impl Roster {
         } else {
             Kept::Outcome
         };
-        if let Outcome::Returned(result) = call.outcome {
+        if let Outcome::Returned(result) | Outcome::Screened { value: result, .. } = call.outcome {
             call.course.status = Status::Succeeded;
             let with_result = bytes + bytes_of(result.as_ref());
             if with_result <= room {

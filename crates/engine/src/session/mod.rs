@@ -8,7 +8,9 @@ mod catch_up;
 mod ending;
 mod fold;
 mod keeping;
+mod screening;
 mod stored;
 
 pub use fold::{Obligation, OpenCall, Session};
+pub use screening::{Screen, Screening};
 pub use stored::{Lapsed, Lease, StoredSession};

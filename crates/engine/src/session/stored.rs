@@ -371,7 +371,7 @@ impl Session<'_> {
             {
                 Ending::Succeeded(None)
             }
-            _ => self.ending(&call, outcome)?,
+            _ => policy.ending(&call, outcome, self.meter)?,
         };
         for rule in policy.watchers(&tool_rules) {
             if (rule.is_global() || is_ready(rule.fingerprint))

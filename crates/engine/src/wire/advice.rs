@@ -33,6 +33,16 @@ impl Violation {
         }
         line
     }
+
+    /// What a model reads in place of the result of `tool`, which this violation withholds.
+    pub fn withholding(&self, tool: &str) -> String {
+        format!(
+            "The call to {} did run, but its result is withheld by policy.\n- {}\n\
+             Do not repeat the call to get the result; tell the user.",
+            brief(tool),
+            self.message
+        )
+    }
 }
 
 impl NextCall {

@@ -26,6 +26,8 @@ pub enum Entry {
 pub struct FinishedCall {
     pub call: Call,
     pub outcome: Outcome,
+    /// What it said, if it failed.
+    pub error_text: Option<Json>,
     /// The answer of the person who was asked about it.
     pub approved: Option<bool>,
 }
@@ -70,6 +72,7 @@ impl Entry {
         Ok(Entry::Call(FinishedCall {
             call: Entry::parse_call(entry)?,
             outcome: Entry::parse_outcome(entry)?,
+            error_text: Entry::parse_error_text(entry),
             approved,
         }))
     }
@@ -99,6 +102,18 @@ impl Entry {
             // In a trace, any other value under this key is the user's own.
             context: Entry::parse_context(entry).unwrap_or_default().cloned(),
         })
+    }
+
+    /// Reads what a call that failed has said.
+    pub fn parse_error_text(entry: &Json) -> Option<Json> {
+        if Entry::parse_outcome(entry) != Ok(Outcome::Failed) {
+            return None;
+        }
+        let message = entry.get("error").filter(|error| error.as_str().is_some());
+        match (entry.given("result"), message) {
+            (Some(result), Some(message)) => Some(Json::list([result, message])),
+            (result, message) => result.or(message).cloned(),
+        }
     }
 
     /// Reads the keys that say how the call ended, and ignores all others.

@@ -4,7 +4,7 @@
 //! give either a result or a plain value, [`Outcome::from_any_shape`] tells which it is.
 
 use crate::{
-    call::Outcome,
+    call::{Form, Outcome},
     json::{Json, Number},
     object,
 };
@@ -79,6 +79,37 @@ impl Outcome {
                 Outcome::Returned(Some(Outcome::join_text(blocks)))
             }
             _ => Outcome::Returned(result),
+        }
+    }
+
+    /// The form that [`Outcome::from_any_shape`] takes `result` to have.
+    pub fn form_of(result: &Json) -> Form {
+        if is_mcp_result(result)
+            && (result.get("content").is_some() || result.get("structuredContent").is_some())
+        {
+            Form::Envelope
+        } else {
+            Form::Value
+        }
+    }
+
+    /// How a recording marks a result that was screened.
+    pub fn screening_mark(&self) -> Option<String> {
+        match self {
+            Outcome::Screened { judged_by, .. } => Some(format!("{judged_by:016x}")),
+            _ => None,
+        }
+    }
+
+    /// This outcome as one that was screened, if it is a success and `mark` is such a mark.
+    pub fn marked(self, mark: Option<&str>) -> Outcome {
+        let mark = mark.filter(|mark| mark.len() == 16);
+        match (
+            self,
+            mark.and_then(|mark| u64::from_str_radix(mark, 16).ok()),
+        ) {
+            (Outcome::Returned(value), Some(judged_by)) => Outcome::Screened { value, judged_by },
+            (outcome, _) => outcome,
         }
     }
 
