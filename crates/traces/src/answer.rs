@@ -8,7 +8,7 @@ use assay_engine::{
     json::{Json, Text},
 };
 
-use crate::Recorded;
+use crate::{End, Recorded};
 
 /// A refusal's first sentence ends within this many bytes, with what a framework puts in front.
 const MAX_OPENING_BYTES: usize = 400;
@@ -19,6 +19,8 @@ const TEXT_KEYS: [&str; 6] = ["content", "text", "value", "error", "message", "r
 #[derive(Clone)]
 pub(crate) struct Answer {
     pub(crate) outcome: Outcome,
+    /// What it was read from, if it is a failure.
+    error_text: Option<Json>,
     /// The tool that answered, where the result names it.
     pub(crate) tool: Option<Text>,
     /// The tool that the result says was refused.
@@ -40,10 +42,22 @@ impl Answer {
                 Some(_) => Outcome::Failed,
                 None => outcome,
             },
+            error_text: written.filter(|_| has_failed).cloned(),
             tool: None,
             refused_tool,
             ran_with: None,
             ran_as: None,
+        }
+    }
+
+    /// The end of its call.
+    pub(crate) fn end(&self) -> End {
+        End {
+            outcome: self.outcome.clone(),
+            error_text: self
+                .error_text
+                .clone()
+                .filter(|_| self.outcome == Outcome::Failed),
         }
     }
 

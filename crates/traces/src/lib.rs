@@ -44,7 +44,24 @@ pub enum Event {
     /// A call was made.
     Began(Recorded),
     /// The call at this position among the trace's calls has ended.
-    Ended(usize, Outcome),
+    Ended(usize, End),
+}
+
+/// How a call ended.
+#[derive(Clone)]
+pub struct End {
+    pub outcome: Outcome,
+    /// What it said, if it failed. No history keeps that, but rules for results look at it.
+    pub error_text: Option<Json>,
+}
+
+impl From<Outcome> for End {
+    fn from(outcome: Outcome) -> End {
+        End {
+            outcome,
+            error_text: None,
+        }
+    }
 }
 
 /// A call, with what its trace says about it.

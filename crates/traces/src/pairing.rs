@@ -10,7 +10,7 @@ use assay_engine::{Call, Outcome, json::Text};
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    Event, Recorded,
+    End, Event, Recorded,
     answer::Answer,
     fragment::{Fragment, Rpc},
     lookahead::{Lookahead, Ticket},
@@ -87,7 +87,7 @@ impl Pairing {
                 Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
                 Fragment::TurnEnd => {
                     for position in running.drain(..) {
-                        let succeeded = Event::Ended(position, Outcome::Returned(None));
+                        let succeeded = Event::Ended(position, Outcome::Returned(None).into());
                         self.events.push(succeeded);
                     }
                 }
@@ -108,21 +108,24 @@ impl Pairing {
     }
 
     /// Adds a call that was recorded together with its outcome.
-    pub(crate) fn begin_and_end(&mut self, recorded: Recorded, outcome: Outcome) {
+    pub(crate) fn begin_and_end(&mut self, recorded: Recorded, end: End) {
         let position = self.calls;
         self.begin_as_recorded(None, recorded);
-        self.events.push(Event::Ended(position, outcome));
+        self.events.push(Event::Ended(position, end));
     }
 
     /// Ends a call of a native trace. False if no call has the id.
-    pub(crate) fn end_native(&mut self, id: &Text, outcome: Outcome) -> bool {
+    pub(crate) fn end_native(&mut self, id: &Text, end: End) -> bool {
         let Some(unanswered) = self.take_earliest(id) else {
             return self.given_up.remove(id);
         };
-        if outcome == Outcome::Unknown {
+        if end.outcome == Outcome::Unknown {
             self.given_up.insert(id.clone());
         }
-        self.end(unanswered, outcome.into());
+        if let Some(ticket) = unanswered.ticket {
+            self.events.release(ticket);
+        }
+        self.events.push(Event::Ended(unanswered.position, end));
         true
     }
 
@@ -234,7 +237,7 @@ impl Pairing {
 
     fn add_hosted(&mut self, mut recorded: Recorded, answer: Answer) {
         answer.amend(&mut recorded);
-        self.begin_and_end(recorded, answer.outcome);
+        self.begin_and_end(recorded, answer.end());
     }
 
     fn answer(&mut self, id: Text, answer: Answer) -> Result<(), String> {
@@ -267,7 +270,7 @@ impl Pairing {
             answer.amend(recorded);
         }
         self.events
-            .push(Event::Ended(unanswered.position, answer.outcome));
+            .push(Event::Ended(unanswered.position, answer.end()));
     }
 
     /// For APIs that pair by the tool's name, so that a call or its result may have no id. Takes

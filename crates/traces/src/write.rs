@@ -8,6 +8,9 @@ use assay_engine::{
 
 use crate::{Event, Recorded};
 
+/// Marks a result that is as Assay delivered it, after rules for results had acted.
+pub(crate) const SCREENED_KEY: &str = "screened";
+
 /// Appends a whole conversation to `out`, in the form that reads back as these events.
 pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
     let conversation = Some(conversation);
@@ -27,8 +30,12 @@ pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
                 add(call_entry(conversation, Some(calls.into()), recorded));
                 calls += 1_usize;
             }
-            Event::Ended(position, outcome) => {
-                add(end_entry(conversation, (*position).into(), outcome));
+            Event::Ended(position, end) => {
+                let entry = end_entry(conversation, (*position).into(), &end.outcome);
+                add(match &end.error_text {
+                    Some(text) => entry.with("result", within_depth(text.clone(), text)),
+                    None => entry,
+                });
             }
         }
     }
@@ -68,13 +75,16 @@ pub(crate) fn call_entry(
 /// The line for the end of the call that began under `id`.
 pub(crate) fn end_entry(conversation: Option<&str>, id: Json, outcome: &Outcome) -> Json {
     let (key, value) = match outcome {
-        Outcome::Returned(Some(value)) => ("result", recorded_result(value)),
-        Outcome::Returned(None) => ("error", false.into()),
+        Outcome::Returned(Some(value))
+        | Outcome::Screened {
+            value: Some(value), ..
+        } => ("result", recorded_result(value)),
+        Outcome::Returned(None) | Outcome::Screened { value: None, .. } => ("error", false.into()),
         Outcome::Failed => ("error", true.into()),
         Outcome::Unknown => ("unknown", true.into()),
         Outcome::Withdrawn => ("turned_away", true.into()),
     };
-    object! { "conversation" => conversation, "id" => id, key => value }
+    object! { "conversation" => conversation, "id" => id, key => value, SCREENED_KEY => outcome.screening_mark() }
 }
 
 /// How deeply a value nests. One with nothing inside has a depth of one.
@@ -86,7 +96,11 @@ fn depth(value: &Json) -> usize {
 
 /// The form of a call's value that reads back as that value.
 fn recorded_result(value: &Json) -> Json {
-    let result = Outcome::unambiguous_shape(value);
+    within_depth(Outcome::unambiguous_shape(value), value)
+}
+
+/// `result`, which is a form of `value`, unless that would nest too deeply.
+fn within_depth(result: Json, value: &Json) -> Json {
     if depth(&result) < MAX_DEPTH {
         return result;
     }

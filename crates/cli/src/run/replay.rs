@@ -14,7 +14,7 @@ use assay_runtime::{
     Failure, fail_closed,
     replay::{Listener, Replay, ToolSchemas},
 };
-use assay_traces::{Checker, Event, Recorded};
+use assay_traces::{Checker, End, Event, Recorded};
 
 use super::{
     envelopes::unknown_envelope,
@@ -207,6 +207,26 @@ impl Listener for Reporter<'_> {
         } else {
             return;
         };
+        self.add_finding(standing, position, recorded, decision);
+    }
+
+    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
+        self.applied.extend(&decision.applied);
+        if !decision.violations.is_empty() {
+            self.add_finding(Standing::Violation, position, recorded, decision);
+        }
+    }
+}
+
+impl Reporter<'_> {
+    fn add_finding(
+        &mut self,
+        standing: Standing,
+        position: usize,
+        recorded: &Recorded,
+        decision: Decision,
+    ) {
+        let call = &recorded.call;
         let shown_bytes = if self.checker.keeps_timeline {
             4000
         } else {
@@ -226,9 +246,7 @@ impl Listener for Reporter<'_> {
         );
         self.report.findings.push(finding);
     }
-}
 
-impl Reporter<'_> {
     fn check_envelope(&mut self, recorded: &Recorded) {
         let probe = self.assertion.probe;
         if !probe.scope.covers_args() {
@@ -269,17 +287,24 @@ fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
             },
             result: None,
         }),
-        Event::Ended(position, outcome) => {
+        Event::Ended(position, End { outcome, .. }) => {
             let Some(entry) = timeline.get_mut(*position) else {
                 return;
             };
             entry.end = match outcome {
                 Outcome::Returned(_) => "returned",
+                Outcome::Screened { value: Some(_), .. } => "returned, with parts hidden",
+                Outcome::Screened { value: None, .. } => "returned, and withheld",
                 Outcome::Failed => "failed",
                 Outcome::Unknown => "outcome unknown",
                 Outcome::Withdrawn => "turned away",
             };
-            if let Outcome::Returned(Some(result)) = outcome {
+            if let Outcome::Returned(Some(result))
+            | Outcome::Screened {
+                value: Some(result),
+                ..
+            } = outcome
+            {
                 entry.result = Some(excerpt(result, 160));
             }
         }

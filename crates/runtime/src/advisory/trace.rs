@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use assay_engine::{
-    Decision, Meter, Obligation, Policy, Scope, Verdict,
+    Decision, Meter, Obligation, Policy, Scope, Verdict, Violation,
     json::{Json, Text},
     object,
 };
@@ -42,28 +42,53 @@ fn verdict(is_allowed: bool) -> Verdict {
     }
 }
 
+/// Collects the decision on each call of a trace.
+#[derive(Default)]
+struct Explanation {
+    steps: Vec<Json>,
+    objections: Vec<Decision>,
+}
+
+impl Listener for Explanation {
+    fn wants(&self, _: &str) -> bool {
+        true
+    }
+
+    fn hear(&mut self, _: usize, recorded: &Recorded, decision: Decision) {
+        let payload = decision.payload(Scope::Everything, recorded.call.args.as_ref());
+        let mut step = vec![("tool".into(), Json::from(&recorded.call.tool))];
+        step.extend_from_slice(payload.members());
+        self.steps.push(Json::from_iter(step));
+        if decision.verdict() != Verdict::Allow {
+            self.objections.push(decision);
+        }
+    }
+
+    fn hear_of_result(&mut self, position: usize, _: &Recorded, decision: Decision) {
+        if let Some(violations) = Json::some(decision.violations.iter().map(Violation::to_json))
+            && let Some(step) = self.steps.get_mut(position)
+        {
+            *step = step.with("result_violations", violations);
+            self.objections.push(decision);
+        }
+    }
+}
+
 pub(super) fn explain(
     policy: Arc<Policy>,
     arguments: &Json,
     meter: &Meter,
 ) -> Result<Answer, Failure> {
-    let mut steps = Vec::new();
-    let mut objections = Vec::new();
+    let mut explanation = Explanation::default();
+    let context = parameters::context(arguments)?;
     let obligations = judge(
         &policy,
         arguments.get("trace"),
-        parameters::context(arguments)?,
+        context,
         meter,
-        &mut |_, recorded: &Recorded, decision: Decision| {
-            let payload = decision.payload(Scope::Everything, recorded.call.args.as_ref());
-            let mut step = vec![("tool".into(), Json::from(&recorded.call.tool))];
-            step.extend_from_slice(payload.members());
-            steps.push(Json::from_iter(step));
-            if decision.verdict() != Verdict::Allow {
-                objections.push(decision);
-            }
-        },
+        &mut explanation,
     )?;
+    let Explanation { steps, objections } = explanation;
     let (mut unmet, mut warnings) = (Vec::new(), Vec::new());
     for obligation in obligations {
         match obligation.violation {
@@ -151,6 +176,32 @@ fn threshold(arguments: &Json) -> Option<f64> {
     percent.filter(|percent| (0.0..=100.0).contains(percent))
 }
 
+/// The rules that had something to judge in one trace, and those that it broke.
+#[derive(Default)]
+struct Exercise {
+    applied: HashSet<u32>,
+    violated: HashSet<Text>,
+}
+
+impl Listener for Exercise {
+    fn wants(&self, _: &str) -> bool {
+        true
+    }
+
+    fn hear(&mut self, _: usize, _: &Recorded, decision: Decision) {
+        self.applied.extend(decision.applied);
+        let rules = decision
+            .violations
+            .into_iter()
+            .map(|violation| violation.rule);
+        self.violated.extend(rules);
+    }
+
+    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
+        self.hear(position, recorded, decision);
+    }
+}
+
 fn count_trace(
     policy: &Policy,
     trace: &Json,
@@ -158,23 +209,12 @@ fn count_trace(
     rules: &mut [RuleCoverage],
     meter: &Meter,
 ) -> Result<(), Failure> {
-    let mut applied = HashSet::default();
-    let mut violated = HashSet::default();
-    let obligations = judge(
-        policy,
-        Some(trace),
-        context,
-        meter,
-        &mut |_, _: &Recorded, decision: Decision| {
-            applied.extend(decision.applied);
-            violated.extend(
-                decision
-                    .violations
-                    .into_iter()
-                    .map(|violation| violation.rule),
-            );
-        },
-    )?;
+    let mut exercise = Exercise::default();
+    let obligations = judge(policy, Some(trace), context, meter, &mut exercise)?;
+    let Exercise {
+        mut applied,
+        mut violated,
+    } = exercise;
     for obligation in obligations {
         applied.insert(obligation.position);
         if let Some(violation) = obligation.violation

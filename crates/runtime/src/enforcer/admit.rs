@@ -250,7 +250,7 @@ fn rehearse_if_large(
     if args.size(LARGE_BYTES) <= LARGE_BYTES {
         return Ok(());
     }
-    let call = request.call(args, Timestamp::now());
+    let call = request.call_now(args);
     policy.decide(&call, Scope::ArgsAlone, &NoHistory, meter)?;
     if Instant::now() >= deadline {
         return Err(Failure::Timeout);

@@ -3,10 +3,12 @@
 //! A host translates its protocol to three verbs, and holds no history itself. [`Enforcer::admit`]
 //! decides a call, fixes it, opens it in the store and records it, as one step.
 //! [`Enforcer::finish`] ends it by its id, from any process. [`Enforcer::note`] keeps a message.
+//! Where a tool has rules for results, [`Enforcer::deliver`] says what to finish it with.
 //!
 //! Locks are taken in the order `backlog`, `recorder`, the store's own, `own_calls`.
 
 mod admit;
+mod delivery;
 mod finish;
 mod note;
 mod queue;
@@ -24,6 +26,7 @@ use std::{
 
 use assay_engine::{Call, Outcome, Policy, json::Text};
 use assay_traces::Recorder;
+pub use delivery::{Delivery, Withheld};
 use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 pub(crate) use queue::MAX_WAITING_CALLS;

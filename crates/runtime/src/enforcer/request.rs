@@ -97,8 +97,13 @@ impl Request {
         }
     }
 
-    /// The call as it is made at this `time`, with these `args`.
-    pub fn call(&self, args: &Json, time: Timestamp) -> Call {
+    /// The call as it is made now, with these `args`.
+    pub fn call_now(&self, args: &Json) -> Call {
+        self.call(args, Timestamp::now())
+    }
+
+    /// The same at this `time`.
+    pub(super) fn call(&self, args: &Json, time: Timestamp) -> Call {
         Call {
             tool: self.tool.clone(),
             args: Some(args.clone()),

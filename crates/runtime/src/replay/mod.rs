@@ -5,6 +5,8 @@
 //! that ran becomes history, whatever the policy says of it, unless the replay stands in for the proxy.
 
 mod cells;
+mod listener;
+mod results;
 
 use std::borrow::Cow;
 
@@ -13,45 +15,16 @@ use assay_engine::{
     Scope, Session, State, ToolSchema, Verdict,
     json::{Json, Text},
 };
-use assay_traces::{Event, Recorded};
+use assay_traces::{End, Event, Recorded};
 use cells::ReplayCells;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
+pub use listener::{Listener, NoListener};
 
 use crate::{
     enforcer::MAX_WAITING_CALLS,
     failure::{Failure, inject},
 };
-
-/// Gets the decisions of a replay. A call that waited is heard of after later ones.
-pub trait Listener {
-    /// Whether calls to this tool are to be judged at all.
-    fn wants(&self, tool: &str) -> bool;
-
-    /// `position` is the call's place among those of its conversation.
-    fn hear(&mut self, position: usize, recorded: &Recorded, decision: Decision);
-}
-
-impl<F: FnMut(usize, &Recorded, Decision)> Listener for F {
-    fn wants(&self, _: &str) -> bool {
-        true
-    }
-
-    fn hear(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
-        self(position, recorded, decision);
-    }
-}
-
-/// For a replay that only builds the history, and so can skip the work of judging it.
-pub struct NoListener;
-
-impl Listener for NoListener {
-    fn wants(&self, _: &str) -> bool {
-        false
-    }
-
-    fn hear(&mut self, _: usize, _: &Recorded, _: Decision) {}
-}
 
 /// A server's own schema for each of its tools.
 pub type ToolSchemas = HashMap<Text, ToolSchema>;
@@ -71,6 +44,8 @@ pub struct Replay<'p> {
     calls: usize,
     /// By position. Only calls whose end matters to a rule are here.
     running: HashMap<usize, OpenCall>,
+    /// By position, the running calls whose results have rules.
+    screened: HashMap<usize, Recorded>,
     turn: Turn,
 }
 
@@ -93,7 +68,7 @@ struct Waiting {
     recorded: Recorded,
     holds: Vec<Hold>,
     /// Its end, if the trace has already told it.
-    outcome: Option<Outcome>,
+    end: Option<End>,
 }
 
 /// What a call comes to when it is looked at.
@@ -115,6 +90,7 @@ impl<'p> Replay<'p> {
             state: ReplayCells::default(),
             calls: 0,
             running: HashMap::default(),
+            screened: HashMap::default(),
             turn: Turn::default(),
         }
     }
@@ -149,13 +125,13 @@ impl<'p> Replay<'p> {
                 let recorded = self.completed(recorded, meter)?;
                 self.arrive(&recorded, meter, listener)
             }
-            Event::Ended(position, outcome) => {
+            Event::Ended(position, end) => {
                 let mut waiting = self.turn.waiting.iter_mut();
                 if let Some(call) = waiting.find(|call| call.position == *position) {
-                    call.outcome = Some(outcome.clone());
+                    call.end = Some(end.clone());
                     return Ok(());
                 }
-                self.end(*position, outcome, meter)?;
+                self.end(*position, end, meter, listener)?;
                 self.serve_waiting(meter, listener)
             }
         }
@@ -178,7 +154,11 @@ impl<'p> Replay<'p> {
             ..Recorded::new(finished.call, 0)
         };
         self.feed(&Event::Began(recorded), meter, listener)?;
-        self.feed(&Event::Ended(position, finished.outcome), meter, listener)
+        let end = End {
+            outcome: finished.outcome,
+            error_text: finished.error_text,
+        };
+        self.feed(&Event::Ended(position, end), meter, listener)
     }
 
     /// Decides a call that would come after the whole history.
@@ -262,7 +242,7 @@ impl<'p> Replay<'p> {
                 position,
                 recorded: recorded.clone(),
                 holds,
-                outcome: None,
+                end: None,
             }),
         }
         Ok(())
@@ -292,7 +272,7 @@ impl<'p> Replay<'p> {
                     match self.look(&call.recorded, meter)? {
                         Look::Wait(holds) => call.holds = holds,
                         Look::Start(decision) => {
-                            has_any_ended |= call.outcome.is_some();
+                            has_any_ended |= call.end.is_some();
                             self.start_late(call, decision, meter, listener)?;
                             continue;
                         }
@@ -314,7 +294,7 @@ impl<'p> Replay<'p> {
             recorded.seems_refused = false;
             recorded.refused = self.is_refused(&recorded.call, meter)?;
             self.start(position, &recorded, None, meter, listener)?;
-            self.end(position, &Outcome::Failed, meter)?;
+            self.end(position, &Outcome::Failed.into(), meter, listener)?;
         }
         self.turn.first_position = self.calls;
         self.turn.running = 0;
@@ -329,8 +309,8 @@ impl<'p> Replay<'p> {
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
         self.start(call.position, &call.recorded, decision, meter, listener)?;
-        match &call.outcome {
-            Some(outcome) => self.end(call.position, outcome, meter),
+        match &call.end {
+            Some(end) => self.end(call.position, end, meter, listener),
             None => Ok(()),
         }
     }
@@ -386,6 +366,12 @@ impl<'p> Replay<'p> {
         if !did_run || !self.scope.covers_history() {
             return Ok(());
         }
+        let screens = is_enforced || (is_wanted && self.scope == Scope::Everything);
+        if screens && self.policy.screen_for(&recorded.call.tool).is_some() {
+            let mut dated = recorded.clone();
+            dated.call.time = dated.call.time.or(self.now);
+            self.screened.insert(position, dated);
+        }
         let mut session = Session::new(self.policy, &mut self.state, meter);
         if recorded.approved == Some(true) {
             session.approve(&recorded.call)?;
@@ -398,7 +384,15 @@ impl<'p> Replay<'p> {
         Ok(())
     }
 
-    fn end(&mut self, position: usize, outcome: &Outcome, meter: &Meter) -> Result<(), Failure> {
+    fn end(
+        &mut self,
+        position: usize,
+        end: &End,
+        meter: &Meter,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Failure> {
+        let delivered = self.judge_result(position, end, meter, listener)?;
+        let outcome = delivered.as_ref().unwrap_or(&end.outcome);
         let Some(open) = self.running.remove(&position) else {
             return Ok(());
         };

@@ -163,11 +163,11 @@ impl<'c, C: Checker> Assembler<'c, C> {
 
 fn add_native_line(pairing: &mut Pairing, line: NativeLine) -> Result<(), String> {
     match line {
-        NativeLine::Finished(recorded, outcome) => pairing.begin_and_end(recorded, outcome),
+        NativeLine::Finished(recorded, end) => pairing.begin_and_end(recorded, end),
         NativeLine::Refused(recorded) => pairing.begin_as_recorded(None, recorded),
         NativeLine::Began(id, recorded) => pairing.begin_as_recorded(Some(id), recorded),
-        NativeLine::Ended(id, outcome) => {
-            if !pairing.end_native(&id, outcome) {
+        NativeLine::Ended(id, end) => {
+            if !pairing.end_native(&id, end) {
                 return Err(format!("no running call has the id {id}"));
             }
         }

@@ -1,6 +1,9 @@
 //! LangChain messages, as `messages_to_dict`, `dumpd` and `model_dump` write them.
 
-use assay_engine::json::{Json, Text};
+use assay_engine::{
+    Outcome,
+    json::{Json, Text},
+};
 use foldhash::HashSet;
 
 use super::{
@@ -96,6 +99,11 @@ pub(super) fn tool_answer(fields: &Json) -> Result<Answer, String> {
         answer.ran_as = Some(tool);
         answer.ran_with = Some(args);
     }
+    // A result that the middleware withheld is an error to the model, though its call succeeded.
+    if metadata.is_true("assay_withheld") && metadata.str("assay_screened").is_some() {
+        answer.outcome = Outcome::Returned(None);
+    }
+    answer.outcome = answer.outcome.marked(metadata.str("assay_screened"));
     if let Some(corrected) = metadata.given("assay_args") {
         answer.ran_with = Some(corrected.clone());
     }

@@ -11,7 +11,7 @@ use super::{
     piece::{NativeLine, Piece},
     sink::Sink,
 };
-use crate::Recorded;
+use crate::{End, Recorded, write::SCREENED_KEY};
 
 /// The keys that a line may have beyond those of an entry, less those that only `assay convert`
 /// writes. Nobody mistypes those, so a key that is near one of them is the user's own.
@@ -78,10 +78,14 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
     } else if !is_call(line) && flag(line, "turned_away")? == Some(true) {
         Outcome::Withdrawn
     } else {
-        Entry::parse_outcome(line)?
+        Entry::parse_outcome(line)?.marked(line.str(SCREENED_KEY))
+    };
+    let end = End {
+        outcome,
+        error_text: Entry::parse_error_text(line),
     };
     if !is_call(line) {
-        return Ok(NativeLine::Ended(id.unwrap_or_default(), outcome));
+        return Ok(NativeLine::Ended(id.unwrap_or_default(), end));
     }
 
     let recorded = Recorded {
@@ -97,10 +101,10 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
     if recorded.refused {
         return Ok(NativeLine::Refused(recorded));
     }
-    let states_outcome = outcome != Outcome::Returned(None) || line.given("error").is_some();
+    let states_outcome = end.outcome != Outcome::Returned(None) || line.given("error").is_some();
     match id {
         Some(id) if !states_outcome => Ok(NativeLine::Began(id, recorded)),
-        _ => Ok(NativeLine::Finished(recorded, outcome)),
+        _ => Ok(NativeLine::Finished(recorded, end)),
     }
 }
 
@@ -156,5 +160,5 @@ fn known_keys() -> impl Iterator<Item = &'static str> {
 }
 
 fn is_known(key: &str) -> bool {
-    known_keys().any(|known| known == key)
+    key == SCREENED_KEY || known_keys().any(|known| known == key)
 }

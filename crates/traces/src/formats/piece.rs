@@ -2,10 +2,10 @@
 //!
 //! A reader sees one value at a time and on any core, so it can only give pieces of a trace.
 
-use assay_engine::{Call, Outcome, json::Text};
+use assay_engine::{Call, json::Text};
 
 use crate::{
-    Problem, Recorded,
+    End, Problem, Recorded,
     fragment::{Fragment, Placed, ResponseIds, Rpc},
     timeline::Span,
 };
@@ -65,13 +65,13 @@ impl Piece {
 /// What a line of a native trace says.
 pub(crate) enum NativeLine {
     /// A call together with its outcome.
-    Finished(Recorded, Outcome),
+    Finished(Recorded, End),
     /// A call that never ran, and so never ends.
     Refused(Recorded),
     /// A call whose outcome comes in a later line with this id.
     Began(Text, Recorded),
     /// The outcome of the call with this id.
-    Ended(Text, Outcome),
+    Ended(Text, End),
     /// The conversation took place, even if nothing happened in it.
     Nothing,
 }

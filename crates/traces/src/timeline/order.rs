@@ -86,7 +86,7 @@ fn add_run(timed: TimedRun, call: usize, events: &mut Vec<TimedEvent>) {
     add(began, Event::Began(run.recorded));
     if let Some(ended) = ended {
         // A call cannot end before it begins, whatever the clock said.
-        add(began.max(ended), Event::Ended(call, run.answer.outcome));
+        add(began.max(ended), Event::Ended(call, run.answer.end()));
     }
 }
 
@@ -100,5 +100,5 @@ fn beginning(request: &Request) -> Event {
 
 fn end(request: &Request, number: usize) -> Option<Event> {
     let (_, answer) = request.answer.as_ref()?;
-    Some(Event::Ended(number, answer.outcome.clone()))
+    Some(Event::Ended(number, answer.end()))
 }
