@@ -7,6 +7,7 @@ use super::{
     link::Link,
     parked::Ticket,
     pending::{Pending, TaskQuestion},
+    screening::CANNOT_BE_SCREENED,
     tools::{LIST_CHANGED, OWN_LISTING_PREFIX},
 };
 use crate::{
@@ -74,7 +75,7 @@ impl Proxy {
         let message = match frame::parse_answer(text) {
             Some(message @ Json::Object(_)) => message,
             Some(Json::Array(batch)) => return self.inspect_batch(link, &batch),
-            Some(_) => return Inspection::Foreign,
+            Some(_) => return self.inspect_foreign(text),
             None => return self.inspect_unreadable(link, text),
         };
         if let Some(id) = message.get("id")
@@ -118,40 +119,91 @@ impl Proxy {
         }
     }
 
+    fn inspect_foreign(&self, text: &[u8]) -> Inspection {
+        if self.may_pass_unread(text) {
+            Inspection::Foreign
+        } else {
+            Inspection::Withheld
+        }
+    }
+
     /// An answer that we cannot read is still the client's to try, but it proves nothing.
     fn inspect_unreadable(&self, link: &Link, text: &[u8]) -> Inspection {
         let envelope = Envelope::of(text);
         if !text.trim_ascii_start().starts_with(b"{") {
-            return Inspection::Foreign;
+            return self.inspect_foreign(text);
         }
         if envelope.method.is_some() {
-            return Inspection::Unchanged;
+            return if self.screens_results() {
+                Inspection::Withheld
+            } else {
+                Inspection::Unchanged
+            };
         }
         let Some(id) = envelope.id() else {
-            return Inspection::Foreign;
+            return self.inspect_foreign(text);
         };
         let pending = link.close(id);
         let may_list_tools = matches!(
             pending,
             None | Some(Pending::ToolList(_) | Pending::Cancelled)
         );
+        let may_hold_hidden = match &pending {
+            Some(Pending::Call(call)) => self.policy.get().screen_for(&call.request.tool).is_some(),
+            _ => true,
+        };
         self.end_request(pending, Outcome::Unknown);
-        if may_list_tools && self.enforces_pins() {
-            let error = Reply::error(Some(id), INTERNAL_ERROR, CANNOT_BE_PINNED);
-            return Inspection::Rewritten(error.line);
-        }
-        Inspection::Unchanged
+        let cause = if may_list_tools && self.enforces_pins() {
+            CANNOT_BE_PINNED
+        } else if may_hold_hidden && self.screens_results() {
+            CANNOT_BE_SCREENED
+        } else {
+            return Inspection::Unchanged;
+        };
+        Inspection::Rewritten(Reply::error(Some(id), INTERNAL_ERROR, cause).line)
     }
 
-    fn inspect_message(&self, link: &Link, message: &Json) -> Option<Change> {
+    /// All that is noted and changed of a message starts from what the client may see of it.
+    fn inspect_message(&self, link: &Link, original: &Json) -> Option<Change> {
+        let Some(screened) = self.screen(link, original) else {
+            return self.note_message(link, original, None);
+        };
+        let Some(message) = screened.message else {
+            return Some(Change::Withhold);
+        };
+        let change = self.note_message(link, &message, screened.outcome);
+        if message == *original {
+            return change;
+        }
+        let changed = match change {
+            Some(change) => change.apply(&message),
+            None => Some(message),
+        };
+        Some(changed.map_or(Change::Withhold, Change::Replace))
+    }
+
+    fn note_message(
+        &self,
+        link: &Link,
+        message: &Json,
+        screened: Option<Outcome>,
+    ) -> Option<Change> {
         let is_response = message.get("result").is_some() || message.get("error").is_some();
         match message.str("method") {
-            Some(method) if !is_response => self.inspect_notification(link, method, message),
-            _ => self.inspect_response(link, message.get("id")?, message),
+            Some(method) if !is_response => {
+                self.inspect_notification(link, method, message, screened)
+            }
+            _ => self.inspect_response(link, message.get("id")?, message, screened),
         }
     }
 
-    fn inspect_notification(&self, link: &Link, method: &str, message: &Json) -> Option<Change> {
+    fn inspect_notification(
+        &self,
+        link: &Link,
+        method: &str,
+        message: &Json,
+        screened: Option<Outcome>,
+    ) -> Option<Change> {
         match method {
             LIST_CHANGED => {
                 self.forget_tools(link);
@@ -163,7 +215,7 @@ impl Proxy {
             }
             "notifications/tasks" | "notifications/tasks/status" => {
                 let task = frame::params(message);
-                let note = self.note_task(link, task.str("taskId")?, task);
+                let note = self.note_task(link, task.str("taskId")?, task, screened);
                 Change::add_block(IN_ANNOUNCED_TASK, note)
             }
             "notifications/subscriptions/acknowledged" => {
@@ -175,7 +227,13 @@ impl Proxy {
         }
     }
 
-    fn inspect_response(&self, link: &Link, id: &Json, message: &Json) -> Option<Change> {
+    fn inspect_response(
+        &self,
+        link: &Link,
+        id: &Json,
+        message: &Json,
+        screened: Option<Outcome>,
+    ) -> Option<Change> {
         let mut pending = link.close(id);
         let was_cancelled = !pending.as_ref().is_none_or(Pending::is_awaited);
         if was_cancelled {
@@ -187,7 +245,7 @@ impl Proxy {
         let error = message.given("error");
         match (pending, result, error) {
             (Some(Pending::Call(call)), Some(result), None) => {
-                Change::add_block(IN_RESULT, self.note_result(link, *call, result))
+                Change::add_block(IN_RESULT, self.note_result(link, *call, result, screened))
             }
             (Some(Pending::Call(call)), None, Some(error)) if !was_cancelled => {
                 self.finish(*call, Outcome::from_rpc_error(error));
@@ -204,9 +262,12 @@ impl Proxy {
                     question: TaskQuestion::Result,
                 }),
                 ..,
-            ) => Change::add_block(IN_RESULT, self.note_task_result(link, &id, message)),
+            ) => Change::add_block(
+                IN_RESULT,
+                self.note_task_result(link, &id, message, screened),
+            ),
             (Some(Pending::Task { id, question }), Some(task), None) => {
-                let note = self.note_task(link, &id, task);
+                let note = self.note_task(link, &id, task, screened);
                 if question == TaskQuestion::Cancellation {
                     self.wind_down_task(link, &id);
                 }
@@ -237,11 +298,11 @@ impl Proxy {
             }
             (Some(Pending::ToolList(version)), Some(page), _) => {
                 self.learn_tools(link, version, page.items("tools"));
-                Change::replace_result(message, self.without_hidden_tools(page))
+                Change::replace_result(message, self.as_listed_to_client(page))
             }
             // A client may match an id more loosely than we do, or have asked another replica.
             (_, Some(page), _) if page.get("tools").is_some() => {
-                Change::replace_result(message, self.without_hidden_tools(page))
+                Change::replace_result(message, self.as_listed_to_client(page))
             }
             _ => None,
         }

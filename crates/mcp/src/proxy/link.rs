@@ -108,6 +108,13 @@ impl Link {
         Some(request.pending)
     }
 
+    /// Shows `look` what is pending under an id, if anything is.
+    pub(super) fn peek(&self, id: &Json, look: impl FnOnce(&Pending)) {
+        if let Some(request) = self.in_flight.lock().requests.get(&key(id)) {
+            look(&request.pending);
+        }
+    }
+
     /// Takes out the call or the question about a task, so that nothing in its answer counts.
     pub(super) fn disregard(&self, id: &Json) -> Option<Pending> {
         let mut in_flight = self.in_flight.lock();

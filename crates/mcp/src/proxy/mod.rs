@@ -26,6 +26,7 @@ mod pins;
 mod refusal;
 mod replica_tools;
 mod route;
+mod screening;
 mod stdio;
 mod tools;
 
@@ -62,6 +63,8 @@ pub struct Proxy {
     policy: LivePolicy,
     enforcer: Arc<Enforcer>,
     options: Options,
+    /// The same for all replicas before one server, and for no other proxy.
+    server_name: String,
     known_tools: tools::KnownTools,
     parked: parked::Parked,
     /// Counts the reloads that change which tools are visible.
@@ -91,6 +94,7 @@ impl Proxy {
             policy,
             enforcer: Arc::new(enforcer),
             options,
+            server_name: String::new(),
             known_tools: tools::KnownTools::default(),
             parked: parked::Parked::default(),
             tools_changed: watch::Sender::new(0),
@@ -99,7 +103,13 @@ impl Proxy {
 
     /// Serves HTTP at `address`, or else stdio. Gives the exit status, which is the server's own if
     /// it ended first.
-    pub fn run(self, upstream: &Endpoint, address: Option<SocketAddr>) -> io::Result<u8> {
+    pub fn run(mut self, upstream: &Endpoint, address: Option<SocketAddr>) -> io::Result<u8> {
+        self.server_name = match upstream {
+            Endpoint::Url { url, .. } => url.clone(),
+            Endpoint::Command(_) => assay_runtime::random_id()
+                .map_err(|_| io::ErrorKind::Unsupported)?
+                .to_string(),
+        };
         self.enforcer.start_upkeep()?;
         match (upstream, address, &self.options.conversation_source) {
             (Endpoint::Url { url, token }, Some(address), _) => {

@@ -15,7 +15,14 @@ use crate::frame::{self, INTERNAL_ERROR, Reply};
 
 impl Proxy {
     /// Deals with a call's result. Gives the block to add to it, if the call was fixed.
-    pub(super) fn note_result(&self, link: &Link, call: Forwarded, result: &Json) -> Option<Json> {
+    /// `screened` is the call's outcome, where rules for results have seen the original.
+    pub(super) fn note_result(
+        &self,
+        link: &Link,
+        call: Forwarded,
+        result: &Json,
+        screened: Option<Outcome>,
+    ) -> Option<Json> {
         let tickets = tickets_for_later(link, &call, result);
         if !tickets.is_empty() {
             let time = match task_of(result) {
@@ -35,17 +42,23 @@ impl Proxy {
         }
         let fixed = call.fixed.as_ref();
         let note = fixed.map(|fixed| frame::text_block(describe_fix(&call.request.args, fixed)));
-        self.finish(call, Outcome::from_mcp(result));
+        self.finish(call, screened.unwrap_or_else(|| Outcome::from_mcp(result)));
         note
     }
 
     /// Deals with the `state` of a task, which was polled or announced. The task's final result is
     /// its call's outcome. Gives the block to add to that result, if any.
-    pub(super) fn note_task(&self, link: &Link, task: &str, state: &Json) -> Option<Json> {
+    pub(super) fn note_task(
+        &self,
+        link: &Link,
+        task: &str,
+        state: &Json,
+        screened: Option<Outcome>,
+    ) -> Option<Json> {
         let ticket = Ticket::task(link, task);
         self.renew_parked(&ticket);
         if let (Some("completed"), Some(result)) = (state.str("status"), state.get("result")) {
-            return self.note_result(link, self.unpark(&ticket)?, result);
+            return self.note_result(link, self.unpark(&ticket)?, result, screened);
         }
         let outcome = Outcome::from_stopped_task(state)?;
         self.finish(self.unpark(&ticket)?, outcome);
@@ -67,11 +80,14 @@ impl Proxy {
         link: &Link,
         task: &str,
         response: &Json,
+        screened: Option<Outcome>,
     ) -> Option<Json> {
         let ticket = Ticket::task(link, task);
         self.renew_parked(&ticket);
         match (response.get("result"), response.given("error")) {
-            (Some(result), None) => return self.note_result(link, self.unpark(&ticket)?, result),
+            (Some(result), None) => {
+                return self.note_result(link, self.unpark(&ticket)?, result, screened);
+            }
             // Someone stopped waiting for the result. The task goes on, and can be asked for again.
             (_, Some(error)) if Outcome::from_rpc_error(error) == Outcome::Unknown => {}
             // The error may be the call's, or only say that the task is forgotten.
@@ -149,7 +165,7 @@ impl Proxy {
 }
 
 /// The id of the task that a result starts, in either era.
-fn task_of(result: &Json) -> Option<&Json> {
+pub(super) fn task_of(result: &Json) -> Option<&Json> {
     match result.get("task") {
         Some(task) if task.is_ambiguous() => Some(task),
         Some(task) => task.given("taskId"),

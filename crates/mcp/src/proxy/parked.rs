@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::{json::Json, object};
+use assay_engine::{Call, json::Json, object};
 use assay_runtime::enforcer::Request;
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -104,6 +104,12 @@ impl Parked {
 
     pub(super) fn take(&self, ticket: &Ticket) -> Option<Forwarded> {
         self.0.lock().remove(ticket)?.into_call()
+    }
+
+    /// The call that is parked under `ticket`, as it ran. It stays parked.
+    pub(super) fn peek(&self, ticket: &Ticket) -> Option<Call> {
+        let spots = self.0.lock();
+        spots.get(ticket)?.call.lock().as_ref().map(Forwarded::call)
     }
 
     /// A task that is still asked about is still waited for.

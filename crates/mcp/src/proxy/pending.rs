@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use assay_engine::json::{Json, Text};
+use assay_engine::{
+    Call,
+    json::{Json, Text},
+};
 use assay_runtime::enforcer::{Request, Running};
 
 use super::{catalog::Catalog, notes::NoteName};
@@ -95,6 +98,12 @@ impl Pending {
 }
 
 impl Forwarded {
+    /// The call as it ran, dated now.
+    pub(super) fn call(&self) -> Call {
+        self.request
+            .call_now(self.fixed.as_ref().unwrap_or(&self.request.args))
+    }
+
     /// Whether any rule cares how the call ends.
     pub(super) fn is_watched(&self) -> bool {
         self.running

@@ -77,8 +77,9 @@ impl Proxy {
         Some(tool)
     }
 
-    /// The page without its hidden tools, if it has any.
-    pub(super) fn without_hidden_tools(&self, page: &Json) -> Option<Json> {
+    /// The page without its hidden tools, and without the `outputSchema` of any whose results may
+    /// be changed. `None` if it stays as it is.
+    pub(super) fn as_listed_to_client(&self, page: &Json) -> Option<Json> {
         if self.enforcer.settings.observe {
             return None;
         }
@@ -91,9 +92,19 @@ impl Proxy {
             (None, pins) => pins.is_none(),
         };
         let listed = page.get("tools").and_then(Json::as_array);
-        let shown: Vec<_> = listed.unwrap_or_default().iter().filter(is_shown).collect();
+        let as_shown = |tool: &Json| match tool.str("name").and_then(|name| policy.screen_for(name))
+        {
+            Some(_) => tool.without("outputSchema"),
+            None => tool.clone(),
+        };
+        let shown: Vec<_> = listed
+            .unwrap_or_default()
+            .iter()
+            .filter(is_shown)
+            .map(as_shown)
+            .collect();
         let is_unchanged = match listed {
-            Some(listed) => shown.len() == listed.len(),
+            Some(listed) => shown == listed,
             // A client may find tools in what we cannot read.
             None => !self.enforces_pins(),
         };
@@ -111,7 +122,9 @@ impl Proxy {
     pub(super) fn changes_visible_tools(&self, old: &Policy, new: &Policy) -> bool {
         let known = self.known_tools.0.lock();
         let is_changed = |(name, tool): (&Text, &Arc<Tool>)| {
-            !tool.breaks_pin && old.never_allows(name) != new.never_allows(name)
+            let treatment =
+                |policy: &Policy| (policy.never_allows(name), policy.screen_for(name).is_some());
+            !tool.breaks_pin && treatment(old) != treatment(new)
         };
         !self.enforcer.settings.observe && known.iter().any(is_changed)
     }

@@ -1,0 +1,252 @@
+//! Applying the rules for results to whatever a server sends that may hold one.
+//!
+//! A result may come late, twice, or to another replica. Where its call is not known, the rules of
+//! all tools apply.
+
+use assay_engine::{Call, Entry, Form, Outcome, Screen, json::Json, object};
+use assay_runtime::enforcer::{Delivery, Withheld};
+
+use super::{
+    Proxy,
+    link::Link,
+    notes::NoteName,
+    outcomes::task_of,
+    parked::{LONGEST_SILENCE, Ticket},
+    pending::{Pending, TaskQuestion},
+};
+use crate::frame;
+
+pub(super) const CANNOT_BE_SCREENED: &str = "the server's answer cannot be checked by the rules for results, so it is withheld; the call may have run";
+const RELATED_TASK_KEY: &str = "io.modelcontextprotocol/related-task";
+/// The notifications in which a tool can say what it likes.
+const TOOLS_NOTIFICATIONS: [&str; 4] = [
+    "notifications/message",
+    "notifications/progress",
+    "notifications/tasks",
+    "notifications/tasks/status",
+];
+
+/// A server's message as the client may see it.
+pub(super) struct Screened {
+    /// `None` if none of it may be seen.
+    pub(super) message: Option<Json>,
+    /// How its call ended, if it holds a result. That can no longer be read from the message.
+    pub(super) outcome: Option<Outcome>,
+}
+
+/// What a message is about, as far as the proxy knows.
+#[derive(Default)]
+struct Subject {
+    call: Option<Call>,
+    /// The message's `result` is that of the call, unless it says that the call goes on.
+    is_answer: bool,
+}
+
+impl Proxy {
+    /// Whether anything that the server sends may have to be hidden.
+    pub(super) fn screens_results(&self) -> bool {
+        !self.enforcer.settings.observe && self.policy.get().screen_for_any().is_some()
+    }
+
+    /// `None` if no rule for results concerns the message. It must come before the message is noted.
+    pub(super) fn screen(&self, link: &Link, message: &Json) -> Option<Screened> {
+        let policy = self.policy.get();
+        let screen_for_any = policy
+            .screen_for_any()
+            .filter(|_| !self.enforcer.settings.observe)?;
+        let subject = self.subject(link, message);
+        let path = result_path(message, subject.is_answer);
+        let screen = match &subject.call {
+            Some(call) => policy.screen_for(&call.tool)?,
+            None if path.is_some() || may_quote_a_tool(message) => screen_for_any,
+            None => return None,
+        };
+        let Some(path) = path else {
+            let hidden = self.enforcer.hide(&screen, message, Form::Envelope).ok();
+            return Some(Screened {
+                message: hidden.or_else(|| error_in_place_of(message)),
+                outcome: None,
+            });
+        };
+
+        let result = path.iter().try_fold(message, |part, key| part.get(key))?;
+        let Delivery { outcome, shown } = self.deliver(&screen, subject.call.as_ref(), result);
+        let shown = shown.unwrap_or_else(|withheld| in_place_of(result, withheld));
+        let around = self.enforcer.hide(
+            &screen,
+            &replaced(message, path, Json::Null),
+            Form::Envelope,
+        );
+        Some(Screened {
+            message: around
+                .ok()
+                .map(|around| replaced(&around, path, shown))
+                .or_else(|| error_in_place_of(message)),
+            outcome: Some(outcome),
+        })
+    }
+
+    /// Whether text from the server that is no message may be passed on, or logged.
+    pub(super) fn may_pass_unread(&self, text: &[u8]) -> bool {
+        let policy = self.policy.get();
+        let Some(screen) = policy
+            .screen_for_any()
+            .filter(|_| !self.enforcer.settings.observe)
+        else {
+            return true;
+        };
+        // A client may find an answer in what we cannot read.
+        let Some(text) = std::str::from_utf8(text)
+            .ok()
+            .filter(|text| !text.contains("\"jsonrpc\""))
+        else {
+            return false;
+        };
+        let text = Json::from(text);
+        self.enforcer.hide(&screen, &text, Form::Value) == Ok(text)
+    }
+
+    fn deliver(&self, screen: &Screen, call: Option<&Call>, result: &Json) -> Delivery {
+        let outcome = if goes_on(result) || result.as_object().is_none() {
+            Outcome::Unknown
+        } else {
+            Outcome::from_mcp(result)
+        };
+        self.enforcer
+            .deliver(screen, call, outcome, result, Form::Envelope)
+    }
+
+    fn subject(&self, link: &Link, message: &Json) -> Subject {
+        let is_response = message.get("result").is_some() || message.get("error").is_some();
+        let (Some(id), true) = (message.get("id"), is_response) else {
+            let task = frame::params(message).str("taskId");
+            return Subject {
+                call: task.and_then(|task| self.call_of_task(link, task)),
+                is_answer: false,
+            };
+        };
+        let (mut subject, mut task) = (Subject::default(), None);
+        link.peek(id, |pending| match pending {
+            Pending::Call(forwarded) => subject.call = Some(forwarded.call()),
+            Pending::Task { id, question } => task = Some((id.clone(), *question)),
+            _ => {}
+        });
+        if let Some((task, question)) = task {
+            return Subject {
+                call: self.call_of_task(link, &task),
+                is_answer: question == TaskQuestion::Result,
+            };
+        }
+        subject.call = subject
+            .call
+            .or_else(|| self.parked.peek(&Ticket::cancelled(link, id)));
+        subject.is_answer = subject.call.is_some();
+        if let Some(call) = &subject.call
+            && let Some(task) = message
+                .get("result")
+                .and_then(task_of)
+                .and_then(Json::as_str)
+        {
+            self.note_call_of_task(link, task, call);
+        }
+        subject
+    }
+
+    /// A task's result can be asked for again after its call has ended.
+    fn note_call_of_task(&self, link: &Link, task: &str, call: &Call) {
+        let is_screened = self.policy.get().screen_for(&call.tool).is_some();
+        let note = object! {
+            "tool" => &call.tool,
+            "args" => call.args.as_ref().filter(|_| is_screened),
+            "context" => call.context.as_ref(),
+            "time" => call.time.map(|time| time.to_string()),
+        };
+        // Without the note, the rules of all tools apply.
+        let _ = self.put_note(&self.task_note_name(link, task), &note, 2 * LONGEST_SILENCE);
+    }
+
+    fn call_of_task(&self, link: &Link, task: &str) -> Option<Call> {
+        let note = self.read_note(&self.task_note_name(link, task)).ok()??;
+        Entry::parse_call(&note).ok()
+    }
+
+    /// Proxies for different servers may share a store, and their tasks may have the same ids.
+    fn task_note_name(&self, link: &Link, task: &str) -> NoteName {
+        NoteName::about(
+            "task",
+            &Json::list([self.server_name.as_str(), &link.name, task]),
+        )
+    }
+}
+
+/// Whether a result says that its call is not over.
+fn goes_on(result: &Json) -> bool {
+    task_of(result).is_some()
+        || result
+            .given("resultType")
+            .is_some_and(|kind| kind.as_str() != Some("complete"))
+}
+
+/// The keys that lead to a tool's result in `message`, if it holds one.
+fn result_path(message: &Json, is_answer: bool) -> Option<&'static [&'static str]> {
+    let is_in_task = |task: &Json| task.get("taskId").is_some() && task.given("result").is_some();
+    let Some(result) = message.get("result") else {
+        return is_in_task(frame::params(message)).then_some(&["params", "result"]);
+    };
+    let has_output =
+        !result.items("content").is_empty() || result.given("structuredContent").is_some();
+    if has_output || result.is_ambiguous() {
+        Some(&["result"])
+    } else if is_in_task(result) {
+        Some(&["result", "result"])
+    } else {
+        (is_answer && !goes_on(result)).then_some(&["result"])
+    }
+}
+
+/// Whether a message that holds no result may still have a tool's words.
+fn may_quote_a_tool(message: &Json) -> bool {
+    let result = message.get("result").unwrap_or(&Json::Null);
+    message.get("error").is_some()
+        || ["taskId", "task", "tasks", "content"]
+            .iter()
+            .any(|key| result.get(key).is_some())
+        || message
+            .str("method")
+            .is_some_and(|method| TOOLS_NOTIFICATIONS.contains(&method))
+}
+
+/// `value` with `new` where the keys of `path` lead.
+fn replaced(value: &Json, path: &[&str], new: Json) -> Json {
+    match path.split_first() {
+        None => new,
+        Some((key, rest)) => value.with(
+            key,
+            replaced(value.get(key).unwrap_or(&Json::Null), rest, new),
+        ),
+    }
+}
+
+/// The tool's error that a client gets for a `result` that is withheld.
+fn in_place_of(result: &Json, withheld: Withheld) -> Json {
+    let related_task = result
+        .get("_meta")
+        .and_then(|meta| meta.get(RELATED_TASK_KEY));
+    object! {
+        "resultType" => result.get("resultType").map(|_| "complete"),
+        "content" => Json::list([frame::text_block(withheld.text)]),
+        "isError" => true,
+        "_meta" => object! { "assay/withheld" => withheld.payload, RELATED_TASK_KEY => related_task },
+    }
+}
+
+/// The error for a response that could not be checked. It has the code for a time-out, since it
+/// does not say that the call failed.
+fn error_in_place_of(message: &Json) -> Option<Json> {
+    const STOPPED_WAITING: i64 = -32001;
+    let id = message
+        .get("id")
+        .filter(|_| message.get("method").is_none())?;
+    let error = object! { "code" => STOPPED_WAITING, "message" => CANNOT_BE_SCREENED };
+    Some(object! { "jsonrpc" => "2.0", "id" => id, "error" => error })
+}
