@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use assay_engine::{Outcome, Policy, json::Json};
+use assay_engine::{Call, Form, Outcome, Policy, json::Json};
 use assay_runtime::{
     Failure,
-    enforcer::{self, Enforcer, Next, Place, Request, Running, describe_fix},
+    enforcer::{self, Delivery, Enforcer, Next, Place, Request, Running, describe_fix},
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
-use crate::convert::{Reading, to_json, to_python};
+use crate::{
+    convert::{NOT_JSON, Reading, to_json, to_python},
+    delivered::Delivered,
+};
 
 /// What to do with a call.
 #[pyclass(frozen, module = "assay_guard._native")]
@@ -36,6 +39,8 @@ struct OpenCall {
     enforcer: Arc<Enforcer>,
     policy: Arc<Policy>,
     running: Running,
+    /// Only where the tool has rules for results.
+    screened_call: Option<Call>,
 }
 
 impl OpenCall {
@@ -64,6 +69,9 @@ impl Admission {
                     enforcer: enforcer.clone(),
                     policy: policy.clone(),
                     running,
+                    screened_call: policy
+                        .screen_for(&request.tool)
+                        .map(|_| request.call_now(&admitted.args)),
                 });
                 "run"
             }
@@ -151,6 +159,58 @@ impl Admission {
         // Leaving wakes others, which runs Python code, so the lock is released first.
         let place = self.place.lock().take();
         drop(place);
+    }
+
+    /// Whether the call is running, and has rules for its result. It must then end with `deliver`.
+    #[getter]
+    fn is_screened(&self) -> bool {
+        let open_call = self.open_call.lock();
+        open_call
+            .as_ref()
+            .is_some_and(|call| call.screened_call.is_some())
+    }
+
+    /// Like `finish`, and says what the caller may get. Rules judge `result`, and hide what is in
+    /// `envelope` if that is what the caller gets.
+    #[pyo3(signature = (end, result, envelope = None))]
+    fn deliver(
+        &self,
+        end: &str,
+        result: &Bound<PyAny>,
+        envelope: Option<&Bound<PyAny>>,
+    ) -> Delivered {
+        let Some(open) = self.open_call.lock().take() else {
+            return Delivered::unchecked(Failure::Internal);
+        };
+        let py = result.py();
+        let value = to_json(result, Reading::Lenient);
+        let whole = to_json(envelope.unwrap_or(result), Reading::Lenient);
+        let screen = open
+            .screened_call
+            .as_ref()
+            .and_then(|call| open.policy.screen_for(&call.tool));
+        let (Ok(value), Ok(whole), Some(screen)) = (value, whole, screen) else {
+            open.finish(
+                py,
+                if end == "failed" {
+                    Outcome::Failed
+                } else {
+                    Outcome::Unknown
+                },
+            );
+            return Delivered::unchecked(NOT_JSON);
+        };
+        let form = envelope.map_or(Outcome::form_of(&whole), |_| Form::Envelope);
+        let outcome = match end {
+            "returned" => Outcome::from_any_shape(Some(value)),
+            _ => Outcome::Failed,
+        };
+        let call = open.screened_call.as_ref();
+        let Delivery { outcome, shown } =
+            py.detach(|| open.enforcer.deliver(&screen, call, outcome, &whole, form));
+        let mark = outcome.screening_mark();
+        open.finish(py, outcome);
+        Delivered { whole, shown, mark }
     }
 
     /// `end` is `returned`, `failed` or `unknown`. Only the first end counts.

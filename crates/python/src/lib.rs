@@ -5,6 +5,7 @@
 
 mod admission;
 mod convert;
+mod delivered;
 mod guard;
 mod logging;
 
@@ -228,6 +229,7 @@ mod _native {
     use super::{
         Engine, PolicyError,
         admission::Admission,
+        delivered::Delivered,
         dumps, failure,
         guard::{Caller, Enforcer},
         loads, main,

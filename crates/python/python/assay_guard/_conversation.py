@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Literal, cast
 
 from . import _native
-from ._payloads import Decision
+from ._admitted import Admitted
+from ._errors import Refused
 from ._values import refit
-from ._waiting import enclosing_calls, wait_in_task, wait_in_thread
+from ._waiting import wait_in_task, wait_in_thread
 
 Args = Mapping[str, Any] | str
 Fix = Literal["lossless", "all", "none"]
@@ -20,47 +21,6 @@ _Answer = tuple[_native.Admission, bool] | None
 _APPROVE_RAISED = "`approve` raised, so the call is refused"
 
 logger = logging.getLogger("assay_guard")
-
-
-class Refused(Exception):
-    """The call did not run. `str()` is written for the model, and `decision` is the payload."""
-
-    def __init__(self, message: str, decision: Decision) -> None:
-        super().__init__(message, decision)
-        self.decision = decision
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
-class Admitted:
-    """A call that may run, with the arguments to run it with. It runs inside `with`, and then `end` is called."""
-
-    def __init__(self, conversation: str | None, admission: _native.Admission, args: dict[str, Any]) -> None:
-        self._conversation = conversation
-        self._admission = admission
-        self.args = args
-        self.fixed_args = admission.change[1] if admission.change else None
-        self.lossy_fix = None if admission.lossless else admission.text
-
-    def end(self, result: object, *, failed: bool = False) -> None:
-        # A generator's body has yet to run.
-        if inspect.isgenerator(result) or inspect.isasyncgen(result):
-            self._admission.finish("unknown", None)
-        else:
-            self._admission.finish("failed" if failed else "returned", result)
-
-    def __enter__(self) -> None:
-        self._outer_calls = enclosing_calls.get()
-        enclosing_calls.set((*self._outer_calls, (self._conversation, self._admission)))
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        # The collector closes an abandoned coroutine in whatever context it happens to run.
-        if not isinstance(error, GeneratorExit):
-            enclosing_calls.set(self._outer_calls)
-        if error is not None:
-            # A call that was cancelled or interrupted may have taken effect all the same.
-            self._admission.finish("failed" if isinstance(error, Exception) else "unknown", None)
 
 
 class Conversation:
@@ -144,7 +104,7 @@ class Conversation:
             raise
         if admission.text:
             logger.log(logging.INFO if admission.lossless else logging.WARNING, "%r: %s", tool, admission.text)
-        return Admitted(self._name, admission, fixed)
+        return Admitted(self._name, admission, fixed, self._pauses)
 
 
 def _arguments(args: Args, admission: _native.Admission) -> dict[str, Any]:

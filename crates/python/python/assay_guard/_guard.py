@@ -11,7 +11,8 @@ from os import PathLike
 from typing import Any, Literal, ParamSpec, TypeVar, cast, overload
 
 from . import _native
-from ._conversation import Admitted, Approve, Args, Conversation, Fix, rule_ids
+from ._admitted import Admitted
+from ._conversation import Approve, Args, Conversation, Fix, rule_ids
 from ._signature import Binding, defaults_of
 
 P = ParamSpec("P")
@@ -65,7 +66,7 @@ class Guard:
         self._conversation.note(role, text)
 
     def call(self, tool: str, args: Args, fn: Callable[..., T]) -> T:
-        """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`."""
+        """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`, or its kind `Withheld`."""
         if inspect.iscoroutinefunction(fn):
             raise TypeError(f"{tool} is async: use `await guard.acall(...)`")
         return _run(self._conversation.admit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
@@ -101,13 +102,11 @@ def _run(admitted: Admitted, invoke: Callable[[dict[str, Any]], T]) -> T:
         if inspect.iscoroutine(result):
             result.close()
             raise TypeError("the tool gave a coroutine, which has not run: use `await guard.acall(...)`")
-    admitted.end(result)
-    return result
+    return admitted.end(result)
 
 
 async def _arun(admitted: Admitted, invoke: Callable[[dict[str, Any]], Any]) -> Any:
     with admitted:
         result = invoke(admitted.args)
         result = await result if inspect.isawaitable(result) else result
-    admitted.end(result)
-    return result
+    return admitted.end(result)

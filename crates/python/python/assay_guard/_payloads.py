@@ -67,6 +67,7 @@ class Decision(_Decision, total=False):
     checks: dict[Literal["args_valid", "sequence_valid", "blocklist"], Check]
     error: Failure
     tool: str
+    result_violations: list[Violation]
     steps: list["Decision"]
     unmet: list[str]
     coverage_pct: float

@@ -80,3 +80,22 @@ def refit(original: Any, sent: Any, fixed: Any) -> Any:
     for key, value in members.items():
         object.__setattr__(rebuilt, key, value)
     return rebuilt
+
+
+def rebuild(original: Any, read: Any, hidden: Any) -> Any:
+    """`hidden`, with the tool's own objects where nothing in them is hidden. `read` is how `original` was read.
+
+    Any other object becomes plain data, since a copy of it could hold more than was read.
+    """
+    if _is_model(original) and type(original).__name__ == "CallToolResult":
+        return type(original).model_validate(hidden)
+    if _same(read, hidden):
+        return original
+    if isinstance(original, dict) and isinstance(hidden, dict):
+        return {
+            key: rebuild(original[key], read[key], value) if key in original else value for key, value in hidden.items()
+        }
+    if isinstance(original, list | tuple) and isinstance(hidden, list):
+        items = [rebuild(*parts) for parts in zip(original, read, hidden, strict=True)]
+        return tuple(items) if isinstance(original, tuple) else items
+    return hidden

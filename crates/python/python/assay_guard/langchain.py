@@ -12,8 +12,11 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from . import _native
-from ._conversation import Admitted, Approve, Conversation, Fix, Refused, rule_ids
+from ._admitted import Admitted
+from ._conversation import Approve, Conversation, Fix, rule_ids
+from ._errors import Refused
 from ._guard import Policy
+from ._values import rebuild
 
 __all__ = ["AssayMiddleware"]
 
@@ -131,15 +134,39 @@ def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | Non
     )
 
 
+def _screen(admitted: Admitted, message: ToolMessage) -> None:
+    """Ends the call, and leaves in its message only what the rules for results let through."""
+    is_text = isinstance(message.content, str)
+    envelope = {"content": [message.content] if is_text else message.content, "artifact": message.artifact}
+    delivered = admitted.deliver(str(message.text), envelope, failed=message.status == "error")
+    if delivered.withheld:
+        message.content, message.artifact = delivered.withheld
+        message.status = "error"
+        message.response_metadata["assay_withheld"] = True
+    elif delivered.change:
+        hidden = rebuild(envelope, *delivered.change)
+        message.content = hidden["content"][0] if is_text else hidden["content"]
+        message.artifact = hidden["artifact"]
+    if delivered.mark:
+        message.response_metadata["assay_screened"] = delivered.mark
+
+
 def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
     update = reply.update if isinstance(reply, Command) else {"messages": [reply]}
     messages = update.get("messages", []) if isinstance(update, dict) else []
     results = (message for message in messages if isinstance(message, ToolMessage))
     message = next((result for result in results if result.tool_call_id == request.tool_call["id"]), None)
     if message is None:
-        admitted.end(None)
+        try:
+            # No rule can read the result in any other form.
+            admitted.end(object() if admitted.is_screened else None)
+        except Refused as withheld:
+            return _refusal(request, withheld, conversation)
         return reply
-    admitted.end(str(message.text), failed=message.status == "error")
+    if admitted.is_screened:
+        _screen(admitted, message)
+    else:
+        admitted.end(str(message.text), failed=message.status == "error")
     message.response_metadata[_MARK] = conversation or ""
     # The model's message keeps the arguments that it sent, so `assay run` learns here which ones ran.
     if admitted.fixed_args is not None:
