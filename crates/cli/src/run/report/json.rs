@@ -70,7 +70,8 @@ fn write_test(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
 
     let asked = result.asked().into_iter();
     let asked = asked.map(|located| entry(located, located.finding.violations.first()));
-    write_unless_empty("asked", asked, out)?;
+    write!(out, ",\"asked\":")?;
+    write_list(out, asked)?;
 
     let warnings = result
         .warnings()
