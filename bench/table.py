@@ -39,7 +39,7 @@ def medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
 
 
 def in_rust() -> None:
-    jobs: list[Command] = [["single-call"], ["history"], ["pipes", ASSAY, SUPPORT]]
+    jobs: list[Command] = [["single-call"], ["history"], ["origins"], ["pipes", ASSAY, SUPPORT]]
     lines = (line for job in jobs for line in subprocess.check_output([PEERS, *job], text=True).splitlines())
     us = {name: float(value) for name, value in (line.split("\t") for line in lines)}
     race("allow one call from JSON text, 1 tool", us["assay allow 1"], "Cedar", us["cedar 1"])
@@ -54,6 +54,8 @@ def in_rust() -> None:
         f"Dogwood at 10,000: {us['dogwood 10000 true']:.0f} µs",
         f"{million / few:.1f}× our time at 200",
     )
+    found, missing = us["assay origin true"], us["assay origin false"]
+    row("an origin against 100 kB of trusted text: found, and refused", f"{found:.3g} µs, {missing:.3g} µs")
     cat, added = us["cat"], us["proxied"] - us["direct"]
     row(
         "stdio round trip, audit on, half repaired",

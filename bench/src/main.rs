@@ -1,6 +1,7 @@
 //! The benchmarks that need no more than Rust. Prints `name<TAB>microseconds` lines for `bench/run`.
 
 mod history;
+mod origins;
 mod pipes;
 mod single_call;
 
@@ -63,6 +64,7 @@ fn main() {
         ["echo-server"] => pipes::echo_server(),
         ["single-call"] => single_call::run(),
         ["history"] => history::run(),
+        ["origins"] => origins::run(),
         ["pipes", assay, policy] => pipes::run(assay, policy),
         _ => panic!("run `bench/run`"),
     }
