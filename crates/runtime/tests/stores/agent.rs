@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use assay_engine::{Outcome, Policy, json::Json, yaml::Source};
+use assay_engine::{Message, Outcome, Policy, Role, json::Json, yaml::Source};
 use assay_runtime::{
     Failure,
     enforcer::{Approval, CallId, Enforcer, Fixing, Next, Place, Request, Settings},
@@ -42,6 +42,17 @@ impl Agent {
 
     pub(crate) fn join(&self) {
         self.enforcer.join(&self.policy, "chat").unwrap();
+    }
+
+    /// Tells the conversation what the user has said.
+    pub(crate) fn hear(&self, text: &str) {
+        let message = Message {
+            role: Role::User,
+            text: text.into(),
+        };
+        self.enforcer
+            .note(&self.policy, "chat", &message, None)
+            .unwrap();
     }
 
     pub(crate) fn admit(

@@ -10,6 +10,7 @@ mod agent;
 mod cells;
 mod conversations;
 mod memory;
+mod messages;
 
 use std::{
     io::Write,
