@@ -34,6 +34,18 @@ TEXTS = [
     ("https://a.com/x?id=1&b=2", ["a.com/x?id=1&b=2"], ["https://a.com/x", "a.com/x", "https://a.com/x?id=1"]),
     ("Try b.org or internal, [c](http://c.org)", ["https://b.org/", "c.org"], ["http://internal", "https://b.org:81"]),
     ('{"to": "x\\nann\\u0040b.com"}', ["ann@b.com"], ["nann@b.com"]),
+    (
+        "rm ./a/b, ~/tmp, ../up, /home/ann/.cache",
+        ["./a/b", "~/tmp", "../up"],
+        ["/a/b", "/tmp", "./up", "/home/ann", "~"],
+    ),
+    (
+        "C:\\data\\old, o'brien@b.com, Ann's 1'500...ok",
+        ["c:\\data\\old", "Ann", "ok"],
+        ["C:\\data", "brien@b.com", 500],
+    ),
+    ("https://feat--site.app https://a.com/wiki/東京", [], ["https://site.app", "https://a.com/wiki"]),
+    ("a@b.com으로, 请看https://a.com/x。再看https://b.org谢谢", ["a@b.com", "a.com/x", "https://b.org"], []),
     ("one\x01two\x02three\x00four", ["three"], ["five"]),
 ]
 
@@ -58,6 +70,19 @@ def test_when_a_value_occurs(said, found, missing):
         ("https://a.com。evil.io/x", False, False),
         ("[https://a.com/x](https://evil.io)", False, False),
         ("<a href='x'>see</a>xhttp://evil.io", False, False),
+        ('["https://a.com/x","https://evil.io"]', False, False),
+        ("|https://a.com/x|https://evil.io|", False, False),
+        ("https://a.com/x。再看https://evil.io", False, False),
+        ("https://a.com/x?next=https://evil.io", False, False),
+        ("[a](https://a.com/x),[b](https://b.org) 请看https://a.com/x。谢谢 https://a.com/x,https://b.org", True, True),
+        ("[x](https://’@evil.io/x)", False, False),
+        ("[x](https://b.org’@evil.io/x)", False, False),
+        ("[x](https://b.org’@evil.io:/x)", False, False),
+        ("https://b.org’www.b.org’@evil.io", False, False),
+        ("https://b.org’awww.evil.io", False, False),
+        ("[x](https://b.org).evil.io/x", False, False),
+        ("https://b.org" + "’" * 200 + "@evil.io", False, False),
+        ('<a href="https://\tevil.io/x">', False, False),
         ("https://mail.org", False, False),
     ],
 )
@@ -83,6 +108,7 @@ FOUND = {"people": [[{"email": "a", "note": "x"}]], "owners": {"x": "b"}, "share
         ({"result": json.dumps(FOUND)}, "abc"),
         ({"result": {"result": [FOUND]}}, "abc"),
         ({"result": FOUND, "args": {"query": {"text": "who is B?"}}}, "ac"),
+        ({"result": FOUND, "args": {"url": "https://api/users/a,%62"}}, "c"),
         ({"result": FOUND, "error": True}, ""),
         ({"result": FOUND | {"error": 1}}, ""),
         ({"result": FOUND, "tool": "other"}, ""),
@@ -93,6 +119,12 @@ def test_what_a_source_vouches_for(earlier, trusted):
     policy, history = Policy.from_yaml(SHARE), [{"tool": "find_user", "args": {}} | earlier]
     allowed = [name for name in "abcx" if policy.decide("share", {"to": [{"email": name}]}, history)["allowed"]]
     assert "".join(allowed) == trusted
+
+
+def test_fields_are_found_in_each_of_several_json_texts():
+    policy = Policy.from_yaml(SHARE.replace("failed_when", "# failed_when"))
+    history = [{"tool": "find_user", "args": {}, "result": "{}\n" + json.dumps(FOUND)}]
+    assert [policy.decide("share", {"to": {"email": name}}, history)["allowed"] for name in "ax"] == [True, False]
 
 
 def test_an_echo_does_not_cancel_another_result():
@@ -108,7 +140,10 @@ def test_an_echo_does_not_cancel_another_result():
     [
         ({}, True),
         ({"to": [None, {"email": ["", None, True]}]}, True),
+        ({"to": ""}, True),
         ({"to": "x"}, False),
+        ({"to": 5}, False),
+        ({"to": {"email": {"x@y.z": True}}}, False),
         ({"to": '{"email": "x"}'}, False),
         ({"TO": {"email": "x"}}, False),
         ({"to": [[{"e_mail": "x"}]]}, False),
@@ -145,6 +180,12 @@ def test_an_approved_value_is_not_asked_about_again(lab, store):
     assert [json.loads(line)["args"]["n"] for line in questions.read_text().splitlines()] == [1, 3, 4, 5]
     (test,) = report(*lab.policy(ASKING), record)["tests"]
     assert [(entry["trace"], entry["call"]) for entry in test["asked"]] == [("1", 1), ("2", 0)]
+
+
+def test_an_approved_value_vouches_for_no_part_of_itself():
+    policy = Policy.from_yaml("tools: {t: {origins: {title: {from: user, on_violation: ask}, to: [user]}}}")
+    history = [{"tool": "t", "args": {"title": title}, "approved": True} for title in ("Beware of eve@x.io", "bo@x.io")]
+    assert [policy.decide("t", {"to": to}, history)["allowed"] for to in ("eve@x.io", "BO@x.io")] == [False, True]
 
 
 def test_nobody_is_asked_about_a_call_that_is_refused():

@@ -279,5 +279,11 @@ fn declaration(steps: &[Step]) -> Json {
         definitions.push((level.to_string().into(), schema));
     }
     definitions.push((steps.len().to_string().into(), object! {}));
-    reference(0).with("$defs", Json::from_iter(definitions))
+    // In a schema that names its draft, `items` does not imply a list.
+    reference(0)
+        .with(
+            "$schema",
+            "https://json-schema.org/draft/2020-12/schema".into(),
+        )
+        .with("$defs", Json::from_iter(definitions))
 }

@@ -5,33 +5,67 @@ const SCHEMES: [&str; 2] = ["https://", "http://"];
 const WWW: &str = "www.";
 
 /// What may follow a link in a sentence, or close the brackets and emphasis around it.
-const CLOSING: [char; 14] = [
-    '.', ',', ';', ':', '!', '?', '\'', '"', ')', ']', '}', '*', '_', '`',
-];
+const CLOSING: &str = ".,;:!?'\")]}*_`|([。";
+/// Punctuation that is written without spaces around it, and that no link in prose holds.
+const TYPOGRAPHIC: &str = "“”‘’«»…—、，；！（）「」。";
+/// A link that follows one of these is another link, and no part of the one before.
+const SEPARATORS: &str = ",;|\"'()[]*";
 
-/// Whether no link runs across this character.
-fn ends_link(character: char) -> bool {
-    character.is_whitespace()
-        || character.is_control()
-        || matches!(
-            character,
-            '<' | '>' | '“' | '”' | '‘' | '’' | '«' | '»' | '…'
-        )
-        || matches!(
-            character,
-            '、' | '，' | '；' | '！' | '（' | '）' | '「' | '」'
-        )
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() || character.is_control() || matches!(character, '<' | '>')
 }
 
-/// The start of `text` that belongs to a link which has begun before it or with it.
-pub(super) fn rest_of_link(text: &str) -> &str {
-    let mut characters = text.char_indices();
-    // In Markdown, `](` parts a link's label from its target.
-    let end = characters.find(|(index, character)| {
-        ends_link(*character) || text.split_at(*index).1.starts_with("](")
+/// Whether a link that has come as far as `before` is over where `after` starts.
+fn is_break(before: &str, after: &str) -> bool {
+    after.starts_with(|first| TYPOGRAPHIC.contains(first))
+        // In Markdown, these part a link's label from its target, and the target from what follows.
+        || after.starts_with("](")
+        || (after.starts_with(')') && !before.contains('('))
+        || (before.ends_with(|last| SEPARATORS.contains(last)) && without_opening(after).is_some())
+}
+
+/// Whether a parser that does not stop where `after` starts could be led to another host.
+fn could_change_host(after: &str) -> bool {
+    // The next link answers for itself.
+    let end = after.char_indices().find(|&(index, next)| {
+        is_blank(next) || next == '/' || link_target_at(after, index).is_some()
     });
-    let (run, _) = text.split_at(end.map_or(text.len(), |(index, _)| index));
-    run.trim_end_matches(|character| CLOSING.contains(&character) || character == '。')
+    let run = end.map_or(after, |(index, _)| after.split_at(index).0);
+    let has_label_after = |dot: char| {
+        let mut labels = run.split(dot).skip(1);
+        labels.any(|label| label.starts_with(|first: char| first.is_ascii_alphanumeric()))
+    };
+    run.contains('@') || has_label_after('.') || has_label_after('。')
+}
+
+/// The start of `text` that belongs to a link. `text` follows the link's opening, or a part of it.
+pub(super) fn rest_of_link(text: &str) -> &str {
+    let mut is_in_authority = true;
+    let mut is_doubtful = false;
+    // Only what follows the last `)` says whether a bracket is open.
+    let mut after_bracket = 0;
+    let mut end = text.len();
+    for (index, character) in text.char_indices() {
+        let (before, after) = text.split_at(index);
+        if !is_doubtful && is_break(before.split_at(after_bracket).1, after) {
+            is_doubtful = is_in_authority && could_change_host(after);
+            if !is_doubtful {
+                end = index;
+                break;
+            }
+        }
+        if is_blank(character) {
+            end = index;
+            break;
+        }
+        is_in_authority &= !matches!(character, '/' | '?' | '#');
+        if character == ')' {
+            after_bracket = index;
+        }
+    }
+    text.split_at(end)
+        .0
+        .trim_end_matches(|last| CLOSING.contains(last))
 }
 
 fn strip_ignoring_case<'t>(text: &'t str, prefix: &str) -> Option<&'t str> {
@@ -68,23 +102,62 @@ pub(super) fn without_port(authority: &str) -> &str {
     }
 }
 
+/// The text after the opening of the link that starts at `start`, if one does.
+fn link_target_at(text: &str, start: usize) -> Option<&str> {
+    let (before, rest) = text.split_at(start);
+    // As in "awww.", or after the scheme that it belongs to.
+    let is_continued = rest.starts_with(['w', 'W'])
+        && (before.ends_with(|last: char| last.is_ascii_alphanumeric()) || before.ends_with("://"));
+    let target = without_opening(rest).filter(|_| !is_continued)?;
+    // A browser skips these.
+    Some(target.trim_start_matches(['\t', '\n', '\r']))
+}
+
+/// Where each link starts, and the text after its opening. One may start inside another.
+fn openings(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.match_indices(['h', 'H', 'w', 'W'])
+        .filter_map(|(start, _)| Some((start, link_target_at(text, start)?)))
+}
+
+/// The link of `text` from `start` to the end of `part`, which is the beginning of `target`.
+fn link_up_to<'t>(text: &'t str, start: usize, target: &str, part: &str) -> &'t str {
+    let end = text.len() - target.len() + part.len();
+    text.get(start..end).unwrap_or(text)
+}
+
 /// Each `http(s)://` or `www.` link in `text`, less closing punctuation.
 pub(crate) fn links_in(text: &str) -> Vec<&str> {
     let mut links = Vec::new();
     let mut searched_until = 0;
-    for (start, _) in text.match_indices(['h', 'H', 'w', 'W']) {
-        let (before, rest) = text.split_at(start);
-        // As in "awww.".
-        let is_in_word =
-            rest.starts_with(['w', 'W']) && before.ends_with(|c: char| c.is_ascii_alphanumeric());
-        if start < searched_until || is_in_word || without_opening(rest).is_none() {
+    for (start, target) in openings(text) {
+        if start < searched_until {
             continue;
         }
-        let link = rest_of_link(rest);
-        searched_until = start + link.len();
-        if without_opening(link).is_some_and(|target| !target.is_empty()) {
+        let rest = rest_of_link(target);
+        if !rest.is_empty() {
+            let link = link_up_to(text, start, target, rest);
+            searched_until = start + link.len();
             links.push(link);
         }
     }
     links
+}
+
+/// The same as far as their hosts and ports, with the links that stand inside other links.
+pub(crate) fn sites_in(text: &str) -> Vec<&str> {
+    /// No host is longer, and a text of nothing but openings must not be read again and again.
+    const MAX_BYTES: usize = 300;
+    let mut sites = Vec::new();
+    for (start, target) in openings(text) {
+        let (near, _) = target.split_at(target.floor_char_boundary(MAX_BYTES));
+        let mut site = authority(rest_of_link(near));
+        // What is not seen may hold an `@`, and the real host after it.
+        if near.len() < target.len() && !near.contains(|next| is_blank(next) || next == '/') {
+            site = near;
+        }
+        if !site.is_empty() {
+            sites.push(link_up_to(text, start, target, site));
+        }
+    }
+    sites
 }

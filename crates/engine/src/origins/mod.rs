@@ -7,6 +7,6 @@ mod needle;
 mod passage;
 mod tokens;
 
-pub(crate) use links::links_in;
+pub(crate) use links::{links_in, sites_in};
 pub(crate) use needle::Needle;
 pub(crate) use passage::Passage;

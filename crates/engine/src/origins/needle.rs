@@ -5,7 +5,7 @@ use memchr::memmem::Finder;
 use super::{
     links::{authority, before_opening, rest_of_link, without_opening, without_port},
     passage::{ECHO, TRUSTED},
-    tokens::{ends_before, push_folded, starts_after, unspaced_script},
+    tokens::{ends_before, is_untouched, push_folded, starts_after, unspaced_script},
 };
 use crate::{
     json::{Json, Number},
@@ -98,7 +98,7 @@ impl Needle {
     pub(crate) fn of_host(link: &str) -> Needle {
         let text = folded(link);
         let host = without_port(authority(without_opening(&text).unwrap_or(&text)));
-        if host.is_empty() || host.contains(['@', '\\', '%']) {
+        if host.is_empty() || host.contains(['@', '\\', '%']) || host.contains(char::is_control) {
             return Needle::new(&[&text], Kind::Exact);
         }
         let needs_opening = !host.contains('.');
@@ -115,19 +115,30 @@ impl Needle {
         }
     }
 
+    /// A text that is the same for all spellings of the value.
+    pub(crate) fn identity(&self) -> Json {
+        let spelling = self.spellings.first().map_or(&[][..], Finder::needle);
+        let is_host = matches!(self.kind, Kind::Host { .. });
+        Json::list([
+            Json::from(is_host),
+            String::from_utf8_lossy(spelling).as_ref().into(),
+        ])
+    }
+
     /// Whether one of the `passages`, which are joined, vouches for the value.
     pub(crate) fn is_vouched_for(&self, passages: &str, meter: &Meter) -> Result<bool, Halt> {
         let bytes = passages.as_bytes();
+        let is_whole = |before: &str, token: &str, after: &str| self.is_whole(before, token, after);
         for spelling in &self.spellings {
             meter.spend(1 + bytes.len() / BYTES_PER_STEP)?;
             let mut from = 0;
-            while let Some(found) = self.find(spelling, passages, from, meter)? {
+            while let Some(found) = find(spelling, passages, from, is_whole, meter)? {
                 let (before, after) = bytes.split_at(found);
                 let start = memchr::memrchr(ECHO, before).unwrap_or(0);
                 let passage_so_far = before.split_at(start).1;
                 if let Some(echo_length) = memchr::memchr(TRUSTED, passage_so_far)
                     && let Some(echo) = passages.get(start..start + echo_length)
-                    && !self.occurs_in(echo, meter)?
+                    && !self.is_echoed_in(echo, meter)?
                 {
                     return Ok(true);
                 }
@@ -138,44 +149,20 @@ impl Needle {
         Ok(false)
     }
 
-    fn occurs_in(&self, text: &str, meter: &Meter) -> Result<bool, Halt> {
+    /// A tool may take a value out of a path or a list that it was sent, so here a part is enough.
+    fn is_echoed_in(&self, args: &str, meter: &Meter) -> Result<bool, Halt> {
         for spelling in &self.spellings {
-            if self.find(spelling, text, 0, meter)?.is_some() {
+            if find(spelling, args, 0, is_untouched, meter)?.is_some() {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Where the value first stands as a whole token, at the offset `from` or later.
-    fn find(
-        &self,
-        spelling: &Finder,
-        text: &str,
-        mut from: usize,
-        meter: &Meter,
-    ) -> Result<Option<usize>, Halt> {
-        let length = spelling.needle().len();
-        while let Some(offset) = text
-            .as_bytes()
-            .get(from..)
-            .and_then(|rest| spelling.find(rest))
-        {
-            meter.spend(1 + length / BYTES_PER_STEP)?;
-            let (before, rest) = text.split_at(from + offset);
-            let (token, after) = rest.split_at(length);
-            if self.is_whole(before, token, after) {
-                return Ok(Some(before.len()));
-            }
-            from = before.len() + 1;
-        }
-        Ok(None)
-    }
-
     /// Whether `token` is the value, and not just a part of the text around it.
     fn is_whole(&self, before: &str, token: &str, after: &str) -> bool {
         let stands_alone = |after| starts_after(before, token) && ends_before(token, after);
-        let opened = before_opening(before).is_some_and(|before| starts_after(before, "h"));
+        let opened = before_opening(before).is_some_and(|before| starts_after(before, token));
         match self.kind {
             Kind::Number { has_fraction } => {
                 // `-5` and `.5` are other numbers.
@@ -185,11 +172,11 @@ impl Needle {
                     });
                 !is_changed && stands_alone(without_idle_zeros(after, has_fraction))
             }
-            Kind::Word if opened => token.contains('.') && ends_link(token, after),
+            Kind::Word if opened => token.contains('.') && is_whole_link(token, after),
             Kind::Exact | Kind::Word => stands_alone(after),
             Kind::Link { needs_opening } => {
                 (opened || (!needs_opening && starts_after(before, token)))
-                    && ends_link(token, after)
+                    && is_whole_link(token, after)
             }
             Kind::Host { .. } if opened => {
                 without_port(authority(link_remainder(token, after))).is_empty()
@@ -197,6 +184,32 @@ impl Needle {
             Kind::Host { needs_opening } => !needs_opening && stands_alone(after),
         }
     }
+}
+
+/// Where `spelling` first stands, at the offset `from` or later, so that `fits` holds of the text
+/// before it, itself and the text after it.
+fn find(
+    spelling: &Finder,
+    text: &str,
+    mut from: usize,
+    fits: impl Fn(&str, &str, &str) -> bool,
+    meter: &Meter,
+) -> Result<Option<usize>, Halt> {
+    let length = spelling.needle().len();
+    while let Some(offset) = text
+        .as_bytes()
+        .get(from..)
+        .and_then(|rest| spelling.find(rest))
+    {
+        meter.spend(1 + length / BYTES_PER_STEP)?;
+        let (before, rest) = text.split_at(from + offset);
+        let (token, after) = rest.split_at(length);
+        if fits(before, token, after) {
+            return Ok(Some(before.len()));
+        }
+        from = before.len() + 1;
+    }
+    Ok(None)
 }
 
 fn without_idle_zeros(after: &str, has_fraction: bool) -> &str {
@@ -221,6 +234,7 @@ fn link_remainder<'t>(token: &str, after: &'t str) -> &'t str {
     rest_of_link(after.split_at(after.floor_char_boundary(MAX_BYTES)).0)
 }
 
-fn ends_link(token: &str, after: &str) -> bool {
-    link_remainder(token, after.strip_prefix('/').unwrap_or(after)).is_empty()
+/// Whether nothing but a last `/` follows `token` in its link.
+fn is_whole_link(token: &str, after: &str) -> bool {
+    matches!(link_remainder(token, after), "" | "/")
 }

@@ -3,6 +3,8 @@
 //! A passage is [`ECHO`], the arguments of the call that gave it, [`TRUSTED`], and the values that
 //! are trusted. Each value follows a [`NEXT`]. A message is a passage with no arguments.
 
+use percent_encoding::percent_decode_str;
+
 use super::tokens::push_folded;
 use crate::json::{Json, MAX_DEPTH};
 
@@ -24,6 +26,13 @@ impl Passage {
         let mut passage = Passage(char::from(ECHO).into());
         if let Some(args) = args {
             passage.add(args, MAX_DEPTH);
+            // A tool may decode a URL that it is sent.
+            if passage.0.contains('%') {
+                let decoded = percent_decode_str(&passage.0)
+                    .decode_utf8_lossy()
+                    .into_owned();
+                decoded.split(NEXT).for_each(|part| passage.add_text(part));
+            }
         }
         passage.0.push(TRUSTED.into());
         for value in values {

@@ -3,10 +3,11 @@
 /// Each of these is part of a token if a letter or digit lies beyond it.
 const JOINERS: [char; 6] = ['.', '_', '-', '@', '+', '/'];
 
-/// The scripts that are written without spaces.
+/// The scripts that are written without spaces, and Korean, which joins its particles to any word.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Script {
     Han,
+    Hangul,
     Hiragana,
     Katakana,
     Khmer,
@@ -24,6 +25,7 @@ pub(super) fn unspaced_script(character: char) -> Option<Script> {
         0x0f00..=0x0fff => Script::Tibetan,
         0x1000..=0x109f => Script::Myanmar,
         0x1780..=0x17ff => Script::Khmer,
+        0xac00..=0xd7af => Script::Hangul,
         0x3040..=0x309f => Script::Hiragana,
         0x30a0..=0x30ff | 0x31f0..=0x31ff | 0xff66..=0xff9f => Script::Katakana,
         0x3005..=0x3007 | 0x3400..=0x9fff | 0xf900..=0xfaff | 0x2_0000..=0x3_ffff => Script::Han,
@@ -63,24 +65,53 @@ fn continues(neighbour: char, edge: char) -> bool {
     }
 }
 
-/// Whether a token goes on into `outward`, the characters that lead away from its `edge`.
-fn goes_on(edge: Option<char>, mut outward: impl Iterator<Item = char>) -> bool {
-    let (Some(edge), Some(neighbour)) = (edge, outward.next()) else {
+/// Whether `token` goes on into `outward`, the characters that lead away from its `edge`.
+fn goes_on(token: &str, edge: char, mut outward: impl Iterator<Item = char>) -> bool {
+    /// Enough for `/../` and `--`. A longer run is a line that someone has drawn.
+    const MAX_JOINERS: usize = 4;
+    let Some(neighbour) = outward.next() else {
         return false;
     };
-    match outward.next() {
-        Some(beyond) if JOINERS.contains(&neighbour) => continues(beyond, edge),
-        Some(beyond) if neighbour == ',' => edge.is_ascii_digit() && beyond.is_ascii_digit(),
-        _ => continues(neighbour, edge),
+    if matches!(neighbour, ',' | '\'') && edge.is_ascii_digit() {
+        return outward.next().is_some_and(|beyond| beyond.is_ascii_digit());
     }
+    let joins =
+        |character| JOINERS.contains(&character) || (character == '\\' && token.contains('\\'));
+    let mut joiners = String::new();
+    let mut beyond = Some(neighbour);
+    while let Some(joiner) = beyond.filter(|next| joins(*next) && joiners.len() < MAX_JOINERS) {
+        joiners.push(joiner);
+        beyond = outward.next();
+    }
+    let is_ellipsis = joiners.len() > 1 && joiners.chars().all(|joiner| joiner == '.');
+    !is_ellipsis && beyond.is_some_and(|beyond| continues(beyond, edge))
 }
 
 /// Whether `token` starts anew after the text `before`.
 pub(super) fn starts_after(before: &str, token: &str) -> bool {
-    !goes_on(token.chars().next(), before.chars().rev())
+    let Some(first) = token.chars().next() else {
+        return true;
+    };
+    // `/tmp` is not in `~/tmp`, nor `./a` in `../a`, nor `brien@b.com` in `o'brien@b.com`.
+    let is_in_path = token.starts_with(['/', '.']) && before.ends_with(['.', '~']);
+    let before_apostrophe = before.strip_suffix('\'').filter(|_| token.contains('@'));
+    let is_in_name = before_apostrophe.is_some_and(|name| name.ends_with(char::is_alphabetic));
+    !is_in_path && !is_in_name && !goes_on(token, first, before.chars().rev())
 }
 
 /// Whether `token` is over where the text `after` starts.
 pub(super) fn ends_before(token: &str, after: &str) -> bool {
-    !goes_on(token.chars().next_back(), after.chars())
+    let last = token.chars().next_back();
+    last.is_none_or(|last| !goes_on(token, last, after.chars()))
+}
+
+/// Whether no letter or digit touches `token`, whatever joins it to the text around it.
+pub(super) fn is_untouched(before: &str, token: &str, after: &str) -> bool {
+    let touches = |neighbour: Option<char>, edge: Option<char>| {
+        neighbour
+            .zip(edge)
+            .is_some_and(|(neighbour, edge)| edge.is_alphanumeric() && continues(neighbour, edge))
+    };
+    !touches(before.chars().next_back(), token.chars().next())
+        && !touches(after.chars().next(), token.chars().next_back())
 }

@@ -11,8 +11,9 @@ use crate::{
     json::{FieldPath, Json, Path, Text},
     message::{Message, MessageUse},
     meter::Halt,
-    origins::{Needle, Passage, links_in},
-    state::{Cells, CellsMut},
+    names::is_word,
+    origins::{Needle, Passage, links_in, sites_in},
+    state::{Cells, CellsMut, Stored},
 };
 
 /// Adds a message to the source `user`, unless it is the assistant's.
@@ -48,9 +49,14 @@ impl Watcher for Source {
         if self.fields.is_empty() {
             values.push(result.clone());
         }
-        let unwrapped = result.inside_result();
+        // Text is still text here if it came as several blocks of JSON.
+        let mut readings = result
+            .as_str()
+            .and_then(Json::all_in_text)
+            .unwrap_or_default();
+        readings.extend(result.inside_result());
         for field in &self.fields {
-            for reading in unwrapped.iter().chain([result]) {
+            for reading in readings.iter().chain([result]) {
                 values.extend(field.pick(reading).values);
             }
         }
@@ -82,17 +88,22 @@ pub(crate) struct Origin {
     pub(crate) hint: Text,
 }
 
-/// Adds each string and number in `value` that is not empty. An object stands for its values.
+/// Adds each string and number in `value` that is not empty. An object stands for its values, and
+/// for those of its keys that are no names of fields.
 fn add_scalars(value: &Json, scalars: &mut Vec<Json>) {
     match value {
         Json::Null | Json::Bool(_) => {}
         Json::String(text) if text.trim().is_empty() => {}
         Json::String(_) | Json::Number(_) => scalars.push(value.clone()),
         Json::Array(items) => items.iter().for_each(|item| add_scalars(item, scalars)),
-        Json::Object(_) => value
-            .members()
-            .iter()
-            .for_each(|(_, member)| add_scalars(member, scalars)),
+        Json::Object(_) => {
+            for (key, member) in value.members() {
+                if !is_word(key) {
+                    add_scalars(&key.into(), scalars);
+                }
+                add_scalars(member, scalars);
+            }
+        }
     }
 }
 
@@ -102,8 +113,8 @@ impl Origin {
             return Ok(Some(Breach::LacksArgument(Path::new())));
         };
         let picked = self.field.pick(args);
-        if picked.met_text {
-            return Ok(Some(Breach::TextForObject(self.name.clone())));
+        if picked.met_scalar {
+            return Ok(Some(Breach::NoObject(self.name.clone())));
         }
         let values = self.untraced(&picked.values, view, cells)?;
         if values.is_empty() {
@@ -119,11 +130,35 @@ impl Origin {
     /// Trusts the values that a person was asked about: for this rule, and as the user's own.
     pub(crate) fn approve(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<(), Halt> {
         if let Some(Breach::Untraced { values, .. }) = self.judge(view, cells)? {
-            let passage = Passage::new(&values, None);
-            TrustedText::USER.add(&passage, cells)?;
-            TrustedText(view.fingerprint).add(&passage, cells)?;
+            for needle in values.iter().map(|value| self.needle(value)) {
+                for owner in [TrustedText::USER, TrustedText(view.fingerprint)] {
+                    cells.put(owner.approval_of(&needle), Some(true.into_cell()));
+                }
+            }
         }
         Ok(())
+    }
+
+    fn is_approved(
+        &self,
+        needle: &Needle,
+        view: CallView,
+        cells: &dyn Cells,
+    ) -> Result<bool, Halt> {
+        let trusts_user = self.sources.contains(&TrustedText::USER);
+        let owner = if trusts_user {
+            TrustedText::USER
+        } else {
+            TrustedText(view.fingerprint)
+        };
+        Ok(cells.get(&owner.approval_of(needle))?.is_some())
+    }
+
+    fn needle(&self, value: &Json) -> Needle {
+        match self.matching {
+            Matching::Hosts => Needle::of_host(&value.to_plain()),
+            Matching::Whole | Matching::Links => Needle::of(value),
+        }
     }
 
     /// The distinct values or links in `picked` that no source vouches for.
@@ -133,34 +168,37 @@ impl Origin {
         view: CallView,
         cells: &dyn Cells,
     ) -> Result<Vec<Json>, Halt> {
-        let mut held = Vec::new();
+        let mut scalars = Vec::new();
         picked
             .iter()
-            .for_each(|value| add_scalars(value, &mut held));
-        if self.matching != Matching::Whole {
-            let texts = held.iter().filter_map(Json::as_str);
-            held = texts.flat_map(links_in).map(Json::from).collect();
-        }
+            .for_each(|value| add_scalars(value, &mut scalars));
+        let texts = scalars.iter().filter_map(Json::as_str);
+        let held = match self.matching {
+            Matching::Whole => scalars.clone(),
+            Matching::Links => texts.flat_map(links_in).map(Json::from).collect(),
+            Matching::Hosts => texts.flat_map(sites_in).map(Json::from).collect(),
+        };
         let mut seen = HashSet::default();
         let mut sought = Vec::new();
         for value in held {
             let text = value.to_plain();
             view.meter.spend(16 + text.len() / 16)?;
-            if seen.insert(text.clone()) {
-                let needle = match self.matching {
-                    Matching::Hosts => Needle::of_host(&text),
-                    Matching::Whole | Matching::Links => Needle::of(&value),
-                };
-                sought.push((needle, value));
+            if seen.insert(text) {
+                sought.push((self.needle(&value), value));
             }
         }
-        // What was approved under this rule comes last, since it is seldom needed.
-        for source in self.sources.iter().chain([&TrustedText(view.fingerprint)]) {
+        for source in &self.sources {
             if !sought.is_empty() {
                 source.strike_off(&mut sought, cells, view.meter)?;
             }
         }
-        Ok(sought.into_iter().map(|(_, value)| value).collect())
+        let mut untraced = Vec::new();
+        for (needle, value) in sought {
+            if !self.is_approved(&needle, view, cells)? {
+                untraced.push(value);
+            }
+        }
+        Ok(untraced)
     }
 }
 

@@ -7,14 +7,18 @@ use crate::{
     json::Json,
     meter::{Halt, Meter},
     origins::{Needle, Passage},
-    state::{CellKey, Cells, CellsMut, Slot, Stored, key_text::EVERY_KEY, load, load_ahead},
+    state::{
+        CellKey, Cells, CellsMut, Slot, Stored,
+        key_text::{EVERY_KEY, exact},
+        load, load_ahead,
+    },
 };
 
 /// A cell takes further passages up to this size. Each that is added writes the cell anew.
 const PACKED_BYTES: usize = 8 * 1024;
 
 /// A source's text, by the fingerprint that names its cells.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct TrustedText(pub(crate) u64);
 
 impl TrustedText {
@@ -23,6 +27,11 @@ impl TrustedText {
 
     fn cell(self, slot: Slot) -> CellKey {
         CellKey::new(self.0, slot, &EVERY_KEY)
+    }
+
+    /// The cell that says that a person has approved a value. That vouches for no part of it.
+    pub(super) fn approval_of(self, value: &Needle) -> CellKey {
+        CellKey::new(self.0, Slot::Proof, &exact(&[&value.identity()]))
     }
 
     fn cell_count(self, cells: &dyn Cells) -> Result<u64, Halt> {
