@@ -88,6 +88,12 @@ def test_a_policy_that_does_not_load(rules, value, said):
     assert said in str(raised.value)
 
 
+def test_a_list_among_other_items_stands_for_its_own():
+    rules = "params: {ids: {type: list, default: [1]}}\ntools: {t: {arguments: {n: {not: {enum: ['${ids}', 9]}}}}}"
+    policy = Policy.from_yaml(rules, params={"ids": "3,4"})
+    assert [policy.decide("t", {"n": n})["allowed"] for n in (1, 3, 9)] == [True, False, False]
+
+
 def test_a_value_is_data_in_a_message():
     rules = "params: {p: {type: string}}\ntools: {t: {checks: [{assert: 'false', message: 'Ask ${p} of {{ tool }}'}]}}"
     assert Policy.from_yaml(rules, params={"p": "{{ now }}"}).decide("t", {})["reason"] == "Ask {{ now }} of t"

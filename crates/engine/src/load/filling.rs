@@ -97,8 +97,15 @@ impl Loader {
             Kind::Scalar(Json::String(text)) => self.fill_scalar(node, text),
             Kind::Scalar(_) => node.clone(),
             Kind::List(items) => {
-                let filled = items.iter().map(|item| self.fill(item));
-                Node::new(node.span.clone(), Kind::List(filled.collect()))
+                let mut filled = Vec::new();
+                for item in items.iter().map(|item| self.fill(item)) {
+                    match &item.kind {
+                        // A list parameter among other items stands for its own.
+                        Kind::List(own) if item.unfilled.is_some() => filled.extend_from_slice(own),
+                        _ => filled.push(item),
+                    }
+                }
+                Node::new(node.span.clone(), Kind::List(filled.into()))
             }
             Kind::Map(_) => self.fill_map(node, Loader::fill_pair),
         }

@@ -44,8 +44,9 @@ pub(super) const PARAMETER_TYPES: [(&str, ParameterType); 5] = [
 ];
 
 impl ParameterType {
-    /// The value that text from outside stands for. What stands for none stays as it is.
-    pub(super) fn read_text(self, given: &Json) -> Json {
+    /// The value that text from outside stands for. What stands for none stays as it is. A list
+    /// with commas holds texts, unless the parameter's default `has_numbers`.
+    pub(super) fn read_text(self, given: &Json, has_numbers: bool) -> Json {
         let Some(text) = given.as_str().map(str::trim) else {
             return given.clone();
         };
@@ -54,7 +55,12 @@ impl ParameterType {
             ParameterType::Number => Number::parse(text).map(Json::Number),
             ParameterType::Boolean => text.to_lowercase().parse().ok().map(Json::Bool),
             ParameterType::List if text.starts_with('[') => Json::parse(text.as_bytes()).ok(),
-            ParameterType::List => Some(Json::comma_separated(text)),
+            ParameterType::List => {
+                let numbers = Json::parse(format!("[{text}]").as_bytes()).ok();
+                numbers
+                    .filter(|_| has_numbers)
+                    .or_else(|| Some(Json::comma_separated(text)))
+            }
         };
         value.unwrap_or_else(|| given.clone())
     }

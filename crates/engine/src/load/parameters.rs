@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     Loader, keys,
-    parameter_values::{PARAMETER_TYPES, ParameterType, Parameters},
+    parameter_values::{PARAMETER_TYPES, Parameters},
 };
 use crate::{
     json::{Json, Text},
@@ -52,7 +52,15 @@ impl Loader {
         // A default is held to its type even where it is not needed today.
         let mut value = None;
         let default = fields.get("default").map(default_of);
-        let outside = from_outside(name, kind, variable.as_ref(), surroundings);
+        let has_numbers = declaration
+            .items("default")
+            .iter()
+            .any(|item| item.scalar().and_then(Json::as_number).is_some());
+        let outside =
+            from_outside(name, variable.as_ref(), surroundings).map(|outside| Candidate {
+                value: kind.read_text(&outside.value, has_numbers),
+                ..outside
+            });
         for candidate in default.into_iter().chain(outside) {
             match surroundings.typed(&candidate.value, kind, candidate.folder) {
                 Ok(typed) => value = Some(typed),
@@ -95,13 +103,12 @@ fn default_of(default: &Node) -> Candidate<'_> {
 /// The value that was given for a parameter, or else that of its environment variable.
 fn from_outside<'a>(
     name: &str,
-    kind: ParameterType,
     variable: Option<&Text>,
     surroundings: &'a Parameters,
 ) -> Option<Candidate<'a>> {
     if let Some(given) = surroundings.given.iter().rfind(|given| given.name == name) {
         return Some(Candidate {
-            value: kind.read_text(&given.value),
+            value: given.value.clone(),
             folder: &given.folder,
             origin: "the value that was given".into(),
         });
@@ -111,7 +118,7 @@ fn from_outside<'a>(
     // Null is of no type, so what is not text is reported.
     let text = content.to_str().map_or(Json::Null, Json::from);
     Some(Candidate {
-        value: kind.read_text(&text),
+        value: text,
         folder: Path::new(""),
         origin: format!("the value of {variable}"),
     })
