@@ -1,11 +1,14 @@
 """Rules for results: what they hide reaches neither the caller, the recording, the state nor the log."""
 
 import asyncio
+import collections
 import dataclasses
 import json
 import sys
 import traceback
+from decimal import Decimal
 
+import pydantic
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, messages_to_dict
@@ -100,7 +103,9 @@ FORMS = {
     "cut short": (text(f'{{"salary": {SALARY}, "no'), WITHHELD),
     "printed by Python": (text(str({"salary": SALARY})), WITHHELD),
     "cut short and escaped": (text(f'["a\\n{SSN}'), WITHHELD),
-    "a key twice": (text(f'{{"a": "{SSN}", "a": 1}}'), WITHHELD),
+    "a key twice": (text(f'{{"a": "{SSN}", "a": 1}}'), f'{{"a": "{MARK}", "a": 1}}'),
+    "a file's layout": (text(f'{{\n  "a": "{SSN}",\n  "b": NaN\n}}'), f'{{\n  "a": "{MARK}",\n  "b": NaN\n}}'),
+    "an object's repr": (text(f"Employee(salary={SALARY})"), WITHHELD),
     "Base64": ({"content": [{"type": "resource", "resource": {"mimeType": "text/plain", "blob": "MQ=="}}]}, WITHHELD),
 }
 
@@ -114,6 +119,33 @@ def test_forms_of_a_result(lab, form):
         assert_no_secret(result)
     else:
         assert result.get("structuredContent", text_of(result)) == expected
+
+
+def test_only_the_protocols_own_keys_are_spared(lab):
+    block = {"type": "text", "text": "a", "id": SSN, "salary": SALARY}
+    result = lab.proxy(POLICY).call("t", **answering(answer={"content": [block], "status": SSN, "salary": SALARY}))
+    assert result == {"content": [{"type": "text", "text": "a", "id": MARK}], "status": MARK}
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (f'{{"token": "abc", "n": "{SSN}"}}', f'{{[redacted: key], "n": "{MARK}"}}'),
+        ('{"a": "pw=x", "b": 1}', '{"a":"[redacted: pw]","b":1}'),
+        ('{"a": "\\u2014"}', '{"a": "\\u2014"}'),
+    ],
+)
+def test_a_pattern_about_json_as_it_is_written(written, shown):
+    patterns = {"key": '"token": "\\w+"', "pw": "pw=\\S+", "ssn": SSN, "year": "2014"}
+    rules = [{"id": id, "redact": pattern} for id, pattern in patterns.items()]
+    guard = Policy.from_yaml(json.dumps({"tools": {"t": {"results": rules}}})).guard()
+    assert guard.call("t", {}, lambda: written) == shown
+
+
+def test_a_new_rule_looks_at_a_screened_recording(lab):
+    record = lab.folder / "run.jsonl"
+    Policy.from_yaml(f"tools: {{t: {{results: {{redact: {SSN}}}}}}}").guard(record=record).call("t", {}, lambda: RECORD)
+    assert violations(lab, record) == [(0, "pay")]
 
 
 def test_a_withheld_call_has_succeeded(lab):
@@ -229,6 +261,20 @@ def test_the_guard_hides_and_withholds(lab):
     assert violations(lab, lab.folder / "run.jsonl") == []
 
 
+class Computed(pydantic.BaseModel):
+    rate: Decimal
+
+    @pydantic.computed_field
+    def salary(self) -> int:
+        return SALARY
+
+
+def test_the_guard_sees_every_name_of_a_result():
+    guard, row = Policy.from_yaml(POLICY).guard(), collections.namedtuple("Row", RECORD)(**RECORD)
+    computed, hidden_row = guard.call("t", {}, lambda: [Computed(rate=Decimal("1.10")), row])
+    assert (repr(computed), hidden_row) == ("{'rate': Decimal('1.10')}", HIDDEN)
+
+
 def test_the_guard_hides_what_an_exception_holds():
     guard, clean = Policy.from_yaml(POLICY).guard(), ValueError("busy")
 
@@ -238,10 +284,12 @@ def test_the_guard_hides_what_an_exception_holds():
     with pytest.raises(ValueError) as raised:
         guard.call("t", {}, lambda: raising(clean))
     assert raised.value is clean
-    for error, cause in [(KeyError(SSN), None), (KeyError("no"), OSError(SSN))]:
+    with_field = KeyError("no")
+    with_field.salary = SALARY
+    for error, cause in [(with_field, None), (KeyError(SSN), None), (KeyError("no"), OSError(SSN))]:
         with pytest.raises(KeyError) as raised:
             guard.call("t", {}, lambda error=error, cause=cause: raising(error, cause))
-        assert_no_secret(traceback.format_exception(raised.value), raised.value.__context__)
+        assert_no_secret(traceback.format_exception(raised.value), raised.value.__context__, vars(raised.value))
 
 
 def test_the_middleware_hides_and_its_messages_replay(lab):

@@ -27,7 +27,7 @@ pub mod yaml;
 pub use call::{Call, Form, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
 pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_duration};
-pub use message::{Message, Role};
+pub use message::{Message, MessageId, Role};
 pub use meter::{Halt, Meter};
 pub use names::{closest, sha256};
 pub use policy::Policy;

@@ -171,20 +171,20 @@ impl Admission {
     }
 
     /// Like `finish`, and says what the caller may get. Rules judge `result`, and hide what is in
-    /// `envelope` if that is what the caller gets.
-    #[pyo3(signature = (end, result, envelope = None))]
+    /// `whole`, which is all that the caller could see of it.
     fn deliver(
         &self,
         end: &str,
         result: &Bound<PyAny>,
-        envelope: Option<&Bound<PyAny>>,
+        whole: &Bound<PyAny>,
+        is_envelope: bool,
     ) -> Delivered {
         let Some(open) = self.open_call.lock().take() else {
             return Delivered::unchecked(Failure::Internal);
         };
         let py = result.py();
         let value = to_json(result, Reading::Lenient);
-        let whole = to_json(envelope.unwrap_or(result), Reading::Lenient);
+        let whole = to_json(whole, Reading::Lenient);
         let screen = open
             .screened_call
             .as_ref()
@@ -200,7 +200,11 @@ impl Admission {
             );
             return Delivered::unchecked(NOT_JSON);
         };
-        let form = envelope.map_or(Outcome::form_of(&whole), |_| Form::Envelope);
+        let form = if is_envelope {
+            Form::Envelope
+        } else {
+            Outcome::form_of(&whole)
+        };
         let outcome = match end {
             "returned" => Outcome::from_any_shape(Some(value)),
             _ => Outcome::Failed,

@@ -56,8 +56,8 @@ impl FieldPath {
 #[derive(Default)]
 pub(crate) struct Picked {
     pub(crate) values: Vec<Json>,
-    /// Text stood where the path has an object.
-    pub(crate) met_text: bool,
+    /// Text or a number stood where the path has an object.
+    pub(crate) met_scalar: bool,
 }
 
 impl Picked {
@@ -67,7 +67,8 @@ impl Picked {
         };
         match value {
             Json::Array(items) => items.iter().for_each(|item| self.follow(steps, item)),
-            Json::String(text) => self.met_text |= !text.trim().is_empty(),
+            Json::String(text) => self.met_scalar |= !text.trim().is_empty(),
+            Json::Number(_) => self.met_scalar = true,
             _ => {
                 for (key, member) in value.members() {
                     if *step == Step::Keys {

@@ -1,40 +1,90 @@
 //! Hiding what is in an MCP message or result, and leaving what makes it one.
+//!
+//! A key is the protocol's only at its own place. Any other member is the tool's data.
 
 use super::hider::Hider;
-use crate::{call::Form, json::Json, meter::Halt};
+use crate::{
+    call::Form,
+    json::{Json, Text},
+    meter::Halt,
+};
 
-/// The keys under which the protocol nests its own objects.
-const NESTING_KEYS: [&str; 8] = [
-    "result",
-    "params",
-    "error",
-    "content",
-    "resource",
-    "annotations",
-    "task",
-    "tasks",
-];
-/// The keys whose text a client matches or parses, and that no tool's value goes into.
-const PROTOCOL_KEYS: [&str; 15] = [
-    "jsonrpc",
-    "id",
-    "method",
-    "type",
-    "mimeType",
-    "resultType",
-    "requestState",
-    "taskId",
-    "status",
-    "createdAt",
-    "lastUpdatedAt",
-    "lastModified",
-    "audience",
-    "progressToken",
-    "level",
-];
 const PROTOCOL_PREFIX: &str = "io.modelcontextprotocol/";
-/// The keys for bytes in Base64, where a media type stands beside them.
-const BYTES_KEYS: [&str; 3] = ["data", "blob", "base64"];
+
+/// The kinds of object that the protocol nests.
+#[derive(Clone, Copy)]
+enum Place {
+    Message,
+    /// A result, an error, a task, or the parameters of a notification.
+    Body,
+    /// A block of content, or the resource in one.
+    Block,
+    Meta,
+}
+
+/// What is done with a member of such an object.
+enum Treatment {
+    /// A client matches or parses it, and no tool's value goes into it.
+    Keep,
+    Enter(Place),
+    /// The key must stay, and its value is the tool's.
+    HideInValue,
+    /// Text in Base64.
+    Unreadable,
+    /// The member is the tool's, with its key.
+    Hide,
+}
+
+fn treatment(place: Place, key: &str, object: &Json) -> Treatment {
+    match (place, key) {
+        (Place::Message, "jsonrpc" | "id" | "method") => Treatment::Keep,
+        (Place::Message, "result" | "params" | "error") => Treatment::Enter(Place::Body),
+        (Place::Body | Place::Block, "_meta") => Treatment::Enter(Place::Meta),
+        (Place::Body, _) => treatment_in_body(key, object),
+        (Place::Block, _) => treatment_in_block(key, object),
+        (Place::Meta, _) if key.starts_with(PROTOCOL_PREFIX) => Treatment::Keep,
+        (Place::Message | Place::Meta, _) => Treatment::Hide,
+    }
+}
+
+fn treatment_in_body(key: &str, body: &Json) -> Treatment {
+    let is_task = body.get("taskId").is_some();
+    let is_number = body.get(key).and_then(Json::as_number).is_some();
+    match key {
+        "isError" | "resultType" | "requestState" | "taskId" | "progressToken" | "nextCursor" => {
+            Treatment::Keep
+        }
+        "status" | "createdAt" | "lastUpdatedAt" if is_task => Treatment::Keep,
+        "ttl" | "ttlMs" | "pollInterval" | "pollIntervalMs" if is_task && is_number => {
+            Treatment::Keep
+        }
+        "progress" | "total" if body.get("progressToken").is_some() => Treatment::Keep,
+        "code" if is_number && body.get("message").is_some() => Treatment::Keep,
+        "level" if body.get("data").is_some() => Treatment::Keep,
+        "result" | "error" if is_task => Treatment::Enter(Place::Body),
+        "task" | "tasks" => Treatment::Enter(Place::Body),
+        "content" => Treatment::Enter(Place::Block),
+        "structuredContent" | "message" | "statusMessage" | "data" | "inputRequests"
+        | "artifact" => Treatment::HideInValue,
+        _ => Treatment::Hide,
+    }
+}
+
+fn treatment_in_block(key: &str, block: &Json) -> Treatment {
+    let media_type = block.str("mimeType").or(block.str("mime_type"));
+    let is_bytes = block.str(key).is_some() && (media_type.is_some() || key == "blob");
+    match key {
+        "type" | "mimeType" | "mime_type" => Treatment::Keep,
+        "data" | "blob" | "base64" if is_bytes && media_type.is_some_and(is_text_type) => {
+            Treatment::Unreadable
+        }
+        "data" | "blob" | "base64" if is_bytes => Treatment::Keep,
+        "resource" => Treatment::Enter(Place::Block),
+        "text" | "uri" => Treatment::HideInValue,
+        "name" if block.str("type") == Some("resource_link") => Treatment::HideInValue,
+        _ => Treatment::Hide,
+    }
+}
 
 fn is_text_type(media_type: &str) -> bool {
     let media_type = media_type.to_ascii_lowercase();
@@ -50,59 +100,35 @@ impl Hider<'_> {
     pub(crate) fn hide(&mut self, whole: &Json, form: Form) -> Result<Json, Halt> {
         match form {
             Form::Value => self.value(whole),
-            Form::Envelope => self.envelope(whole),
+            Form::Envelope => self.at_place(whole, Place::Body),
+            Form::Message => self.at_place(whole, Place::Message),
         }
     }
 
-    fn envelope(&mut self, envelope: &Json) -> Result<Json, Halt> {
-        if let Some(items) = envelope.as_array() {
-            let hidden = items.iter().map(|item| self.envelope(item));
+    fn at_place(&mut self, part: &Json, place: Place) -> Result<Json, Halt> {
+        if let Some(items) = part.as_array() {
+            let hidden = items.iter().map(|item| self.at_place(item, place));
             return Ok(Json::Array(hidden.collect::<Result<_, _>>()?));
         }
-        if envelope.as_object().is_none() {
-            return self.value(envelope);
+        if part.as_object().is_none() {
+            return self.value(part);
         }
-        let media_type = envelope.str("mimeType").or(envelope.str("mime_type"));
-        let mut members = Vec::new();
-        for (key, member) in envelope.members() {
-            let is_protocol = PROTOCOL_KEYS.contains(&key.as_str());
-            let is_bytes = BYTES_KEYS.contains(&key.as_str())
-                && member.as_str().is_some()
-                && (media_type.is_some() || key == "blob");
-            let is_own_number = member.as_number().is_some()
-                && !member.is_ambiguous()
-                && !matches!(key.as_str(), "structuredContent" | "data");
-            let hidden =
-                if is_bytes && media_type.is_some_and(is_text_type) && self.hides_anything() {
-                    self.unreadable()
-                } else if is_protocol || is_bytes || is_own_number {
-                    member.clone()
-                } else if NESTING_KEYS.contains(&key.as_str()) {
-                    self.envelope(member)?
-                } else if key == "_meta" {
-                    self.meta(member)?
-                } else {
-                    self.value(member)?
-                };
+        let mut members: Vec<(Text, Json)> = Vec::new();
+        let mut tools_own = Vec::new();
+        for (key, member) in part.members() {
+            let hidden = match treatment(place, key, part) {
+                Treatment::Unreadable if self.hides_anything() => self.unreadable(),
+                Treatment::Keep | Treatment::Unreadable => member.clone(),
+                Treatment::Enter(inner) => self.at_place(member, inner)?,
+                Treatment::HideInValue => self.value(member)?,
+                Treatment::Hide => {
+                    tools_own.push((key.clone(), member.clone()));
+                    continue;
+                }
+            };
             members.push((key.clone(), hidden));
         }
+        members.extend_from_slice(self.value(&Json::from_iter(tools_own))?.members());
         Ok(Json::from_iter(members))
-    }
-
-    /// All of `_meta` is the tool's, except for the protocol's own keys.
-    fn meta(&mut self, meta: &Json) -> Result<Json, Halt> {
-        let (own, others): (Vec<_>, Vec<_>) = meta
-            .members()
-            .iter()
-            .cloned()
-            .partition(|(key, _)| key.starts_with(PROTOCOL_PREFIX));
-        if own.is_empty() {
-            return self.value(meta);
-        }
-        let hidden = self.value(&Json::from_iter(others))?;
-        Ok(own
-            .into_iter()
-            .chain(hidden.members().iter().cloned())
-            .collect())
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::{
     Action, ResultRule,
-    redaction::{Patterns, redacted, unescaped},
+    redaction::{Found, Patterns, redacted, unescaped},
 };
 use crate::{
     json::{Json, MAX_DEPTH, Step, Text},
@@ -74,6 +74,7 @@ impl<'a> Hider<'a> {
         under_way: &[Removal<'a>],
         level: usize,
     ) -> Result<Json, Halt> {
+        // A path that has yet to take its first step is here twice, and would double at each level.
         let mut removals = self.removals.clone();
         removals.extend(under_way.iter().filter(|removal| {
             !self
@@ -162,23 +163,46 @@ impl<'a> Hider<'a> {
         Some(inside)
     }
 
-    /// JSON text is decoded, and encoded again only if something in it changes.
+    /// JSON text is decoded, and encoded again only if that is the one way to hide what it holds.
     fn text(&mut self, text: &Text, removals: &[Removal<'a>], level: usize) -> Result<Json, Halt> {
         self.meter.spend(text.len() / 16)?;
-        let Some(documents) = Json::all_in_text(text) else {
+        let is_readable = |documents: &Vec<Json>| {
+            !documents
+                .iter()
+                .any(|document| document.any_part(&Json::is_ambiguous))
+        };
+        let Some(documents) = Json::all_in_text(text).filter(is_readable) else {
             return self.prose(text);
         };
+        let changed_before = std::mem::take(&mut self.changed_by);
         let mut hidden = Vec::new();
         for document in &documents {
             hidden.push(self.document(document, removals, level + 1)?);
         }
+        let changed_here = std::mem::replace(&mut self.changed_by, changed_before);
+        changed_here.iter().for_each(|rule| self.note_change(rule));
+
+        // A pattern such as `"token": "\w+"` is about the text as it is written, and finds nothing else.
+        let as_written = self.patterns.find(text, self.meter)?;
+        let is_about_syntax = |found: &Found| {
+            found.holds_quote(text)
+                && !changed_here
+                    .iter()
+                    .any(|rule| rule.position == found.rule.position)
+        };
+        if as_written.iter().any(is_about_syntax) {
+            return self.prose(text);
+        }
         if hidden == documents {
-            // A pattern may be about the text as it is written, as `"token": "\w+"` is.
-            return Ok(self.redact(text)?.map_or_else(|| text.into(), Json::from));
+            return Ok(text.into());
+        }
+        // An agent may go on to edit a file that it has read, so its layout is kept where it can be.
+        let in_place = redacted(text, &as_written);
+        if Json::all_in_text(&in_place).as_ref() == Some(&hidden) {
+            return Ok(in_place.into());
         }
         let lines: Vec<_> = hidden.iter().map(Json::to_text).collect();
-        let encoded = lines.join("\n");
-        Ok(self.redact(&encoded)?.unwrap_or(encoded).into())
+        Ok(lines.join("\n").into())
     }
 
     /// Text that is no JSON may still hold some that was cut short, or printed in another way.
@@ -234,15 +258,22 @@ impl<'a> Hider<'a> {
     }
 }
 
-/// Whether `text` has the last key of `steps` as JSON or Python writes a key.
+/// Whether `text` has the last key of `steps` as JSON writes a key, or as Python prints a dict's
+/// key or an object's field.
 fn shows_field(text: &str, steps: &[Step]) -> bool {
+    const QUOTES: [char; 2] = ['"', '\''];
     let Some(Step::Key(key)) = steps.iter().rfind(|step| matches!(step, Step::Key(_))) else {
         return false;
     };
     text.match_indices(key.as_str()).any(|(start, _)| {
         let (before, rest) = text.split_at(start);
-        let after = rest.split_at(key.len()).1.strip_prefix(['"', '\'']);
-        before.ends_with(['"', '\''])
-            && after.is_some_and(|after| after.trim_start().starts_with(':'))
+        let (_, after) = rest.split_at(key.len());
+        let is_key = before.ends_with(QUOTES)
+            && after
+                .strip_prefix(QUOTES)
+                .is_some_and(|after| after.trim_start().starts_with(':'));
+        let is_field =
+            (before.is_empty() || before.ends_with([' ', '(', '\n'])) && after.starts_with('=');
+        is_key || is_field
     })
 }

@@ -7,6 +7,7 @@ mod hider;
 mod redaction;
 
 pub(crate) use hider::Hider;
+pub(crate) use redaction::mark_of;
 use regex::Regex;
 
 use crate::{

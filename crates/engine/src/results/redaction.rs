@@ -21,6 +21,19 @@ pub(super) struct Found<'a> {
     range: Range<usize>,
 }
 
+impl Found<'_> {
+    /// Whether it reaches across a quote of the `text` in which it was found.
+    pub(super) fn holds_quote(&self, text: &str) -> bool {
+        text.get(self.range.clone())
+            .is_some_and(|part| part.contains('"'))
+    }
+}
+
+/// How the mark of `rule` reads.
+pub(crate) fn mark_of(rule: &RuleId) -> String {
+    format!("{MARK_START}{}]", rule.name)
+}
+
 impl<'a> Patterns<'a> {
     /// The matches in `text`, in order. All are found in the original, so that no replacement can
     /// cut another match in half.
@@ -70,7 +83,7 @@ pub(super) fn redacted(text: &str, found: &[Found]) -> String {
     for Found { rule, range } in found {
         if range.end > position {
             redacted += text.get(position..range.start).unwrap_or_default();
-            redacted += &format!("{MARK_START}{}]", rule.name);
+            redacted += &mark_of(rule);
             position = range.end;
         }
     }

@@ -10,9 +10,11 @@ use crate::{
     json::{Json, Text},
     meter::{Halt, Meter},
     policy::Policy,
-    results::{Action, Hider, ResultRule},
+    results::{Action, Hider, ResultRule, mark_of},
     rules::{Ending, RuleId},
 };
+
+const WOULD_HIDE: &str = "would hide a part of the result";
 
 /// The rules for the results of one tool, or of any.
 pub struct Screen<'p> {
@@ -67,12 +69,26 @@ impl Screen<'_> {
         Hider::new(&self.rules, meter).hide(value, form)
     }
 
-    /// The decision on a result that was screened when it was delivered.
-    pub fn already_applied(&self) -> Decision {
-        Decision {
-            applied: self.rules.iter().map(|rule| rule.id.position).collect(),
-            ..Decision::default()
+    /// The decision on a `value` that was screened when it was delivered. No `assert` can judge what
+    /// is left of it, but a rule that came later may find more to hide.
+    pub fn review(&self, value: Option<&Json>, meter: &Meter) -> Result<Decision, Halt> {
+        let mut decision = Decision::default();
+        decision
+            .applied
+            .extend(self.rules.iter().map(|rule| rule.id.position));
+        if let Some(value) = value {
+            let mut hider = Hider::new(&self.rules, meter);
+            hider.hide(value, Form::Value)?;
+            let text = value.to_text();
+            let new_rules = hider
+                .changed_by
+                .iter()
+                .filter(|rule| !text.contains(&mark_of(rule)));
+            decision
+                .violations
+                .extend(new_rules.map(|rule| violation(rule, WOULD_HIDE)));
         }
+        Ok(decision)
     }
 
     /// Screens the `whole` result of `call`, which the host has read as `outcome`. Without the call,
@@ -117,7 +133,7 @@ impl Screen<'_> {
         let changes = hider
             .changed_by
             .iter()
-            .map(|rule| violation(rule, "would hide a part of the result"));
+            .map(|rule| violation(rule, WOULD_HIDE));
         decision.violations.extend(changes);
 
         let outcome = match (call, &ending) {
@@ -202,7 +218,7 @@ fn holds(condition: &Expr, call: &Call, result: &Json, meter: &Meter) -> Result<
 fn value_in(shown: &Json, form: Form) -> Option<Json> {
     let outcome = match form {
         Form::Value => Outcome::from_any_shape(Some(shown.clone())),
-        Form::Envelope => Outcome::from_mcp(shown),
+        Form::Envelope | Form::Message => Outcome::from_mcp(shown),
     };
     match outcome {
         Outcome::Returned(value) => value,

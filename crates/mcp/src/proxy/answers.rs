@@ -133,8 +133,10 @@ impl Proxy {
         if !text.trim_ascii_start().starts_with(b"{") {
             return self.inspect_foreign(text);
         }
+        let policy = self.policy.get();
+        let screens_results = self.screen_for_any(&policy).is_some();
         if envelope.method.is_some() {
-            return if self.screens_results() {
+            return if screens_results {
                 Inspection::Withheld
             } else {
                 Inspection::Unchanged
@@ -149,13 +151,13 @@ impl Proxy {
             None | Some(Pending::ToolList(_) | Pending::Cancelled)
         );
         let may_hold_hidden = match &pending {
-            Some(Pending::Call(call)) => self.policy.get().screen_for(&call.request.tool).is_some(),
+            Some(Pending::Call(call)) => policy.screen_for(&call.request.tool).is_some(),
             _ => true,
         };
         self.end_request(pending, Outcome::Unknown);
         let cause = if may_list_tools && self.enforces_pins() {
             CANNOT_BE_PINNED
-        } else if may_hold_hidden && self.screens_results() {
+        } else if may_hold_hidden && screens_results {
             CANNOT_BE_SCREENED
         } else {
             return Inspection::Unchanged;

@@ -32,11 +32,7 @@ impl Proxy {
             self.park(tickets, call, time);
             return None;
         }
-        let is_complete = match result.given("resultType") {
-            Some(kind) => kind.as_str() == Some("complete"),
-            None => result.as_object().is_some() && task_of(result).is_none(),
-        };
-        if !is_complete {
+        if !is_complete(result) {
             self.finish(call, Outcome::Unknown);
             return None;
         }
@@ -161,6 +157,14 @@ impl Proxy {
             status: 502,
             ..Reply::error(Some(id), INTERNAL_ERROR, cause)
         })
+    }
+}
+
+/// Whether a result says how its call has ended.
+pub(super) fn is_complete(result: &Json) -> bool {
+    match result.given("resultType") {
+        Some(kind) => kind.as_str() == Some("complete"),
+        None => result.as_object().is_some() && task_of(result).is_none(),
     }
 }
 

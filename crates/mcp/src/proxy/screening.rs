@@ -3,14 +3,14 @@
 //! A result may come late, twice, or to another replica. Where its call is not known, the rules of
 //! all tools apply.
 
-use assay_engine::{Call, Entry, Form, Outcome, Screen, json::Json, object};
+use assay_engine::{Call, Entry, Form, Outcome, Policy, Screen, json::Json, object};
 use assay_runtime::enforcer::{Delivery, Withheld};
 
 use super::{
     Proxy,
     link::Link,
     notes::NoteName,
-    outcomes::task_of,
+    outcomes::{is_complete, task_of},
     parked::{LONGEST_SILENCE, Ticket},
     pending::{Pending, TaskQuestion},
 };
@@ -43,77 +43,84 @@ struct Subject {
 }
 
 impl Proxy {
-    /// Whether anything that the server sends may have to be hidden.
-    pub(super) fn screens_results(&self) -> bool {
-        !self.enforcer.settings.observe && self.policy.get().screen_for_any().is_some()
+    /// The rules for the results of all tools. `None` if this proxy hides nothing.
+    pub(super) fn screen_for_any<'p>(&self, policy: &'p Policy) -> Option<Screen<'p>> {
+        policy
+            .screen_for_any()
+            .filter(|_| !self.enforcer.settings.observe)
     }
 
     /// `None` if no rule for results concerns the message. It must come before the message is noted.
     pub(super) fn screen(&self, link: &Link, message: &Json) -> Option<Screened> {
         let policy = self.policy.get();
-        let screen_for_any = policy
-            .screen_for_any()
-            .filter(|_| !self.enforcer.settings.observe)?;
+        let screen_for_any = self.screen_for_any(&policy)?;
         let subject = self.subject(link, message);
+        self.remember_new_task(link, message, &subject);
         let path = result_path(message, subject.is_answer);
         let screen = match &subject.call {
             Some(call) => policy.screen_for(&call.tool)?,
             None if path.is_some() || may_quote_a_tool(message) => screen_for_any,
             None => return None,
         };
-        let Some(path) = path else {
-            let hidden = self.enforcer.hide(&screen, message, Form::Envelope).ok();
-            return Some(Screened {
-                message: hidden.or_else(|| error_in_place_of(message)),
-                outcome: None,
-            });
-        };
-
-        let result = path.iter().try_fold(message, |part, key| part.get(key))?;
-        let Delivery { outcome, shown } = self.deliver(&screen, subject.call.as_ref(), result);
-        let shown = shown.unwrap_or_else(|withheld| in_place_of(result, withheld));
-        let around = self.enforcer.hide(
-            &screen,
-            &replaced(message, path, Json::Null),
-            Form::Envelope,
-        );
-        Some(Screened {
-            message: around
-                .ok()
-                .map(|around| replaced(&around, path, shown))
-                .or_else(|| error_in_place_of(message)),
-            outcome: Some(outcome),
+        Some(match path {
+            Some(path) => self.screen_result(&screen, subject.call.as_ref(), message, path),
+            None => {
+                let hidden = self.enforcer.hide(&screen, message, Form::Message).ok();
+                Screened {
+                    message: hidden.or_else(|| error_in_place_of(message)),
+                    outcome: None,
+                }
+            }
         })
+    }
+
+    /// Screens the result that the keys of `path` lead to, and hides what is around it.
+    fn screen_result(
+        &self,
+        screen: &Screen,
+        call: Option<&Call>,
+        message: &Json,
+        path: &[&str],
+    ) -> Screened {
+        let result = path
+            .iter()
+            .fold(message, |part, key| part.get(key).unwrap_or(&Json::Null));
+        let outcome = if is_complete(result) {
+            Outcome::from_mcp(result)
+        } else {
+            Outcome::Unknown
+        };
+        let Delivery { outcome, shown } =
+            self.enforcer
+                .deliver(screen, call, outcome, result, Form::Envelope);
+        let shown = shown.unwrap_or_else(|withheld| in_place_of(result, withheld));
+        let message =
+            match self
+                .enforcer
+                .hide(screen, &replaced(message, path, Json::Null), Form::Message)
+            {
+                Ok(around) => Some(replaced(&around, path, shown)),
+                Err(_) => error_in_place_of(message),
+            };
+        Screened {
+            message,
+            outcome: Some(outcome),
+        }
     }
 
     /// Whether text from the server that is no message may be passed on, or logged.
     pub(super) fn may_pass_unread(&self, text: &[u8]) -> bool {
         let policy = self.policy.get();
-        let Some(screen) = policy
-            .screen_for_any()
-            .filter(|_| !self.enforcer.settings.observe)
-        else {
+        let Some(screen) = self.screen_for_any(&policy) else {
             return true;
         };
-        // A client may find an answer in what we cannot read.
-        let Some(text) = std::str::from_utf8(text)
-            .ok()
-            .filter(|text| !text.contains("\"jsonrpc\""))
-        else {
-            return false;
-        };
-        let text = Json::from(text);
-        self.enforcer.hide(&screen, &text, Form::Value) == Ok(text)
-    }
-
-    fn deliver(&self, screen: &Screen, call: Option<&Call>, result: &Json) -> Delivery {
-        let outcome = if goes_on(result) || result.as_object().is_none() {
-            Outcome::Unknown
-        } else {
-            Outcome::from_mcp(result)
-        };
-        self.enforcer
-            .deliver(screen, call, outcome, result, Form::Envelope)
+        match std::str::from_utf8(text) {
+            // A client may find an answer in what we cannot read.
+            Ok(text) if !text.contains("\"jsonrpc\"") => {
+                self.enforcer.hide(&screen, &text.into(), Form::Value) == Ok(text.into())
+            }
+            _ => false,
+        }
     }
 
     fn subject(&self, link: &Link, message: &Json) -> Subject {
@@ -141,19 +148,18 @@ impl Proxy {
             .call
             .or_else(|| self.parked.peek(&Ticket::cancelled(link, id)));
         subject.is_answer = subject.call.is_some();
-        if let Some(call) = &subject.call
-            && let Some(task) = message
-                .get("result")
-                .and_then(task_of)
-                .and_then(Json::as_str)
-        {
-            self.note_call_of_task(link, task, call);
-        }
         subject
     }
 
     /// A task's result can be asked for again after its call has ended.
-    fn note_call_of_task(&self, link: &Link, task: &str, call: &Call) {
+    fn remember_new_task(&self, link: &Link, message: &Json, subject: &Subject) {
+        let task = message
+            .get("result")
+            .and_then(task_of)
+            .and_then(Json::as_str);
+        let (Some(task), Some(call), true) = (task, &subject.call, subject.is_answer) else {
+            return;
+        };
         let is_screened = self.policy.get().screen_for(&call.tool).is_some();
         let note = object! {
             "tool" => &call.tool,
@@ -179,12 +185,9 @@ impl Proxy {
     }
 }
 
-/// Whether a result says that its call is not over.
+/// Whether a result says that its call goes on, as a task or after some input.
 fn goes_on(result: &Json) -> bool {
-    task_of(result).is_some()
-        || result
-            .given("resultType")
-            .is_some_and(|kind| kind.as_str() != Some("complete"))
+    task_of(result).is_some() || result.str("resultType") == Some("input_required")
 }
 
 /// The keys that lead to a tool's result in `message`, if it holds one.

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from . import _native
 from ._errors import Withheld
-from ._values import rebuild
+from ._values import exposed, rebuild
 from ._waiting import enclosing_calls
 
 T = TypeVar("T")
@@ -34,8 +34,10 @@ class Admitted:
     def end(self, result: T, *, failed: bool = False) -> T:
         """Gives the result as the caller may see it. Raises `Withheld`."""
         if self.is_screened:
-            change = _change(self._admission.deliver("failed" if failed else "returned", result))
-            return result if change is None else cast(T, rebuild(result, *change))
+            delivered = self.deliver(result, result, failed=failed)
+            if delivered.withheld:
+                raise Withheld(*delivered.withheld)
+            return cast(T, rebuild(result, *delivered.change)) if delivered.change else result
         # A generator's body has yet to run.
         if inspect.isgenerator(result) or inspect.isasyncgen(result):
             self._admission.finish("unknown", None)
@@ -43,15 +45,20 @@ class Admitted:
             self._admission.finish("failed" if failed else "returned", result)
         return result
 
-    def deliver(self, result: object, envelope: object, *, failed: bool) -> _native.Delivered:
-        """Ends a call that `is_screened`, whose caller gets its result inside `envelope`."""
-        return self._admission.deliver("failed" if failed else "returned", result, envelope)
+    def deliver(self, result: object, whole: object, *, failed: bool, is_envelope: bool = False) -> _native.Delivered:
+        """Ends a call that `is_screened`, whose caller gets `whole`."""
+        try:
+            readable = exposed(whole)
+        except Exception:
+            # It contains itself, or a computed field raises. No rule can read a bare object either.
+            readable = object()
+        return self._admission.deliver("failed" if failed else "returned", result, readable, is_envelope)
 
     def __enter__(self) -> None:
         self._outer_calls = enclosing_calls.get()
         enclosing_calls.set((*self._outer_calls, (self._conversation, self._admission)))
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, frames: object) -> None:
         # The collector closes an abandoned coroutine in whatever context it happens to run.
         if not isinstance(error, GeneratorExit):
             enclosing_calls.set(self._outer_calls)
@@ -63,11 +70,12 @@ class Admitted:
 
     def _raise_if_changed(self, error: Exception) -> None:
         """Ends a call that raised. An error that holds something hidden gives way to one that does not."""
-        delivered = self._admission.deliver("failed", [str(error), *_details(error)])
+        delivered = self.deliver(None, [str(error), *_details(error)], failed=True)
         if delivered.withheld:
             substitute: Exception = Withheld(*delivered.withheld)
         elif delivered.change:
-            substitute = _like(error, delivered.change[1][0])
+            _, (hidden_text, *_) = delivered.change
+            substitute = _like(error, hidden_text)
         else:
             return
         try:
@@ -77,13 +85,7 @@ class Admitted:
             substitute.__context__ = None
 
 
-def _change(delivered: _native.Delivered) -> list[Any] | None:
-    if delivered.withheld:
-        raise Withheld(*delivered.withheld)
-    return delivered.change
-
-
-def _details(error: BaseException) -> Iterator[str]:
+def _details(error: BaseException) -> Iterator[object]:
     """Whatever a log or a handler could show of an error, and of those that led to it."""
     pending, seen = [error], set()
     while pending:
@@ -91,7 +93,8 @@ def _details(error: BaseException) -> Iterator[str]:
         if id(current) not in seen:
             seen.add(id(current))
             yield from traceback.format_exception_only(current)
-            yield from map(str, [*current.args, *vars(current).values()])
+            yield from map(str, current.args)
+            yield {name: str(value) for name, value in vars(current).items()}
             linked = [current.__cause__, current.__context__, *getattr(current, "exceptions", ())]
             pending += [other for other in linked if isinstance(other, BaseException)]
 

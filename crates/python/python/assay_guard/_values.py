@@ -82,20 +82,36 @@ def refit(original: Any, sent: Any, fixed: Any) -> Any:
     return rebuilt
 
 
+def _shown_members(value: Any) -> dict[Any, Any] | None:
+    """All that a caller can read off a result by name. `None` for a value that is read as a whole."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return dict(value._asdict())
+    if not _is_model(value):
+        return _fields(value)
+    if type(value).__name__ == "CallToolResult" or getattr(value, "__pydantic_root_model__", False):
+        return None
+    return dict(value) | {name: getattr(value, name) for name in type(value).model_computed_fields}
+
+
+def exposed(result: Any) -> Any:
+    """A result as dicts and lists, with the names of a named tuple and the computed fields of a model."""
+    if (members := _shown_members(result)) is not None:
+        return {key: exposed(member) for key, member in members.items()}
+    return [exposed(item) for item in result] if isinstance(result, list | tuple) else result
+
+
 def rebuild(original: Any, read: Any, hidden: Any) -> Any:
-    """`hidden`, with the tool's own objects where nothing in them is hidden. `read` is how `original` was read.
+    """`hidden`, with the tool's own objects where nothing in them is hidden. `read` is how `original` was exposed.
 
     Any other object becomes plain data, since a copy of it could hold more than was read.
     """
-    if _is_model(original) and type(original).__name__ == "CallToolResult":
-        return type(original).model_validate(hidden)
     if _same(read, hidden):
         return original
-    if isinstance(original, dict) and isinstance(hidden, dict):
-        return {
-            key: rebuild(original[key], read[key], value) if key in original else value for key, value in hidden.items()
-        }
-    if isinstance(original, list | tuple) and isinstance(hidden, list):
+    if _is_model(original) and type(original).__name__ == "CallToolResult":
+        return type(original).model_validate(hidden)
+    if isinstance(hidden, dict) and (members := _shown_members(original)) is not None:
+        return {key: rebuild(members[key], read[key], part) if key in members else part for key, part in hidden.items()}
+    if isinstance(hidden, list) and isinstance(original, list | tuple):
         items = [rebuild(*parts) for parts in zip(original, read, hidden, strict=True)]
         return tuple(items) if isinstance(original, tuple) else items
     return hidden

@@ -33,7 +33,7 @@ impl Replay<'_> {
                 )?;
                 (screening.decision, Some(screening.outcome))
             }
-            (Outcome::Screened { .. }, _) => (screen.already_applied(), None),
+            (Outcome::Screened { value, .. }, _) => (screen.review(value.as_ref(), meter)?, None),
             _ => return Ok(None),
         };
         if self.scope == Scope::Everything && listener.wants(&recorded.call.tool) {
