@@ -23,6 +23,9 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
     if !matches!(args, Json::Object(_) | Json::String(_)) {
         return Err("the arguments must be a JSON object".to_owned().into());
     }
+    for warning in context::ignored_fields(&policy, &options.context) {
+        terminal::warning(&warning);
+    }
     let history = match &options.history {
         Some(path) => read_history(path)?,
         None => Vec::new(),

@@ -96,3 +96,19 @@ pub(crate) fn missing_fields(policy: &Policy, fields: &[Field]) -> Vec<String> {
     }
     warnings
 }
+
+/// A warning for each option that gives a field which the policy does not declare.
+pub(crate) fn ignored_fields(policy: &Policy, fields: &[Field]) -> Vec<String> {
+    let declared = policy.context_fields();
+    let mut warnings = Vec::new();
+    for (name, _) in fields {
+        if !declared.contains(name) {
+            let mut warning = format!("the policy does not declare `context.{name}`");
+            if let Some(near) = closest(name, declared.iter().map(Text::as_str)) {
+                warning += &format!("; is `{near}` meant?");
+            }
+            warnings.push(warning);
+        }
+    }
+    warnings
+}

@@ -69,4 +69,6 @@ pub enum Form {
     Value,
     /// An MCP result, or the like, with the tool's value inside.
     Envelope,
+    /// A whole JSON-RPC message.
+    Message,
 }

@@ -11,6 +11,15 @@ pub struct Message {
     pub text: Text,
 }
 
+/// How a host that tells of the same messages again and again knows one of them.
+#[derive(Clone, Copy)]
+pub struct MessageId<'a> {
+    pub id: &'a str,
+    /// It is its role's last. If another has been told since, the host has gone back, and it is new
+    /// again.
+    pub is_latest: bool,
+}
+
 /// Who said a message. The names are a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use assay_engine::{
-    Message, Policy, Role,
+    Message, MessageId, Policy, Role,
     json::{Json, Text},
 };
 use assay_runtime::{
@@ -166,10 +166,12 @@ impl Enforcer {
         role: &str,
         text: &Bound<PyString>,
         id: Option<&str>,
+        is_latest: bool,
     ) -> PyResult<()> {
         let role = Role::named(role)
             .ok_or_else(|| PyValueError::new_err("role must be 'user', 'system' or 'assistant'"))?;
         let text = text.to_string_lossy().as_ref().into();
+        let id = id.map(|id| MessageId { id, is_latest });
         let noted = py.detach(|| {
             self.enforcer
                 .note(&self.policy, conversation, &Message { role, text }, id)

@@ -113,10 +113,9 @@ impl Judge<'_> {
                 violation.hint = Some(hint);
                 found.refuse(violation, Outlook::Correctable);
             }
-            Breach::TextForObject(field) => {
+            Breach::NoObject(field) => {
                 found.is_barred = true;
-                let message =
-                    format!("Rule '{id}' expects an object on the way to `{field}`, and got text");
+                let message = format!("Rule '{id}' expects an object on the way to `{field}`");
                 let violation = Violation::new(id, Stage::Sequence, message).at(&field, None);
                 found.refuse(violation, Outlook::Correctable);
             }

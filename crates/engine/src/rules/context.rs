@@ -80,7 +80,11 @@ impl Context {
         let parsed = Json::parse(text.as_bytes())
             .ok()
             .filter(|value| *value != Json::Null);
-        let mut readings = parsed.into_iter().chain([Json::comma_separated(text)]);
+        let numbers = Json::parse(format!("[{text}]").as_bytes()).ok();
+        let mut readings = parsed
+            .into_iter()
+            .chain([Json::comma_separated(text)])
+            .chain(numbers);
         readings.find(is_valid).unwrap_or(as_text)
     }
 }

@@ -4,9 +4,9 @@
 
 use crate::{
     json::Json,
-    message::{Message, Role},
+    message::{Message, MessageId, Role},
     meter::Halt,
-    state::{CellKey, Cells, CellsMut, Slot, Stored, load, load_ahead, update},
+    state::{CellKey, Cells, CellsMut, Slot, Stored, key_text::exact, load, load_ahead, update},
 };
 
 fn cell(role: Role, slot: Slot) -> CellKey {
@@ -24,6 +24,26 @@ pub(crate) fn note(role: Role, message: &Message, cells: &mut dyn CellsMut) -> R
         cells.put(cell(role, Slot::Item(index)), Some(text.into_cell()));
     }
     Ok(())
+}
+
+/// Notes that a message with this id is told, and says whether it counts as a new one.
+pub(crate) fn is_new(
+    message: &Message,
+    id: MessageId,
+    cells: &mut dyn CellsMut,
+) -> Result<bool, Halt> {
+    // An edited message keeps its id.
+    let identity = exact(&[&id.id.into(), &Json::from(&message.text)]);
+    let told = CellKey::new(CellKey::MESSAGES, Slot::Proof, &identity);
+    let latest = cell(message.role, Slot::Proof);
+    let identity = Json::from(identity);
+    let is_overtaken = id.is_latest && load::<Json>(cells, &latest)?.as_ref() != Some(&identity);
+    if cells.get(&told)?.is_some() && !is_overtaken {
+        return Ok(false);
+    }
+    cells.put(told, Some(true.into_cell()));
+    cells.put(latest, Some(identity.into_cell()));
+    Ok(true)
 }
 
 /// How long the list is. `None` if it has been told of no message at all.

@@ -120,8 +120,8 @@ pub(crate) enum Breach {
         values: Vec<Json>,
         hint: Text,
     },
-    /// Text stands on the way to this field, so its values cannot be found.
-    TextForObject(Text),
+    /// Text or a number stands on the way to this field, so its values cannot be found.
+    NoObject(Text),
     Refused {
         message: String,
         outlook: Outlook,

@@ -9,14 +9,14 @@ use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Wait},
     json::Text,
-    message::Message,
+    message::{Message, MessageId},
     meter::{Halt, Meter},
     policy::Policy,
-    rules::Ending,
+    rules::{Ending, messages},
     schema::ToolSchema,
     state::{
-        CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Slot, Status,
-        Stored, key_text::exact, load, time,
+        CallRecord, Cell, CellKey, Cells, CellsMut, Course, Hold, OpenEntry, Roster, Status,
+        Stored, load, time,
     },
 };
 
@@ -191,16 +191,13 @@ impl<'a> StoredSession<'a> {
 
     /// Notes a message, as far as any policy of the conversation reads it. One that has an `id` is
     /// noted once, and false says that it was known.
-    pub fn note(&mut self, message: &Message, id: Option<&str>) -> Result<bool, Halt> {
+    pub fn note(&mut self, message: &Message, id: Option<MessageId>) -> Result<bool, Halt> {
         let roster = self.roster.as_ref().ok_or(Halt::NoHistory)?;
         if let Some(id) = id
             && !roster.message_uses.is_empty()
+            && !messages::is_new(message, id, self.session.cells)?
         {
-            let key = CellKey::new(CellKey::MESSAGES, Slot::Proof, &exact(&[&id.into()]));
-            if self.session.cells.get(&key)?.is_some() {
-                return Ok(false);
-            }
-            self.session.cells.put(key, Some(true.into_cell()));
+            return Ok(false);
         }
         self.session.keep_message(message, &roster.message_uses)?;
         Ok(true)

@@ -41,10 +41,10 @@ class Conversation:
         self._approve = approve
         self._pauses = pauses
 
-    def note(self, role: str, text: str, id: str | None = None) -> None:
+    def note(self, role: str, text: str, id: str | None = None, *, is_latest: bool = False) -> None:
         # Without a name there is no history, and a rule that reads messages refuses.
         if self._name is not None:
-            self._enforcer.note(self._name, role, text, id)
+            self._enforcer.note(self._name, role, text, id, is_latest)
 
     def admit(self, tool: str, args: Args, defaults: object = None) -> Admitted:
         admission = self._decide(tool, args, defaults, None)

@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
@@ -24,6 +24,7 @@ _Reply = ToolMessage | Command[Any]
 _Context = Mapping[str, Any] | None
 _IDLE_SECONDS = 24 * 3600
 _MARK = "assay_conversation"
+_BY_TOOL = "assay_by_tool"
 _PREFIXES: WeakKeyDictionary[Policy, str] = WeakKeyDictionary()
 
 
@@ -78,9 +79,7 @@ class AssayMiddleware(AgentMiddleware):
         context = self._context(request) if callable(self._context) else self._context
         conversation = Conversation(self._enforcer, name, context, self._approve, pauses=(GraphBubbleUp,))
         if self._enforcer.reads_messages:
-            for message in _since_last_result(request.state["messages"], name):
-                if (role := _role(message)) and (message.text or role == "user"):
-                    conversation.note(role, str(message.text), message.id)
+            _note_messages(conversation, request.state["messages"], name)
         return conversation
 
     def _conversation_name(self, request: ToolCallRequest) -> str | None:
@@ -99,18 +98,26 @@ class AssayMiddleware(AgentMiddleware):
         return mark if not marks and mark.startswith(f"{self._prefix}/") else None
 
 
-def _since_last_result(messages: list[BaseMessage], conversation: str | None) -> list[BaseMessage]:
-    for index in reversed(range(len(messages))):
-        if isinstance(messages[index], ToolMessage) and messages[index].response_metadata.get(_MARK) == conversation:
-            return messages[index + 1 :]
-    return messages
+def _note_messages(conversation: Conversation, messages: list[BaseMessage], name: str | None) -> None:
+    """Those before the last result have been told. The user's last is told in any case, since a thread may go back."""
+    results = [index for index, message in enumerate(messages) if message.response_metadata.get(_MARK) == name]
+    by_user = [index for index, message in enumerate(messages) if _role(message) == "user"]
+    for index in sorted({*by_user[-1:], *range(results[-1] + 1 if results else 0, len(messages))}):
+        role, text = _role(messages[index]), _text(messages[index])
+        if role and (text or role == "user"):
+            conversation.note(role, text, messages[index].id, is_latest=[index] == by_user[-1:])
 
 
 def _role(message: BaseMessage) -> str | None:
     # A summary stands in the user's role, and may quote tools.
-    if message.additional_kwargs.get("lc_source") == "summarization":
+    if message.additional_kwargs.get("lc_source") == "summarization" or message.response_metadata.get(_BY_TOOL):
         return None
     return {"human": "user", "system": "system", "ai": "assistant"}.get(message.type)
+
+
+def _text(message: BaseMessage) -> str:
+    """`message.text` would run the blocks together, and make one word of two."""
+    return "\n".join(block["text"] for block in message.content_blocks if block["type"] == "text")
 
 
 def _defaults(request: ToolCallRequest) -> dict[str, Any]:
@@ -138,7 +145,7 @@ def _screen(admitted: Admitted, message: ToolMessage) -> None:
     """Ends the call, and leaves in its message only what the rules for results let through."""
     is_text = isinstance(message.content, str)
     envelope = {"content": [message.content] if is_text else message.content, "artifact": message.artifact}
-    delivered = admitted.deliver(str(message.text), envelope, failed=message.status == "error")
+    delivered = admitted.deliver(str(message.text), envelope, failed=message.status == "error", is_envelope=True)
     if delivered.withheld:
         message.content, message.artifact = delivered.withheld
         message.status = "error"
@@ -151,12 +158,25 @@ def _screen(admitted: Admitted, message: ToolMessage) -> None:
         message.response_metadata["assay_screened"] = delivered.mark
 
 
-def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
+def _added_messages(request: ToolCallRequest, reply: _Reply) -> list[BaseMessage]:
+    """The new messages of a reply. A command that hands over to another agent repeats the old ones."""
     update = reply.update if isinstance(reply, Command) else {"messages": [reply]}
-    messages = update.get("messages", []) if isinstance(update, dict) else []
-    results = (message for message in messages if isinstance(message, ToolMessage))
+    if not isinstance(update, dict) or "messages" not in update:
+        return []
+    written = update["messages"]
+    update["messages"] = convert_to_messages(written if isinstance(written, list) else [written])
+    old = request.state["messages"]
+    return [message for message in update["messages"] if message not in old]
+
+
+def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
+    added = _added_messages(request, reply)
+    results = (message for message in added if isinstance(message, ToolMessage))
     message = next((result for result in results if result.tool_call_id == request.tool_call["id"]), None)
-    if message is None:
+    others = [other for other in added if other is not message]
+    for other in others:
+        other.response_metadata[_BY_TOOL] = True
+    if message is None or (others and admitted.is_screened):
         try:
             # No rule can read the result in any other form.
             admitted.end(object() if admitted.is_screened else None)

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use assay_engine::{Message, Policy, StoredSession};
+use assay_engine::{Message, MessageId, Policy, StoredSession};
 use jiff::Timestamp;
 
 use super::Enforcer;
@@ -21,7 +21,7 @@ impl Enforcer {
         policy: &Policy,
         conversation: &str,
         message: &Message,
-        id: Option<&str>,
+        id: Option<MessageId>,
     ) -> Result<(), Failure> {
         let deadline = Instant::now() + self.settings.timeout;
         let access = self.access(policy, Some(conversation), deadline);

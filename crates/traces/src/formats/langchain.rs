@@ -150,9 +150,12 @@ fn without_note(fields: &Json, metadata: &Json) -> Option<Json> {
 
 fn read_whole(fields: &Json, role: Option<Role>, sink: &mut Sink) -> Result<(), String> {
     let start = sink.pieces.len();
-    // The user did not write the summary that takes the place of older messages.
+    // The user did not write the summary that takes the place of older messages, nor what a tool adds.
     let extra = fields.get("additional_kwargs").unwrap_or(&Json::Null);
-    if extra.str("lc_source") != Some("summarization") {
+    let is_by_tool = fields
+        .get("response_metadata")
+        .is_some_and(|metadata| metadata.is_true("assay_by_tool"));
+    if extra.str("lc_source") != Some("summarization") && !is_by_tool {
         sink.set_role(role);
     }
     // In its older form, a message has the calls that the provider ran apart from its content.
