@@ -234,5 +234,5 @@ def test_a_list_of_numbers_in_text(lab):
 
 
 def test_check_points_out_a_misspelt_field(lab):
-    policy = lab.policy("context: {user: {type: string}}\nblocklist: [drop]")
+    policy = lab.policy("context: {user: {type: string}}\ntools: {t: {checks: {assert: has(context.user)}}}")
     assert "is `user` meant?" in assay("check", *policy, "--context", "usr=text:a", "t", "{}").stderr

@@ -97,13 +97,13 @@ pub(crate) fn missing_fields(policy: &Policy, fields: &[Field]) -> Vec<String> {
     warnings
 }
 
-/// A warning for each option that gives a field which the policy does not declare.
+/// A warning for each option that gives a field of which the policy knows nothing.
 pub(crate) fn ignored_fields(policy: &Policy, fields: &[Field]) -> Vec<String> {
     let declared = policy.context_fields();
     let mut warnings = Vec::new();
     for (name, _) in fields {
         if !declared.contains(name) {
-            let mut warning = format!("the policy does not declare `context.{name}`");
+            let mut warning = format!("no rule of the policy reads `context.{name}`");
             if let Some(near) = closest(name, declared.iter().map(Text::as_str)) {
                 warning += &format!("; is `{near}` meant?");
             }
