@@ -176,21 +176,21 @@ pub struct Wait {
 
 impl Wait {
     /// For a call that needs nothing else.
-    pub(crate) fn as_sent(holds: &[Hold]) -> Wait {
-        Wait {
+    pub(crate) fn as_sent(holds: &[Hold]) -> Box<Wait> {
+        Box::new(Wait {
             holds: holds.to_vec(),
             needs_fix: false,
             lossy_rules: Vec::new(),
-        }
+        })
     }
 
     /// For a call that must be fixed too.
-    pub(crate) fn after_fix(holds: &[Hold], lossy_rules: Vec<Text>) -> Wait {
-        Wait {
+    pub(crate) fn after_fix(holds: &[Hold], lossy_rules: Vec<Text>) -> Box<Wait> {
+        Box::new(Wait {
             holds: holds.to_vec(),
             needs_fix: true,
             lossy_rules,
-        }
+        })
     }
 }
 
@@ -218,7 +218,8 @@ pub struct Decision {
     /// The plan: calls after which this one would be allowed.
     pub next_calls: Vec<NextCall>,
     /// A host that can may hold the call, and decide it again when those calls have ended.
-    pub wait: Option<Wait>,
+    /// It is boxed since few decisions have one, and all are moved several times.
+    pub wait: Option<Box<Wait>>,
     /// The rules that could refuse the call and that the scope left out.
     pub not_checked: Vec<Text>,
     pub(crate) outlook: Outlook,

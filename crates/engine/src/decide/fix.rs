@@ -24,7 +24,7 @@ pub(super) struct SearchResult {
     /// Without a fix: the call as far as it could be repaired, with what it still lacks.
     pub(super) repaired: Option<(Call, Vec<Need>)>,
     /// Without a fix: what a repaired call would only have to wait for.
-    pub(super) wait: Option<Wait>,
+    pub(super) wait: Option<Box<Wait>>,
 }
 
 /// Chains repairs of all kinds until the call passes. `assessment` is that of the call as sent.

@@ -137,8 +137,9 @@ impl<'a> Judge<'a> {
         if let Some(id) = &self.policy.deny_unlisted {
             found.decision.applied.push(id.position);
         }
-        let denials = &self.tool_rules.denial_rules;
-        found.decision.applied.extend_from_slice(denials);
+        for &position in &self.tool_rules.denial_rules {
+            found.decision.applied.push(position);
+        }
         for violation in &self.tool_rules.barred {
             found.refuse(violation.clone(), Outlook::Never);
         }

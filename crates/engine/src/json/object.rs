@@ -66,11 +66,16 @@ impl Object {
     /// A key that stands twice. Whoever builds an object from outside input must ask this, and
     /// refuse the input if there is one.
     pub fn repeated_key(&self) -> Option<&Text> {
-        let is_shadowed = |(key, value): &&(Text, Json)| {
-            self.get(key)
-                .is_some_and(|found| !std::ptr::eq(found, value))
-        };
-        self.members().iter().find(is_shadowed).map(|(key, _)| key)
+        for (position, (key, _)) in self.members().iter().enumerate() {
+            let is_repeated = match &self.0 {
+                Members::Few(members) => members.iter().take(position).any(|(name, _)| name == key),
+                Members::Many(indexed) => indexed.positions.get(key) != Some(&position),
+            };
+            if is_repeated {
+                return Some(key);
+            }
+        }
+        None
     }
 }
 

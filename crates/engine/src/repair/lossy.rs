@@ -38,7 +38,7 @@ pub(super) fn remove(root: &Site, fault: &Fault) -> Option<Edit> {
         Problem::Missing => fault.path.len() - 1,
         _ => fault.path.len(),
     };
-    let shortest = fault.cursor.mode_depth.saturating_sub(root.depth);
+    let shortest = fault.cursor.mode_depth().saturating_sub(root.depth);
     let path = (shortest..=longest)
         .rev()
         .filter_map(|length| fault.path.get(..length))

@@ -14,8 +14,8 @@ pub(crate) struct Cursor<'p> {
     pub(crate) document: &'p Document,
     pub(crate) shape: &'p Shape,
     pub(crate) mode: Mode,
-    /// How many steps into the arguments `mode` was set.
-    pub(crate) mode_depth: usize,
+    /// See [`Cursor::mode_depth`]. It is narrow since cursors are copied a lot.
+    pub(super) mode_depth: u16,
     /// The nearest `message` on the way to it.
     pub(super) message: Option<&'p Text>,
     /// Whether it applies whatever the value is, unlike a branch of `anyOf` or `if`.
@@ -63,7 +63,7 @@ impl<'p> Cursor<'p> {
             && self.mode != Mode::Block
         {
             inner.mode = mode;
-            inner.mode_depth = depth;
+            inner.set_mode_depth(depth);
         }
         if applies == Applies::Sometimes {
             inner.certain = false;
@@ -88,6 +88,16 @@ impl<'p> Cursor<'p> {
         self.enter(position, depth, Applies::Always)
     }
 
+    /// How many steps into the arguments its mode was set.
+    pub(crate) fn mode_depth(&self) -> usize {
+        self.mode_depth.into()
+    }
+
+    fn set_mode_depth(&mut self, depth: usize) {
+        // The limit on nesting keeps every depth far below this.
+        self.mode_depth = depth.try_into().unwrap_or(u16::MAX);
+    }
+
     /// Whether its faults are only warnings. As a sort key, this puts stricter cursors first.
     pub(crate) fn only_warns(&self) -> bool {
         self.mode == Mode::Warn
@@ -102,7 +112,7 @@ impl<'p> Cursor<'p> {
 
     /// Whether its mode was written on the value at `depth`, and not inherited from around it.
     fn sets_mode_at(&self, depth: usize) -> bool {
-        self.mode != Mode::Refuse && self.mode_depth == depth
+        self.mode != Mode::Refuse && self.mode_depth() == depth
     }
 
     /// Whether both cursors come from the same `tools` entry.
@@ -298,7 +308,7 @@ impl<'p> Site<'p> {
                 }
                 if source.mode == Mode::Block || !cursor.sets_mode_at(depth) {
                     cursor.mode = source.mode;
-                    cursor.mode_depth = depth;
+                    cursor.set_mode_depth(depth);
                 }
             }
         }
