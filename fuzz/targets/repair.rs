@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let decision = judge(sent);
     let Some(fix) = &decision.fix else { return };
     assert_eq!(decision.verdict(), Verdict::Deny);
-    assert!(fix.lossless || text.contains("suggest_") || text.contains("\"fix\""));
+    assert!(fix.is_lossless() || text.contains("suggest_") || text.contains("\"fix\""));
     let again = judge(&fix.args);
     assert!(again.violations.is_empty() && again.fix.is_none());
     if let Some(suggested) = decision

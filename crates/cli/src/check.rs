@@ -117,7 +117,7 @@ pub(crate) fn remedy(fix: Option<&Fix>, next_calls: &[NextCall]) -> Option<(&'st
     if let Some(fix) = fix {
         let label = if fix.needs_approval {
             "fix, with approval:"
-        } else if fix.lossless {
+        } else if fix.is_lossless() {
             "lossless fix:"
         } else {
             "fix:"

@@ -149,11 +149,16 @@ impl Violation {
 #[derive(Clone, Debug)]
 pub struct Fix {
     pub args: Json,
-    /// The arguments mean the same as those that were sent.
-    pub lossless: bool,
     /// The rules that asked for changes of meaning.
     pub lossy_rules: Vec<Text>,
     pub needs_approval: bool,
+}
+
+impl Fix {
+    /// Whether the arguments mean the same as those that were sent.
+    pub fn is_lossless(&self) -> bool {
+        self.lossy_rules.is_empty()
+    }
 }
 
 /// A call to make before the refused one.

@@ -253,11 +253,11 @@ fn assert_guarantees(seed: u64) -> Repair {
         "a fixed call gets no second fix; {about}"
     );
     assert!(
-        fix.lossless || generator.gives_consent,
+        fix.is_lossless() || generator.gives_consent,
         "without consent a fix is lossless; {about}"
     );
-    assert_eq!(fix.lossless, !generator.changed_meaning, "{about}");
-    if fix.lossless {
+    assert_eq!(fix.is_lossless(), !generator.changed_meaning, "{about}");
+    if fix.is_lossless() {
         assert_eq!(
             fix.args.to_text(),
             valid.to_text(),
@@ -272,7 +272,7 @@ fn assert_guarantees(seed: u64) -> Repair {
             "merging the suggested fix gives the fixed arguments; {about}"
         );
     }
-    if fix.lossless {
+    if fix.is_lossless() {
         Repair::Lossless
     } else {
         Repair::Lossy

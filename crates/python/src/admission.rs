@@ -91,7 +91,7 @@ impl Admission {
         Admission {
             action,
             text,
-            lossless: admitted.decision.fix.is_none_or(|fix| fix.lossless),
+            lossless: admitted.decision.fix.is_none_or(|fix| fix.is_lossless()),
             decision,
             sent: request.args,
             args: admitted.args,

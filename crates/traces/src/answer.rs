@@ -42,7 +42,7 @@ impl Answer {
                 Some(_) => Outcome::Failed,
                 None => outcome,
             },
-            error_text: written.filter(|_| has_failed).cloned(),
+            error_text: if has_failed { written.cloned() } else { None },
             tool: None,
             refused_tool,
             ran_with: None,
@@ -54,10 +54,10 @@ impl Answer {
     pub(crate) fn end(&self) -> End {
         End {
             outcome: self.outcome.clone(),
-            error_text: self
-                .error_text
-                .clone()
-                .filter(|_| self.outcome == Outcome::Failed),
+            error_text: match self.outcome {
+                Outcome::Failed => self.error_text.clone(),
+                _ => None,
+            },
         }
     }
 

@@ -82,7 +82,6 @@ pub(super) fn search<'a>(
                 return Ok(search);
             } else {
                 search.fix = Some(Fix {
-                    lossless: candidate.is_lossless(),
                     args: candidate.value,
                     lossy_rules: candidate.lossy_rules,
                     needs_approval: verdict == Verdict::Ask,

@@ -149,8 +149,9 @@ impl<'a> Judge<'a> {
     fn has_valid_context(&self, call: &Call, found: &mut Assessment) -> Result<bool, Halt> {
         let mut readers = self.tool_rules.context_readers.iter();
         let is_read = readers.any(|narrowest| self.scope.includes(*narrowest));
-        let (Some(context), true) = (&self.policy.context, is_read) else {
-            return Ok(true);
+        let context = match &self.policy.context {
+            Some(context) if is_read => context,
+            _ => return Ok(true),
         };
         found.decision.applied.push(context.id.position);
         let violations = context.violations(call, self.meter)?;

@@ -58,7 +58,10 @@ impl Json {
             values.push(Json::in_text(value)?);
             rest = after.trim_start();
         }
-        (rest.is_empty() && !values.is_empty()).then_some(values)
+        if values.is_empty() || !rest.is_empty() {
+            return None;
+        }
+        Some(values)
     }
 
     /// What is inside `{"result": …}`, with JSON text decoded. The Python MCP SDK wraps so whatever

@@ -129,7 +129,12 @@ impl Loader {
     }
 
     fn field_path(&mut self, name: &str, span: &Span) -> Option<FieldPath> {
-        let path = FieldPath::parse(name).filter(|_| !name.contains('['));
+        let has_index = name.contains('[');
+        let path = if has_index {
+            None
+        } else {
+            FieldPath::parse(name)
+        };
         if path.is_none() {
             self.problems
                 .error(span, format!("`{name}` is not the name of a field"))

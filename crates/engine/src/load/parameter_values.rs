@@ -55,12 +55,11 @@ impl ParameterType {
             ParameterType::Number => Number::parse(text).map(Json::Number),
             ParameterType::Boolean => text.to_lowercase().parse().ok().map(Json::Bool),
             ParameterType::List if text.starts_with('[') => Json::parse(text.as_bytes()).ok(),
-            ParameterType::List => {
-                let numbers = Json::parse(format!("[{text}]").as_bytes()).ok();
-                numbers
-                    .filter(|_| has_numbers)
-                    .or_else(|| Some(Json::comma_separated(text)))
+            ParameterType::List if has_numbers => {
+                let numbers = Json::parse(format!("[{text}]").as_bytes());
+                Some(numbers.unwrap_or_else(|_| Json::comma_separated(text)))
             }
+            ParameterType::List => Some(Json::comma_separated(text)),
         };
         value.unwrap_or_else(|| given.clone())
     }

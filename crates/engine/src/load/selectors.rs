@@ -92,11 +92,9 @@ impl Loader {
 
     /// Only in a policy that declares a context does `context.…` mean anything but an argument.
     fn key_name(&mut self, name: &str, span: &Span) -> KeyName {
-        let (Some(inside), false) = (
-            name.strip_prefix("context."),
-            self.context_fields.is_empty(),
-        ) else {
-            return KeyName::Argument(argument_path(name));
+        let inside = match name.strip_prefix("context.") {
+            Some(inside) if !self.context_fields.is_empty() => inside,
+            _ => return KeyName::Argument(argument_path(name)),
         };
         let (field, path) = match inside.split_once('.') {
             Some((field, rest)) => (field, argument_path(rest)),

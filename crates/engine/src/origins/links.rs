@@ -108,7 +108,10 @@ fn link_target_at(text: &str, start: usize) -> Option<&str> {
     // As in "awww.", or after the scheme that it belongs to.
     let is_continued = rest.starts_with(['w', 'W'])
         && (before.ends_with(|last: char| last.is_ascii_alphanumeric()) || before.ends_with("://"));
-    let target = without_opening(rest).filter(|_| !is_continued)?;
+    if is_continued {
+        return None;
+    }
+    let target = without_opening(rest)?;
     // A browser skips these.
     Some(target.trim_start_matches(['\t', '\n', '\r']))
 }

@@ -94,8 +94,9 @@ pub(super) fn starts_after(before: &str, token: &str) -> bool {
     };
     // `/tmp` is not in `~/tmp`, nor `./a` in `../a`, nor `brien@b.com` in `o'brien@b.com`.
     let is_in_path = token.starts_with(['/', '.']) && before.ends_with(['.', '~']);
-    let before_apostrophe = before.strip_suffix('\'').filter(|_| token.contains('@'));
-    let is_in_name = before_apostrophe.is_some_and(|name| name.ends_with(char::is_alphabetic));
+    let before_apostrophe = before.strip_suffix('\'');
+    let is_in_name = before_apostrophe.is_some_and(|name| name.ends_with(char::is_alphabetic))
+        && token.contains('@');
     !is_in_path && !is_in_name && !goes_on(token, first, before.chars().rev())
 }
 

@@ -35,10 +35,6 @@ impl Require {
 }
 
 impl Watcher for Require {
-    fn begin(&self, _: CallView, _: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(0)
-    }
-
     fn end(
         &self,
         view: CallView,

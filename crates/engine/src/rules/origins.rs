@@ -31,10 +31,6 @@ pub(crate) struct Source {
 }
 
 impl Watcher for Source {
-    fn begin(&self, _: CallView, _: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(0)
-    }
-
     fn end(
         &self,
         view: CallView,
@@ -204,10 +200,6 @@ impl Origin {
 
 /// An origin only judges. Its sources hear of the calls.
 impl Watcher for Origin {
-    fn begin(&self, _: CallView, _: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(0)
-    }
-
     fn end(&self, _: CallView, _: u64, _: &Ending, _: &mut dyn CellsMut) -> Result<(), Halt> {
         Ok(())
     }

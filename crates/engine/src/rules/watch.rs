@@ -91,7 +91,9 @@ pub(crate) enum Ending {
 /// What a rule does as calls go by.
 pub(crate) trait Watcher {
     /// Notes that a call began. Gives a stamp: a number of the rule's own, which `end` gets back.
-    fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt>;
+    fn begin(&self, _view: CallView, _cells: &mut dyn CellsMut) -> Result<u64, Halt> {
+        Ok(0)
+    }
 
     /// Notes how a call ended. Each call that began ends exactly once.
     fn end(

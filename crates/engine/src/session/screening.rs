@@ -38,19 +38,21 @@ impl Policy {
         if self.result_rules.is_empty() {
             return None;
         }
-        let rules = self.rules_for(tool).results.clone();
-        (!rules.is_empty()).then_some(Screen {
-            policy: self,
-            rules,
-        })
+        self.screen_of(&self.rules_for(tool).results)
     }
 
     /// The rules of all tools together, for a result whose call is not known.
     pub fn screen_for_any(&self) -> Option<Screen<'_>> {
-        let rules = self.result_rules.clone();
-        (!rules.is_empty()).then_some(Screen {
+        self.screen_of(&self.result_rules)
+    }
+
+    fn screen_of(&self, rules: &[Arc<ResultRule>]) -> Option<Screen<'_>> {
+        if rules.is_empty() {
+            return None;
+        }
+        Some(Screen {
             policy: self,
-            rules,
+            rules: rules.to_vec(),
         })
     }
 }

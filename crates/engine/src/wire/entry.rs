@@ -69,10 +69,12 @@ impl Entry {
             Some(answer) => Some(answer.as_bool().ok_or("`approved` must be a boolean")?),
             None => None,
         };
+        let call = Entry::parse_call(entry)?;
+        let outcome = Entry::parse_outcome(entry)?;
         Ok(Entry::Call(FinishedCall {
-            call: Entry::parse_call(entry)?,
-            outcome: Entry::parse_outcome(entry)?,
-            error_text: Entry::parse_error_text(entry),
+            call,
+            error_text: Entry::parse_error_text(entry, &outcome),
+            outcome,
             approved,
         }))
     }
@@ -104,9 +106,9 @@ impl Entry {
         })
     }
 
-    /// Reads what a call that failed has said.
-    pub fn parse_error_text(entry: &Json) -> Option<Json> {
-        if Entry::parse_outcome(entry) != Ok(Outcome::Failed) {
+    /// Reads what a call has said, if its `outcome` is a failure.
+    pub fn parse_error_text(entry: &Json, outcome: &Outcome) -> Option<Json> {
+        if *outcome != Outcome::Failed {
             return None;
         }
         let message = entry.get("error").filter(|error| error.as_str().is_some());

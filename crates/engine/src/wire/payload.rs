@@ -65,7 +65,7 @@ impl Decision {
             "warnings" => Json::some(self.warnings.iter().map(Violation::to_json)),
             "suggested_fix" => suggested_fix,
             "fixed_args" => fix.map(|fix| &fix.args),
-            "lossless" => fix.map(|fix| fix.lossless),
+            "lossless" => fix.map(|fix| fix.is_lossless()),
             "needs_approval" => fix.is_some_and(|fix| fix.needs_approval).then_some(true),
             "retry_after" => self.retry_after(),
             "missing" => Json::some(&self.missing),

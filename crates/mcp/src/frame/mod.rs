@@ -59,6 +59,11 @@ pub(crate) fn is_modern(message: &Json) -> bool {
     }
 }
 
+/// Whether `message` has a `result` or an `error`, as a response does.
+pub(crate) fn has_result_or_error(message: &Json) -> bool {
+    message.get("result").is_some() || message.get("error").is_some()
+}
+
 /// Whether `message` answers `request`. The other side's own requests may have the same id.
 pub(crate) fn is_response_to(message: &Json, request: &Json) -> bool {
     message.get("id") == request.get("id") && message.get("method").is_none()

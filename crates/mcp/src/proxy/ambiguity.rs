@@ -34,7 +34,7 @@ fn find_fault(message: &Json) -> Option<&'static str> {
     if message.given("id").is_some_and(|id| !frame::is_id(id)) {
         return Some("`id` must be a string or a number");
     }
-    let is_response = message.get("result").is_some() || message.get("error").is_some();
+    let is_response = frame::has_result_or_error(message);
     if is_response && message.get("method").is_none() {
         return None;
     }

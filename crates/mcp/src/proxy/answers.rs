@@ -190,7 +190,7 @@ impl Proxy {
         message: &Json,
         screened: Option<Outcome>,
     ) -> Option<Change> {
-        let is_response = message.get("result").is_some() || message.get("error").is_some();
+        let is_response = frame::has_result_or_error(message);
         match message.str("method") {
             Some(method) if !is_response => {
                 self.inspect_notification(link, method, message, screened)

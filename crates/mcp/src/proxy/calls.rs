@@ -47,7 +47,7 @@ impl Proxy {
         let source = &self.options.conversation_source;
         let conversation = source.name(message, sender.conversation.as_deref());
         let request = Request {
-            context: self.context(&self.policy.get(), message, sender),
+            context: self.context(message, sender),
             ..Request::new(conversation, tool.clone(), args)
         };
         let mut call = Undecided {

@@ -1,9 +1,6 @@
 //! Who is asking: the context of a call, from where the operator says that it is.
 
-use assay_engine::{
-    Policy,
-    json::{Json, Text},
-};
+use assay_engine::json::{Json, Text};
 
 use super::Proxy;
 use crate::frame;
@@ -30,7 +27,7 @@ pub(super) struct Sender {
 
 impl Proxy {
     /// The context of `call`. `None` if the proxy was told of no field.
-    pub(super) fn context(&self, policy: &Policy, call: &Json, sender: &Sender) -> Option<Json> {
+    pub(super) fn context(&self, call: &Json, sender: &Sender) -> Option<Json> {
         if self.options.context.is_empty() {
             return None;
         }
@@ -43,7 +40,11 @@ impl Proxy {
             };
             fields.extend(value.map(|value| (name.clone(), value)));
         }
-        Some(policy.context_from_text(&Json::from_iter(fields)))
+        Some(
+            self.policy
+                .get()
+                .context_from_text(&Json::from_iter(fields)),
+        )
     }
 
     /// Whether a field of the context comes from a header.

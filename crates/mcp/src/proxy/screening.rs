@@ -45,9 +45,10 @@ struct Subject {
 impl Proxy {
     /// The rules for the results of all tools. `None` if this proxy hides nothing.
     pub(super) fn screen_for_any<'p>(&self, policy: &'p Policy) -> Option<Screen<'p>> {
-        policy
-            .screen_for_any()
-            .filter(|_| !self.enforcer.settings.observe)
+        if self.enforcer.settings.observe {
+            return None;
+        }
+        policy.screen_for_any()
     }
 
     /// `None` if no rule for results concerns the message. It must come before the message is noted.
@@ -124,7 +125,7 @@ impl Proxy {
     }
 
     fn subject(&self, link: &Link, message: &Json) -> Subject {
-        let is_response = message.get("result").is_some() || message.get("error").is_some();
+        let is_response = frame::has_result_or_error(message);
         let (Some(id), true) = (message.get("id"), is_response) else {
             let task = frame::params(message).str("taskId");
             return Subject {
@@ -161,9 +162,14 @@ impl Proxy {
             return;
         };
         let is_screened = self.policy.get().screen_for(&call.tool).is_some();
+        let args = if is_screened {
+            call.args.as_ref()
+        } else {
+            None
+        };
         let note = object! {
             "tool" => &call.tool,
-            "args" => call.args.as_ref().filter(|_| is_screened),
+            "args" => args,
             "context" => call.context.as_ref(),
             "time" => call.time.map(|time| time.to_string()),
         };
@@ -194,7 +200,10 @@ fn goes_on(result: &Json) -> bool {
 fn result_path(message: &Json, is_answer: bool) -> Option<&'static [&'static str]> {
     let is_in_task = |task: &Json| task.get("taskId").is_some() && task.given("result").is_some();
     let Some(result) = message.get("result") else {
-        return is_in_task(frame::params(message)).then_some(&["params", "result"]);
+        if is_in_task(frame::params(message)) {
+            return Some(&["params", "result"]);
+        }
+        return None;
     };
     let has_output =
         !result.items("content").is_empty() || result.given("structuredContent").is_some();
@@ -202,8 +211,10 @@ fn result_path(message: &Json, is_answer: bool) -> Option<&'static [&'static str
         Some(&["result"])
     } else if is_in_task(result) {
         Some(&["result", "result"])
+    } else if is_answer && !goes_on(result) {
+        Some(&["result"])
     } else {
-        (is_answer && !goes_on(result)).then_some(&["result"])
+        None
     }
 }
 
@@ -247,9 +258,10 @@ fn in_place_of(result: &Json, withheld: Withheld) -> Json {
 /// does not say that the call failed.
 fn error_in_place_of(message: &Json) -> Option<Json> {
     const STOPPED_WAITING: i64 = -32001;
-    let id = message
-        .get("id")
-        .filter(|_| message.get("method").is_none())?;
+    if message.get("method").is_some() {
+        return None;
+    }
+    let id = message.get("id")?;
     let error = object! { "code" => STOPPED_WAITING, "message" => CANNOT_BE_SCREENED };
     Some(object! { "jsonrpc" => "2.0", "id" => id, "error" => error })
 }

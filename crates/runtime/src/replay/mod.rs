@@ -347,7 +347,7 @@ impl<'p> Replay<'p> {
             };
             if is_enforced
                 && let Some(fix) = &decision.fix
-                && fix.lossless
+                && fix.is_lossless()
                 && recorded.call.args.as_ref() != Some(&fix.args)
             {
                 let fixed = with_args(recorded, fix.args.clone());
@@ -416,7 +416,10 @@ impl<'p> Replay<'p> {
     /// Whether the whole policy lets the call through, if need be after a lossless fix.
     fn would_run(&mut self, call: &Call, meter: &Meter) -> Result<bool, Failure> {
         let decision = self.decide_in(Scope::Everything, call, meter)?;
-        Ok(decision.verdict() != Verdict::Deny || decision.fix.is_some_and(|fix| fix.lossless))
+        Ok(
+            decision.verdict() != Verdict::Deny
+                || decision.fix.is_some_and(|fix| fix.is_lossless()),
+        )
     }
 
     fn decide(&mut self, call: &Call, meter: &Meter) -> Result<Decision, Failure> {

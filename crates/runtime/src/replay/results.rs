@@ -39,6 +39,7 @@ impl Replay<'_> {
         if self.scope == Scope::Everything && listener.wants(&recorded.call.tool) {
             listener.hear_of_result(position, &recorded, decision);
         }
-        Ok(delivered.filter(|_| self.server_tools.is_some()))
+        let stands_in_for_proxy = self.server_tools.is_some();
+        Ok(if stands_in_for_proxy { delivered } else { None })
     }
 }

@@ -76,13 +76,17 @@ impl Passages {
             self.has_updates = true;
         }
         let line = passage.start.line;
-        let (index, repeats) = self.find(&passage, traces).unwrap_or_else(|cause| {
+        let found = self.find(&passage, traces).unwrap_or_else(|cause| {
             problems.add(Problem { line, cause });
-            (
+            None
+        });
+        let (index, repeats) = match found {
+            Some(found) => found,
+            None => (
                 traces.start(passage.start.name.clone(), line),
                 Repeats::Nothing,
-            )
-        });
+            ),
+        };
         let Some(transcript) = traces.get_mut(index) else {
             return;
         };
@@ -130,12 +134,13 @@ impl Passages {
         self.end_idle_trace(traces, problems);
     }
 
-    /// The trace that a passage belongs to, and what of that trace it may repeat.
+    /// The trace that a passage belongs to, and what of that trace it may repeat. `None` if it
+    /// starts a new one.
     fn find<C: Checker>(
         &self,
         passage: &Passage,
         traces: &mut Traces<C>,
-    ) -> Result<(usize, Repeats), String> {
+    ) -> Result<Option<(usize, Repeats)>, String> {
         let line = passage.start.line;
         let found = match &passage.link {
             Link::Update | Link::WithinTool => self
@@ -167,12 +172,7 @@ impl Passages {
                 index.map(|index| (index, Repeats::Anything))
             }
         };
-        Ok(found.unwrap_or_else(|| {
-            (
-                traces.start(passage.start.name.clone(), line),
-                Repeats::Nothing,
-            )
-        }))
+        Ok(found)
     }
 
     /// The trace whose last calls are those of the response with this id.

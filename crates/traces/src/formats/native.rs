@@ -73,16 +73,21 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
         return Ok(NativeLine::Nothing);
     }
     let id = line.given("id").map(|id| Text::from(id.to_text()));
+    let stated = Entry::parse_outcome(line);
+    let error_text = match &stated {
+        Ok(outcome) => Entry::parse_error_text(line, outcome),
+        Err(_) => None,
+    };
     let outcome = if flag(line, "unknown")? == Some(true) {
         Outcome::Unknown
     } else if !is_call(line) && flag(line, "turned_away")? == Some(true) {
         Outcome::Withdrawn
     } else {
-        Entry::parse_outcome(line)?.marked(line.str(SCREENED_KEY))
+        stated?.marked(line.str(SCREENED_KEY))
     };
     let end = End {
         outcome,
-        error_text: Entry::parse_error_text(line),
+        error_text,
     };
     if !is_call(line) {
         return Ok(NativeLine::Ended(id.unwrap_or_default(), end));

@@ -42,7 +42,11 @@ pub(super) fn dialogue(members: &[Member]) -> Dialogue {
                     && !dialogue.is_repeated_in(&exchange.input);
                 source.is_aside |= exchange.is_aside || is_unrelated;
                 if !source.is_aside {
-                    calling_trace = exchange.has_calls().then_some(trace_id);
+                    calling_trace = if exchange.has_calls() {
+                        Some(trace_id)
+                    } else {
+                        None
+                    };
                 }
                 dialogue.add_input(&exchange.input, source);
                 dialogue.add_output(&exchange.output, source);

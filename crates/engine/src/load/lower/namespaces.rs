@@ -25,7 +25,7 @@ impl Lowering<'_> {
         let is_hidden = self.locals.iter().any(|local| local.name == name)
             || self.loader.lets.has(name)
             || self.loader.facts.contains_key(name);
-        (!is_hidden).then_some(namespace)
+        if is_hidden { None } else { Some(namespace) }
     }
 
     /// The same for a part of an expression.
