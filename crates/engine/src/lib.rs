@@ -20,6 +20,7 @@ mod rules;
 mod schema;
 mod session;
 mod state;
+mod tool_rules;
 mod tools;
 mod wire;
 pub mod yaml;

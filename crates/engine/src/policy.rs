@@ -11,38 +11,15 @@ use foldhash::HashMap;
 
 use crate::{
     decision::{Scope, Stage, Violation},
-    expr::Expr,
     json::{Json, Path, Text},
     message::{MessageUse, Role},
     names::{brief, fold},
     results::ResultRule,
-    rules::{Approval, Check, Context, Reaction, Rule, RuleId, RuleKind},
-    schema::Document,
-    state::Tally,
+    rules::{Context, Reaction, Rule, RuleId, RuleKind},
+    tool_rules::{Clause, ToolRules},
     tools::{ToolSet, is_pattern},
     yaml::{Diagnostics, Span},
 };
-
-/// Something in a policy that concerns some tools.
-#[derive(Clone)]
-pub(crate) enum Part {
-    /// The tools have an entry, so `unlisted_tools` lets them be.
-    Listing,
-    /// The tools are refused, with this message.
-    Denial(RuleId, Text),
-    /// With its position among the rule ids, unless it only declares names.
-    Schema(Arc<Document>, Option<u32>),
-    Check(Arc<Check>),
-    Approval(Arc<Approval>),
-    FailedWhen(Arc<Expr>),
-    Result(Arc<ResultRule>),
-    /// A rule reads the context. This is the narrowest scope that covers that rule.
-    ContextReader(Scope),
-    /// The history rule at this position can refuse these tools.
-    Restriction(usize),
-    /// The history rule at this position hears of calls to these tools.
-    Watcher(usize),
-}
 
 /// A place where the policy names tools or an argument, kept to be held against a server's own.
 pub(crate) struct Mention {
@@ -50,70 +27,6 @@ pub(crate) struct Mention {
     pub(crate) argument: Option<Path>,
     pub(crate) span: Span,
     pub(crate) is_blocked: bool,
-}
-
-/// All that concerns one tool.
-#[derive(Clone, Default)]
-pub(crate) struct ToolRules {
-    is_listed: bool,
-    /// What is wrong with the tool's name.
-    pub(crate) barred: Vec<Violation>,
-    /// The positions of its `deny` rules among the rule ids.
-    pub(crate) denial_rules: Vec<u32>,
-    pub(crate) schemas: Vec<Arc<Document>>,
-    /// The positions of the schemas among the rule ids.
-    pub(crate) schema_rules: Vec<u32>,
-    pub(crate) checks: Vec<Arc<Check>>,
-    pub(crate) approvals: Vec<Arc<Approval>>,
-    pub(crate) failed_when: Vec<Arc<Expr>>,
-    pub(crate) results: Vec<Arc<ResultRule>>,
-    /// The narrowest scope of each rule that reads the context.
-    pub(crate) context_readers: Vec<Scope>,
-    /// The positions of the history rules that can refuse the tool.
-    pub(crate) restrictions: Vec<usize>,
-    /// The positions of the history rules that hear of its calls, one for each fingerprint.
-    watchers: Vec<usize>,
-}
-
-impl ToolRules {
-    /// The same for all policies that tell this tool's failures in the same way.
-    pub(crate) fn failed_when_fingerprint(&self) -> u64 {
-        let fingerprints = self.failed_when.iter().map(|expr| expr.fingerprint);
-        fingerprints.fold(Tally::BY_HOST, u64::wrapping_add)
-    }
-
-    fn add(&mut self, part: &Part) {
-        match part {
-            Part::Listing => self.is_listed = true,
-            Part::Denial(id, message) => {
-                let violation = Violation::new(&id.name, Stage::Name, message.clone());
-                self.barred.push(violation);
-                self.denial_rules.push(id.position);
-            }
-            Part::Schema(document, rule) => {
-                // Those that validate go first, so that theirs is the rule that a fault names.
-                let position = if document.validates() {
-                    self.schemas
-                        .iter()
-                        .filter(|schema| schema.validates())
-                        .count()
-                } else {
-                    self.schemas.len()
-                };
-                self.schemas.insert(position, document.clone());
-                if let Some(rule) = rule {
-                    self.schema_rules.push(*rule);
-                }
-            }
-            Part::Check(check) => self.checks.push(check.clone()),
-            Part::Approval(approval) => self.approvals.push(approval.clone()),
-            Part::FailedWhen(expr) => self.failed_when.push(expr.clone()),
-            Part::Result(rule) => self.results.push(rule.clone()),
-            Part::ContextReader(narrowest) => self.context_readers.push(*narrowest),
-            Part::Restriction(position) => self.restrictions.push(*position),
-            Part::Watcher(position) => self.watchers.push(*position),
-        }
-    }
 }
 
 /// A loaded policy. The default one allows everything, which no file can express.
@@ -147,13 +60,13 @@ pub struct Policy {
     spelt_out: HashMap<Text, ToolRules>,
     /// Those names, by their form without letter case, `_` and `-`.
     by_fold: HashMap<Text, Text>,
-    /// The parts that may concern any other tool.
-    patterned: Vec<(ToolSet, Part)>,
+    /// The clauses that may concern any other tool.
+    patterned: Vec<(ToolSet, Clause)>,
 }
 
 impl Policy {
-    /// Files each part under the tools that it concerns. Loading ends with this.
-    pub(crate) fn index(&mut self, parts: Vec<(ToolSet, Part)>) {
+    /// Files each clause under the tools that it concerns. Loading ends with this.
+    pub(crate) fn index(&mut self, clauses: Vec<(ToolSet, Clause)>) {
         let mut spelt_out = HashMap::<Text, ToolRules>::default();
         for name in self.mentions.iter().flat_map(|mention| &mention.tools.0) {
             if !is_pattern(name) {
@@ -161,17 +74,17 @@ impl Policy {
                 self.by_fold.entry(fold(name)).or_insert(name.clone());
             }
         }
-        for (tools, part) in parts {
+        for (tools, clause) in clauses {
             if tools.0.iter().any(|name| is_pattern(name)) {
                 for (name, tool_rules) in &mut spelt_out {
                     if tools.contains(name) {
-                        tool_rules.add(&part);
+                        tool_rules.add(&clause);
                     }
                 }
-                self.patterned.push((tools, part));
+                self.patterned.push((tools, clause));
             } else {
                 for name in BTreeSet::from_iter(tools.0) {
-                    spelt_out.entry(name).or_default().add(&part);
+                    spelt_out.entry(name).or_default().add(&clause);
                 }
             }
         }
@@ -197,9 +110,9 @@ impl Policy {
             return Cow::Borrowed(tool_rules);
         }
         let mut tool_rules = ToolRules::default();
-        for (tools, part) in &self.patterned {
+        for (tools, clause) in &self.patterned {
             if tools.contains(tool) {
-                tool_rules.add(part);
+                tool_rules.add(clause);
             }
         }
         let meant = self.by_fold.get(&fold(tool));

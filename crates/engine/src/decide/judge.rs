@@ -10,10 +10,11 @@ use crate::{
     json::{Json, Segment, Text},
     meter::{Halt, Meter},
     names::brief,
-    policy::{Policy, ToolRules},
+    policy::Policy,
     rules::{Check, CheckResult, History, Pick, Reaction, Rule, RuleId, RuleKind},
     schema::{Cursor, Fault, Problem, Site, ToolSchema},
     state::Cells,
+    tool_rules::ToolRules,
 };
 
 /// Why a call is being judged.

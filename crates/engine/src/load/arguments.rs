@@ -9,8 +9,8 @@ use super::Loader;
 use crate::{
     Scope,
     json::{Json, Segment},
-    policy::Part,
     schema::{self, Dialect, Origin},
+    tool_rules::Clause,
     tools::{ToolSet, is_pattern},
     yaml::{Node, Pair, Span},
 };
@@ -71,8 +71,8 @@ impl Loader {
         };
         let compiled = schema::compile(root, dialect, id.name, origin, &mut self.problems);
         if let Some(document) = compiled {
-            let part = Part::Schema(Arc::new(document), Some(id.position));
-            self.parts.push((tools.clone(), part));
+            let clause = Clause::Schema(Arc::new(document), Some(id.position));
+            self.clauses.push((tools.clone(), clause));
         }
     }
 }

@@ -3,9 +3,9 @@
 use super::{Loader, arguments::open_schema};
 use crate::{
     Scope,
-    policy::Part,
     rules::Context,
     schema::{self, Dialect, Origin},
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::{Node, Pair},
 };
@@ -38,8 +38,8 @@ impl Loader {
 
     /// Notes that a rule for `tools` reads the context, in `narrowest` and any wider scope.
     pub(super) fn note_context_reader(&mut self, tools: &ToolSet, narrowest: Scope) {
-        self.parts
-            .push((tools.clone(), Part::ContextReader(narrowest)));
+        self.clauses
+            .push((tools.clone(), Clause::ContextReader(narrowest)));
     }
 
     /// Compiles the declaration, once all rules are read. It is a rule only if one of them needs it.
@@ -58,7 +58,7 @@ impl Loader {
         let is_read = self
             .parts
             .iter()
-            .any(|(_, part)| matches!(part, Part::ContextReader(_)));
+            .any(|(_, part)| matches!(part, Clause::ContextReader(_)));
         if let Some(schema) = compiled
             && is_read
         {

@@ -9,8 +9,8 @@ use crate::{
     Scope,
     expr::{Expr, Template},
     json::{Json, Path},
-    policy::Part,
     rules::{Approval, Check, Choice, RuleId, Selector},
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::{Node, Pair},
 };
@@ -25,12 +25,13 @@ impl Loader {
         let tools = self.named_tools(name, &pair.key_span);
         // If `*` listed every tool, `unlisted_tools: deny` would refuse none.
         if name != "*" {
-            self.parts.push((tools.clone(), Part::Listing));
+            self.clauses.push((tools.clone(), Clause::Listing));
         }
         if let Some(message) = entry.get("deny").and_then(|node| self.problems.text(node)) {
             let id = self.rule_id(None, format!("{name}.deny"), Scope::NameAlone);
             let message = message.trim_end().into();
-            self.parts.push((tools.clone(), Part::Denial(id, message)));
+            self.clauses
+                .push((tools.clone(), Clause::Denial(id, message)));
         }
         self.name_lets(entry, LetLevel::Entry);
         self.compile_lets(LetLevel::Entry);
@@ -73,7 +74,8 @@ impl Loader {
             if expr.uses.context {
                 self.note_context_reader(&tools, Scope::SequenceAlone);
             }
-            self.parts.push((tools, Part::FailedWhen(Arc::new(expr))));
+            self.clauses
+                .push((tools, Clause::FailedWhen(Arc::new(expr))));
         }
     }
 
@@ -125,8 +127,8 @@ impl Loader {
         let in_fix = check.fix.iter().map(|(_, expr)| expr);
         let expressions = check.deciding().chain(in_message).chain(in_fix);
         self.declare_reads(tools, expressions, &check.id.name, &node.span, scope);
-        self.parts
-            .push((tools.clone(), Part::Check(Arc::new(check))));
+        self.clauses
+            .push((tools.clone(), Clause::Check(Arc::new(check))));
     }
 
     /// The arguments that a check's `fix` sets, each with the expression for its value.
@@ -168,7 +170,7 @@ impl Loader {
             &node.span,
             Scope::Args,
         );
-        self.parts
-            .push((tools.clone(), Part::Approval(Arc::new(approval))));
+        self.clauses
+            .push((tools.clone(), Clause::Approval(Arc::new(approval))));
     }
 }

@@ -12,8 +12,8 @@ use crate::{
     expr::{Expr, Template, duration},
     json::{Json, Text},
     names::digest,
-    policy::Part,
     rules::{KeyNames, Reaction, Rule, RuleId, RuleKind, Selector, Validity},
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::Node,
 };
@@ -72,11 +72,12 @@ impl Loader {
             if reads_context {
                 self.note_context_reader(&restricted, Scope::SequenceAlone);
             }
-            self.parts.push((restricted, Part::Restriction(position)));
+            self.clauses
+                .push((restricted, Clause::Restriction(position)));
         }
         // Rules that differ only in their maximum share their cells, and must charge them once.
         if self.watched_fingerprints.insert(fingerprint) {
-            self.parts.push((watched, Part::Watcher(position)));
+            self.clauses.push((watched, Clause::Watcher(position)));
         }
         position
     }

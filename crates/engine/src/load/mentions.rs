@@ -10,9 +10,10 @@ use crate::{
     Scope,
     expr::Expr,
     json::{Json, Path, Segment, Text},
-    policy::{Mention, Part},
+    policy::Mention,
     rules::Reaction,
     schema::{self, Dialect, Origin},
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::{Node, Span},
 };
@@ -115,8 +116,8 @@ impl Loader {
             &mut self.problems,
         );
         if let Some(document) = compiled {
-            self.parts
-                .push((tools.clone(), Part::Schema(Arc::new(document), None)));
+            self.clauses
+                .push((tools.clone(), Clause::Schema(Arc::new(document), None)));
         }
     }
 }

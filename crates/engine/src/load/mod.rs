@@ -42,8 +42,8 @@ use crate::{
     Policy, Scope,
     json::{Json, Text},
     names::sha256,
-    policy::Part,
     rules::{Reaction, RuleId},
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::{Diagnostics, Node, Pair, Source, Span},
 };
@@ -63,7 +63,7 @@ struct Loader {
     policy: Policy,
     problems: Diagnostics,
     /// What was read so far, each with the tools that it concerns. It is indexed at the end.
-    parts: Vec<(ToolSet, Part)>,
+    clauses: Vec<(ToolSet, Clause)>,
     groups: Groups,
     facts: BTreeMap<Text, FactSignature>,
     lets: Lets,
@@ -192,7 +192,7 @@ impl Loader {
         }
         self.policy.hash = policy_hash(files, &self.policy.parameters);
         self.policy.warnings = self.problems;
-        self.policy.index(self.parts);
+        self.policy.index(self.clauses);
         Ok(self.policy)
     }
 

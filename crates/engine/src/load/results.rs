@@ -7,9 +7,9 @@ use crate::{
     Scope,
     expr::{Template, compile_pattern},
     json::Step,
-    policy::Part,
     results::{Action, ResultRule},
     rules::RuleId,
+    tool_rules::Clause,
     tools::ToolSet,
     yaml::Node,
 };
@@ -37,7 +37,7 @@ impl Loader {
         if let Some(action) = action {
             let rule = Arc::new(ResultRule { id, action });
             self.policy.result_rules.push(rule.clone());
-            self.parts.push((tools.clone(), Part::Result(rule)));
+            self.clauses.push((tools.clone(), Clause::Result(rule)));
         }
     }
 

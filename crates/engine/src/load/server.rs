@@ -9,8 +9,9 @@ use super::Loader;
 use crate::{
     Policy, Scope, ToolSchema,
     json::{Json, Segment, Text},
-    policy::{Mention, Part},
+    policy::Mention,
     schema::{Cursor, Site},
+    tool_rules::Clause,
     tools::{ToolSet, is_pattern},
     yaml::Diagnostics,
 };
@@ -62,7 +63,7 @@ impl Policy {
         for ServerTool { name, schema } in tools.iter().filter_map(ServerTool::read) {
             let this_tool = ToolSet(vec![name.clone()]);
             let id = loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
-            loader.parts.push((this_tool.clone(), Part::Listing));
+            loader.clauses.push((this_tool.clone(), Clause::Listing));
             let Some(schema) = schema else {
                 uncompiled.tools.push(name.clone());
                 continue;
@@ -72,10 +73,10 @@ impl Policy {
             }
             let ToolSchema(mut document) = schema;
             document.rule = id.name;
-            let part = Part::Schema(Arc::new(document), Some(id.position));
-            loader.parts.push((this_tool, part));
+            let clause = Clause::Schema(Arc::new(document), Some(id.position));
+            loader.clauses.push((this_tool, clause));
         }
-        loader.policy.index(loader.parts);
+        loader.policy.index(loader.clauses);
         (loader.policy, uncompiled)
     }
 
