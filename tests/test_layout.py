@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT
 
-LAYERS = ["engine", "traces", "runtime", "mcp", "cli", "python"]
+LAYERS = ["syntax", "engine", "traces", "runtime", "mcp", "cli", "python"]
 
 
 def test_a_crate_depends_only_on_those_above_it():
