@@ -1,0 +1,95 @@
+//! Whether a `WHERE` depends on the row.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{BinaryOperator, Expr, Ident, Query, Visit, Visitor};
+
+use super::Dialect;
+
+/// Whether `condition` names a column, in each branch of an `OR`.
+pub(super) fn depends_on_row(condition: &Expr, dialect: Dialect) -> bool {
+    // A chain of `OR` or `AND` leans left and may be long, so it is followed in a loop.
+    let mut condition = condition;
+    loop {
+        condition = match condition {
+            Expr::Nested(inner) => inner,
+            Expr::BinaryOp {
+                left,
+                op: BinaryOperator::Or | BinaryOperator::Xor,
+                right,
+            } => {
+                if !depends_on_row(right, dialect) {
+                    return false;
+                }
+                left
+            }
+            Expr::BinaryOp {
+                left,
+                op: BinaryOperator::And,
+                right,
+            } => {
+                if depends_on_row(right, dialect) {
+                    return true;
+                }
+                left
+            }
+            _ => return names_a_column(condition, dialect),
+        };
+    }
+}
+
+fn names_a_column(condition: &Expr, dialect: Dialect) -> bool {
+    let mut search = ColumnSearch {
+        dialect,
+        subqueries: 0,
+        is_found: false,
+    };
+    condition.visit(&mut search).is_continue() && search.is_found
+}
+
+/// Breaks off at an `OR` that the parser has read as something else.
+struct ColumnSearch {
+    dialect: Dialect,
+    /// How many are around the present place.
+    subqueries: usize,
+    is_found: bool,
+}
+
+/// Variables, and the words that name the session's own values, are parsed as identifiers too.
+fn is_column(ident: &Ident) -> bool {
+    const OF_SESSION: [&str; 3] = ["current_role", "current_schema", "current_user"];
+    let is_of_session = OF_SESSION
+        .iter()
+        .any(|name| ident.value.eq_ignore_ascii_case(name));
+    ident.quote_style.is_some() || !(ident.value.starts_with(['@', '$', ':']) || is_of_session)
+}
+
+impl Visitor for ColumnSearch {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.subqueries += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.subqueries -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        match expr {
+            Expr::Identifier(ident) => self.is_found |= is_column(ident),
+            Expr::CompoundIdentifier(idents) => {
+                self.is_found |= idents.first().is_some_and(is_column)
+            }
+            // In MySQL, `||` is `OR`.
+            Expr::BinaryOp {
+                op: BinaryOperator::StringConcat,
+                ..
+            } if self.dialect.is("mysql") && self.subqueries == 0 => return ControlFlow::Break(()),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}

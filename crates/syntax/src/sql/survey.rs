@@ -1,0 +1,460 @@
+//! Visits a statement at every depth, and notes what it does and what it names.
+
+use std::ops::ControlFlow;
+
+use foldhash::{HashMap, HashSet};
+use sqlparser::ast::{
+    AlterTableOperation, ColumnDef, ColumnOption, CreateTable, CreateTableLikeKind, Delete, Expr,
+    FromTable, Ident, Insert, ObjectName, ObjectType, OnConflictAction, OnInsert, OutputClause,
+    Query, RenameTableNameKind, Select, SelectInto, SetExpr, SqliteOnConflict, Statement,
+    TableConstraint, TableFactor, TableObject, Visit, Visitor,
+};
+
+use super::{Dialect, Facts, Kind, conditions::depends_on_row, names::Name};
+
+const GO_ON: ControlFlow<()> = ControlFlow::Continue(());
+
+pub(super) struct Survey {
+    pub(super) facts: Facts,
+    dialect: Dialect,
+    /// The first words of the present statement.
+    beginning: String,
+    seen_tables: HashSet<Name>,
+    seen_functions: HashSet<Name>,
+    /// How many of the enclosing `WITH` clauses have each name in scope.
+    defined: HashMap<String, usize>,
+    /// For the query of each definition: the name that comes into scope after it.
+    defined_after: HashMap<*const Query, String>,
+    /// The relations that are written to. A name of `WITH` does not hide those.
+    targets: HashSet<*const ObjectName>,
+    /// The queries that are statements themselves, and not the rows for another.
+    standalone: HashSet<*const Query>,
+}
+
+impl Survey {
+    pub(super) fn new(dialect: Dialect) -> Survey {
+        Survey {
+            facts: Facts::default(),
+            dialect,
+            beginning: String::new(),
+            seen_tables: HashSet::default(),
+            seen_functions: HashSet::default(),
+            defined: HashMap::default(),
+            defined_after: HashMap::default(),
+            targets: HashSet::default(),
+            standalone: HashSet::default(),
+        }
+    }
+
+    /// Adds the facts of a statement, which starts with the words `beginning`.
+    pub(super) fn add(&mut self, statement: &Statement, beginning: &str) {
+        self.beginning = beginning.to_owned();
+        let _ = statement.visit(self);
+        self.targets.clear();
+        self.standalone.clear();
+    }
+
+    fn does(&mut self, kind: Kind) {
+        if !self.facts.kinds.contains(&kind) {
+            self.facts.kinds.push(kind);
+        }
+    }
+
+    fn add_table(&mut self, name: Name) {
+        if self.seen_tables.insert(name.clone()) {
+            self.facts.tables.push(name);
+        }
+    }
+
+    fn add_tables<'a>(&mut self, names: impl IntoIterator<Item = &'a ObjectName>) {
+        for name in names {
+            self.add_table(Name::of(name));
+        }
+    }
+
+    fn add_function(&mut self, name: Name) {
+        if self.seen_functions.insert(name.clone()) {
+            self.facts.functions.push(name);
+        }
+    }
+
+    /// A function in `FROM` counts as a table too.
+    fn add_table_function(&mut self, name: Name) {
+        self.add_table(name.clone());
+        self.add_function(name);
+    }
+
+    fn has_unknown_tables(&mut self) {
+        self.facts.unbounded_statement = Some(self.beginning.clone());
+    }
+
+    /// The text by which the database tells names of `WITH` apart. Where that is not known, it is
+    /// the exact spelling, so that a table is never taken for such a name.
+    fn scope_key(&self, ident: &Ident) -> String {
+        let is_quoted = ident.quote_style.is_some();
+        match self.dialect {
+            dialect if dialect.is("sqlite") || dialect.is("duckdb") => {
+                ident.value.to_ascii_lowercase()
+            }
+            dialect if dialect.is("postgres") && !is_quoted => ident.value.to_ascii_lowercase(),
+            dialect if dialect.is("postgres") || dialect.is("mysql") => ident.value.clone(),
+            _ => ident.to_string(),
+        }
+    }
+
+    fn is_defined(&self, ident: &Ident) -> bool {
+        self.defined
+            .get(&self.scope_key(ident))
+            .is_some_and(|count| *count > 0)
+    }
+
+    fn mark_target(&mut self, table: &TableFactor) {
+        if let TableFactor::Table { name, .. } = table {
+            self.targets.insert(name);
+        }
+    }
+
+    fn require_condition(&mut self, condition: Option<&Expr>) {
+        if !condition.is_some_and(|condition| depends_on_row(condition, self.dialect)) {
+            self.facts.may_change_every_row = true;
+        }
+    }
+
+    fn insert(&mut self, insert: &Insert) {
+        self.does(Kind::Insert);
+        match &insert.on {
+            Some(OnInsert::OnConflict(conflict))
+                if conflict.action == OnConflictAction::DoNothing => {}
+            Some(_) => self.does(Kind::Update),
+            None => {}
+        }
+        if insert.replace_into || insert.overwrite || insert.or == Some(SqliteOnConflict::Replace) {
+            self.does(Kind::Delete);
+        }
+        match &insert.table {
+            TableObject::TableName(name) => drop(self.targets.insert(name)),
+            TableObject::TableFunction(function) => {
+                self.add_table_function(Name::of(&function.name))
+            }
+            TableObject::TableQuery(_) => {}
+        }
+        if insert.multi_table_insert_type.is_some() {
+            self.has_unknown_tables();
+        }
+        self.output(insert.output.as_ref());
+    }
+
+    fn delete(&mut self, delete: &Delete) {
+        self.does(Kind::Delete);
+        self.require_condition(delete.selection.as_ref());
+        let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) = &delete.from;
+        for table in tables {
+            self.mark_target(&table.relation);
+        }
+        // In `DELETE a FROM orders a`, the first name is an alias.
+        let joined = tables
+            .iter()
+            .flat_map(|table| &table.joins)
+            .map(|join| &join.relation);
+        let mut aliases = HashSet::default();
+        for factor in tables.iter().map(|table| &table.relation).chain(joined) {
+            if let TableFactor::Table {
+                alias: Some(alias), ..
+            } = factor
+            {
+                aliases.insert(Name::of_idents([&alias.name]));
+            }
+        }
+        self.add_tables(
+            delete
+                .tables
+                .iter()
+                .filter(|name| !aliases.contains(&Name::of(name))),
+        );
+        self.output(delete.output.as_ref());
+    }
+
+    /// SQL Server's `OUTPUT … INTO`.
+    fn output(&mut self, clause: Option<&OutputClause>) {
+        if let Some(OutputClause::Output {
+            into_table: Some(into),
+            ..
+        }) = clause
+        {
+            self.does(Kind::Insert);
+            self.add_targets_of(into);
+        }
+    }
+
+    fn add_targets_of(&mut self, into: &SelectInto) {
+        for target in &into.targets {
+            match target {
+                Expr::Identifier(ident) => self.add_table(Name::of_idents([ident])),
+                Expr::CompoundIdentifier(idents) => self.add_table(Name::of_idents(idents)),
+                _ => self.has_unknown_tables(),
+            }
+        }
+    }
+
+    fn create_table(&mut self, table: &CreateTable) {
+        self.does(Kind::Create);
+        if table.or_replace {
+            self.does(Kind::Drop);
+        }
+        if let Some(CreateTableLikeKind::Parenthesized(like) | CreateTableLikeKind::Plain(like)) =
+            &table.like
+        {
+            self.add_tables([&like.name]);
+        }
+        self.add_tables(table.clone.iter().chain(table.inherits.iter().flatten()));
+        table.columns.iter().for_each(|column| self.column(column));
+        table
+            .constraints
+            .iter()
+            .for_each(|constraint| self.constraint(constraint));
+    }
+
+    fn column(&mut self, column: &ColumnDef) {
+        for option in &column.options {
+            if let ColumnOption::ForeignKey(key) = &option.option {
+                self.add_tables([&key.foreign_table]);
+            }
+        }
+    }
+
+    fn constraint(&mut self, constraint: &TableConstraint) {
+        if let TableConstraint::ForeignKey(key) = constraint {
+            self.add_tables([&key.foreign_table]);
+        }
+    }
+
+    fn alter_table(&mut self, operation: &AlterTableOperation) {
+        use AlterTableOperation as Alter;
+        match operation {
+            Alter::AddColumn { column_def, .. } => self.column(column_def),
+            Alter::AddConstraint { constraint, .. } => self.constraint(constraint),
+            Alter::RenameTable {
+                table_name: RenameTableNameKind::As(name) | RenameTableNameKind::To(name),
+            }
+            | Alter::AttachPartitionOf {
+                partition: name, ..
+            }
+            | Alter::DetachPartitionOf {
+                partition: name, ..
+            }
+            | Alter::SwapWith { table_name: name }
+            | Alter::Inherit { parent: name }
+            | Alter::NoInherit { parent: name } => self.add_tables([name]),
+            _ => {}
+        }
+    }
+
+    /// The statements that change the schema. Any that is not about tables, views, indexes or
+    /// schemas is of no kind: a trigger or a function could do anything later.
+    fn definition(&mut self, statement: &Statement) {
+        match statement {
+            Statement::CreateTable(table) => self.create_table(table),
+            Statement::CreateView(view) => {
+                self.does(Kind::Create);
+                self.add_tables(&view.to);
+            }
+            Statement::CreateIndex(_) => self.does(Kind::Create),
+            Statement::CreateSequence { name, .. } => {
+                self.does(Kind::Create);
+                self.add_tables([name]);
+            }
+            Statement::CreateSchema { .. }
+            | Statement::CreateDatabase { .. }
+            | Statement::CreateType { .. }
+            | Statement::CreateVirtualTable { .. } => {
+                self.does(Kind::Create);
+                self.has_unknown_tables();
+            }
+            Statement::AlterTable(table) => {
+                self.does(Kind::Alter);
+                table
+                    .operations
+                    .iter()
+                    .for_each(|operation| self.alter_table(operation));
+            }
+            Statement::AlterView(_) => self.does(Kind::Alter),
+            Statement::RenameTable(renames) => {
+                self.does(Kind::Alter);
+                self.add_tables(
+                    renames
+                        .iter()
+                        .flat_map(|rename| [&rename.old_name, &rename.new_name]),
+                );
+            }
+            Statement::AlterIndex { .. } | Statement::AlterSchema(_) | Statement::AlterType(_) => {
+                self.does(Kind::Alter);
+                self.has_unknown_tables();
+            }
+            Statement::Drop {
+                object_type,
+                names,
+                table,
+                ..
+            } => self.drop(*object_type, names, table.as_ref()),
+            _ => self.facts.other_statement = Some(self.beginning.clone()),
+        }
+    }
+
+    fn drop(&mut self, object: ObjectType, names: &[ObjectName], table: Option<&ObjectName>) {
+        use ObjectType as Of;
+        self.does(Kind::Drop);
+        match object {
+            Of::Table | Of::ForeignTable | Of::View | Of::MaterializedView | Of::Sequence => {
+                self.add_tables(names);
+            }
+            Of::Index if table.is_some() => self.add_tables(table),
+            Of::Index | Of::Schema | Of::Database | Of::Type => self.has_unknown_tables(),
+            _ => self.facts.other_statement = Some(self.beginning.clone()),
+        }
+    }
+
+    /// Notes the `TABLE x` among the operands of a query's set operations, and whether any reads.
+    fn operands(&mut self, body: &SetExpr, is_standalone: bool) {
+        let mut pending = vec![body];
+        while let Some(operand) = pending.pop() {
+            match operand {
+                SetExpr::SetOperation { left, right, .. } => pending.extend([&**left, &**right]),
+                SetExpr::Insert(_)
+                | SetExpr::Update(_)
+                | SetExpr::Delete(_)
+                | SetExpr::Merge(_) => continue,
+                SetExpr::Table(table) => match (&table.schema_name, &table.table_name) {
+                    (None, Some(name)) if self.is_defined(name) => {}
+                    (schema, name) => self.add_table(Name::of_idents(schema.iter().chain(name))),
+                },
+                SetExpr::Select(_) | SetExpr::Query(_) | SetExpr::Values(_) => {}
+            }
+            // Rows that are only given to a write make no `select`.
+            if is_standalone || !matches!(operand, SetExpr::Values(_)) {
+                self.does(Kind::Select);
+            }
+        }
+    }
+}
+
+impl Visitor for Survey {
+    type Break = ();
+
+    fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<()> {
+        match statement {
+            Statement::Query(query) => drop(self.standalone.insert(&**query)),
+            Statement::Insert(insert) => self.insert(insert),
+            Statement::Update(update) => {
+                self.does(Kind::Update);
+                if update.or == Some(SqliteOnConflict::Replace) {
+                    self.does(Kind::Delete);
+                }
+                self.require_condition(update.selection.as_ref());
+                self.mark_target(&update.table.relation);
+                self.output(update.output.as_ref());
+            }
+            Statement::Delete(delete) => self.delete(delete),
+            Statement::Merge(merge) => {
+                self.does(Kind::Merge);
+                self.mark_target(&merge.table);
+                self.output(merge.output.as_ref());
+            }
+            Statement::Truncate(truncate) => {
+                self.does(Kind::Truncate);
+                self.add_tables(truncate.table_names.iter().map(|table| &table.name));
+            }
+            Statement::Explain { .. } | Statement::ExplainTable { .. } => self.does(Kind::Explain),
+            other => self.definition(other),
+        }
+        GO_ON
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+        if let Some(with) = &query.with {
+            // Without `RECURSIVE`, a name is in scope only after its own definition.
+            let is_in_scope_at_once = with.recursive || self.dialect.is("sqlite");
+            for definition in &with.cte_tables {
+                let key = self.scope_key(&definition.alias.name);
+                if is_in_scope_at_once {
+                    *self.defined.entry(key).or_default() += 1;
+                } else {
+                    self.defined_after.insert(&*definition.query, key);
+                }
+            }
+        }
+        if !query.pipe_operators.is_empty() {
+            self.facts.other_statement = Some("|>".into());
+        }
+        GO_ON
+    }
+
+    fn post_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+        self.operands(
+            &query.body,
+            self.standalone.contains(&std::ptr::from_ref(query)),
+        );
+        for definition in query.with.iter().flat_map(|with| &with.cte_tables) {
+            if let Some(count) = self
+                .defined
+                .get_mut(&self.scope_key(&definition.alias.name))
+            {
+                *count = count.saturating_sub(1);
+            }
+        }
+        if let Some(key) = self.defined_after.remove(&std::ptr::from_ref(query)) {
+            *self.defined.entry(key).or_default() += 1;
+        }
+        GO_ON
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
+        if let Some(into) = &select.into {
+            self.does(Kind::Create);
+            self.add_targets_of(into);
+        }
+        GO_ON
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
+        match factor {
+            TableFactor::Table {
+                name,
+                args: Some(_),
+                ..
+            }
+            | TableFactor::Function { name, .. } => {
+                self.add_table_function(Name::of(name));
+            }
+            TableFactor::TableFunction {
+                expr: Expr::Function(function),
+                ..
+            } => {
+                self.add_table_function(Name::of(&function.name));
+            }
+            TableFactor::UNNEST { .. } => self.add_table_function(Name::pattern("unnest")),
+            TableFactor::JsonTable { .. } => self.add_table_function(Name::pattern("json_table")),
+            TableFactor::OpenJsonTable { .. } => self.add_table_function(Name::pattern("openjson")),
+            TableFactor::XmlTable { .. } => self.add_table_function(Name::pattern("xmltable")),
+            TableFactor::SemanticView { name, .. } => self.add_tables([name]),
+            TableFactor::TableFunction { .. } => self.has_unknown_tables(),
+            _ => {}
+        }
+        GO_ON
+    }
+
+    fn pre_visit_relation(&mut self, relation: &ObjectName) -> ControlFlow<()> {
+        let is_target = self.targets.contains(&std::ptr::from_ref(relation));
+        match relation.0.as_slice() {
+            [only] if !is_target && only.as_ident().is_some_and(|name| self.is_defined(name)) => {}
+            _ => self.add_tables([relation]),
+        }
+        GO_ON
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        if let Expr::Function(function) = expr {
+            self.add_function(Name::of(&function.name));
+        }
+        GO_ON
+    }
+}
