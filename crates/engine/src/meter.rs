@@ -1,6 +1,6 @@
-//! The deadline of a decision.
+//! What a host lends a decision: its deadline, and perhaps a look at its disk.
 //!
-//! It is polled from inside the work, since a time-out around CPU-bound code stops nothing.
+//! The deadline is polled from inside the work, since a time-out around CPU-bound code stops nothing.
 
 use std::cell::Cell;
 
@@ -15,6 +15,9 @@ pub enum Halt {
     Store,
 }
 
+/// Gives the place that an absolute path leads to once its links are followed, if that is known.
+pub(crate) type ResolveLinks = fn(&str) -> Option<String>;
+
 /// Reading a clock costs about as much as a dozen steps, so it is read rarely.
 const STEPS_PER_POLL: usize = 1024;
 
@@ -22,6 +25,7 @@ const STEPS_PER_POLL: usize = 1024;
 pub struct Meter<'a> {
     expired: &'a dyn Fn() -> bool,
     until_poll: Cell<usize>,
+    links: Cell<Option<ResolveLinks>>,
 }
 
 impl<'a> Meter<'a> {
@@ -30,12 +34,22 @@ impl<'a> Meter<'a> {
         Self {
             expired,
             until_poll: Cell::new(STEPS_PER_POLL),
+            links: Cell::new(None),
         }
     }
 
     /// A meter without a deadline.
     pub fn unlimited() -> Self {
         Self::new(&|| false)
+    }
+
+    /// Has `follow_links` use `resolve` from now on. Without it, paths go by their text alone.
+    pub fn lend_links(&self, resolve: ResolveLinks) {
+        self.links.set(Some(resolve));
+    }
+
+    pub(crate) fn links(&self) -> Option<ResolveLinks> {
+        self.links.get()
     }
 
     /// Counts `steps` of work, and fails if the deadline is found to have passed.

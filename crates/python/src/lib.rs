@@ -17,7 +17,8 @@ use assay_engine::{
     yaml::Source,
 };
 use assay_runtime::{
-    DEFAULT_TIMEOUT, Failure, advisory::Tool, fail_closed, policy_files, store::Memory,
+    DEFAULT_TIMEOUT, Failure, advisory::Tool, fail_closed, policy_files, resolve_links,
+    store::Memory,
 };
 use convert::{Reading, to_json, to_python};
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*, types::PyDict};
@@ -178,6 +179,7 @@ impl Engine {
 
     fn payload(&self, tool: Tool, arguments: &Json) -> Json {
         let answer = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
+            meter.lend_links(resolve_links);
             tool.answer(self.policy.clone(), arguments, meter)
         });
         match answer {

@@ -6,6 +6,7 @@ pub mod advisory;
 pub mod audit;
 pub mod enforcer;
 mod failure;
+mod links;
 pub mod log;
 pub mod metrics;
 pub mod policy_files;
@@ -15,4 +16,5 @@ pub mod store;
 pub mod threads;
 
 pub use failure::{DEFAULT_TIMEOUT, Failure, fail_closed, inject};
+pub use links::resolve_links;
 pub use random::random_id;

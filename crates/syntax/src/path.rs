@@ -4,6 +4,8 @@ use std::fmt;
 
 use smol_str::SmolStr;
 
+use crate::wildcard::may_expand_to;
+
 /// An absolute path, as its root and its components, with `.` and `..` resolved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AbsolutePath(Vec<SmolStr>);
@@ -54,6 +56,19 @@ impl AbsolutePath {
     /// Whether this is `folder` or lies inside it.
     pub fn is_under(&self, folder: &AbsolutePath) -> bool {
         self.0.starts_with(&folder.0)
+    }
+
+    /// Whether a shell could expand this glob to a path under `folder`.
+    pub fn may_expand_under(&self, folder: &AbsolutePath) -> bool {
+        let mut globs = self.0.iter();
+        for name in &folder.0 {
+            match globs.next() {
+                Some(glob) if glob == "**" => return true,
+                Some(glob) if glob == name || may_expand_to(glob, name) => {}
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// The same place inside `new`, if this lies under `old`.

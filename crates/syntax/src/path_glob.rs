@@ -17,6 +17,8 @@ use crate::{
 pub struct PathGlob {
     /// One for each choice of its braces.
     branches: Vec<Vec<Segment>>,
+    /// In their own letter case, since they are looked up on a disk.
+    fixed_folders: Vec<AbsolutePath>,
 }
 
 #[derive(Debug)]
@@ -37,7 +39,12 @@ impl PathGlob {
     /// `None` if it is malformed, or has a `..`, which no normal path does.
     pub fn parse(glob: &str) -> Option<PathGlob> {
         let mut branches = Vec::new();
-        for text in braces::expand(&glob.to_lowercase().replace('\\', "/"))? {
+        let mut fixed_folders = Vec::new();
+        for text in braces::expand(&glob.replace('\\', "/"))? {
+            let names = text.split_inclusive('/');
+            let fixed: String = names.take_while(|name| !name.contains(WILDCARDS)).collect();
+            fixed_folders.extend(AbsolutePath::parse(&fixed));
+            let text = text.to_lowercase();
             let mut segments = Vec::new();
             if !AbsolutePath::is_absolute(&text) {
                 segments.push(Segment::AnyDepth);
@@ -56,14 +63,20 @@ impl PathGlob {
             }
             branches.push(segments);
         }
-        Some(PathGlob { branches })
+        Some(PathGlob {
+            branches,
+            fixed_folders,
+        })
     }
 
     /// Whether it matters to the glob where a relative path starts.
     pub fn is_anchored(&self) -> bool {
-        let starts_at_root =
-            |segments: &Vec<_>| matches!(segments.first(), Some(Segment::Name(..)));
-        self.branches.iter().any(starts_at_root)
+        !self.fixed_folders.is_empty()
+    }
+
+    /// For each anchored branch, the path that it spells out before its first wildcard.
+    pub fn fixed_folders(&self) -> impl Iterator<Item = &AbsolutePath> {
+        self.fixed_folders.iter()
     }
 
     /// Whether `path` is one of the glob's.

@@ -115,6 +115,25 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The value of `json`, unless it is the null that stands for an unknown word of a part.
+    fn read(&self, json: &Json) -> Result<Value, Stop> {
+        if matches!(json, Json::Null) && self.call.part.is_some() {
+            // A result or a fact may hold a real null, so it counts only inside the arguments.
+            let members = self.call.args.iter().flat_map(Json::members);
+            let mut words = members
+                .flat_map(|(_, value)| value.as_array().unwrap_or(std::slice::from_ref(value)));
+            if words.any(|word| std::ptr::eq(word, json)) {
+                return Err(Stop::UnknownWord);
+            }
+        }
+        Value::from_json(json)
+    }
+
+    /// Whether `path` may be a glob that a shell has yet to expand.
+    pub(super) fn is_shell_glob(&self, path: &str) -> bool {
+        self.call.part.is_some() && path.contains(['*', '?', '['])
+    }
+
     fn json_of(&mut self, tree: &Tree) -> Result<Json, Stop> {
         if let Some(json) = self.borrow(tree) {
             return Ok(json.clone());
@@ -126,7 +145,7 @@ impl<'a> Evaluator<'a> {
     fn eval(&mut self, tree: &Tree) -> Result<Value, Stop> {
         self.spend(1)?;
         if let Some(json) = self.borrow(tree) {
-            return Value::from_json(json);
+            return self.read(json);
         }
         Ok(match tree {
             Tree::Const(value) => value.clone(),
@@ -330,7 +349,7 @@ impl<'a> Evaluator<'a> {
         self.spend(1)?;
         let beyond = || Stop::error(format!("index {index} is beyond a list of {}", list.len()));
         match list {
-            List::Json(items) => Value::from_json(items.get(index).ok_or_else(beyond)?),
+            List::Json(items) => self.read(items.get(index).ok_or_else(beyond)?),
             List::Built(items) => items.get(index).cloned().ok_or_else(beyond),
             List::Calls { len, .. } | List::Messages { len, .. } if index >= *len => Err(beyond()),
             List::Messages { role, len } => {
@@ -368,7 +387,10 @@ impl<'a> Evaluator<'a> {
         match map {
             Map::Json(object) => {
                 self.spend(key.as_str()?.len() / 64)?;
-                object.get(key.as_str()?).map(Value::from_json).transpose()
+                object
+                    .get(key.as_str()?)
+                    .map(|member| self.read(member))
+                    .transpose()
             }
             Map::Built(members) => {
                 for (name, value) in members.iter() {

@@ -73,6 +73,17 @@ impl Evaluator<'_> {
                 ],
             ) => self.replace(text, old, new, most.first())?,
 
+            // Paths and SQL.
+            (F::Under, [Value::String(path), Value::String(folder)]) => {
+                Value::Bool(self.is_under(path, folder)?)
+            }
+            (F::Glob, [Value::String(path), Value::String(glob)]) => {
+                Value::Bool(self.matches_glob(path, glob)?)
+            }
+            (F::SqlTables, [Value::String(text), Value::String(dialect)]) => {
+                self.sql_tables(text, dialect)?
+            }
+
             // Lists.
             (F::First | F::Last, [Value::List(list)]) if list.len() == 0 => {
                 return Err(Stop::error("an empty list has no `first` or `last`"));

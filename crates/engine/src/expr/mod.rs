@@ -5,6 +5,7 @@
 
 mod eval;
 mod functions;
+mod languages;
 mod operators;
 mod pattern;
 mod recall;
@@ -17,10 +18,11 @@ use std::sync::Arc;
 
 pub(crate) use eval::Evaluator;
 pub(crate) use functions::duration;
+pub(crate) use languages::check_literal;
 pub(crate) use operators::Operator;
 pub(crate) use pattern::compile_pattern;
 pub(crate) use recall::{Listing, Recall};
-pub(crate) use stop::Stop;
+pub(crate) use stop::{Stop, UNKNOWN_WORD};
 pub(crate) use time::Time;
 pub(crate) use value::Value;
 pub(crate) use vocabulary::Function;
@@ -58,6 +60,8 @@ pub(crate) struct Uses {
     pub(crate) messages: bool,
     /// Whether it reads the context.
     pub(crate) context: bool,
+    /// Whether it calls `under`.
+    pub(crate) under: bool,
     /// The arguments that it names. Index 0 stands for any item.
     pub(crate) args: Vec<Path>,
     /// How many levels deep its evaluation recurses.

@@ -2,9 +2,15 @@
 
 use crate::{json::Json, meter::Halt, state::Hold};
 
+/// What a rule says of a word of a shell line that it would have to read.
+pub(crate) const UNKNOWN_WORD: &str =
+    "A word or the working folder is not known before the command runs. Write it out in full";
+
 /// Ends an evaluation. Only `known(…)` absorbs any of these.
 pub(crate) enum Stop {
     Error(Box<str>),
+    /// It reads a word of a shell line that is not known.
+    UnknownWord,
     /// The fact at this position is not known for this key.
     Unknown(usize, Vec<Json>),
     /// A running call updates or resets the fact.

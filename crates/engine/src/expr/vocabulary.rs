@@ -67,6 +67,7 @@ pub(crate) enum Function {
     EndsWith,
     First,
     Flatten,
+    Glob,
     IndexOf,
     Int,
     Join,
@@ -80,6 +81,7 @@ pub(crate) enum Function {
     Replace,
     Size,
     Split,
+    SqlTables,
     StartsWith,
     String,
     Substring,
@@ -87,6 +89,7 @@ pub(crate) enum Function {
     Timestamp,
     Trim,
     Type,
+    Under,
     UpperAscii,
 }
 
@@ -110,7 +113,7 @@ const fn signature(
     }
 }
 
-static FUNCTIONS: [Signature; 27] = [
+static FUNCTIONS: [Signature; 30] = [
     // This is the parser's name for a minus sign before a value.
     signature("-_", Function::Negate, 1..=1),
     signature("contains", Function::Contains, 2..=2),
@@ -119,6 +122,7 @@ static FUNCTIONS: [Signature; 27] = [
     signature("endsWith", Function::EndsWith, 2..=2),
     signature("first", Function::First, 1..=1),
     signature("flatten", Function::Flatten, 1..=2),
+    signature("glob", Function::Glob, 2..=2),
     signature("indexOf", Function::IndexOf, 2..=3),
     signature("int", Function::Int, 1..=1),
     signature("join", Function::Join, 1..=2),
@@ -131,6 +135,7 @@ static FUNCTIONS: [Signature; 27] = [
     signature("replace", Function::Replace, 3..=4),
     signature("size", Function::Size, 1..=1),
     signature("split", Function::Split, 2..=2),
+    signature("sql_tables", Function::SqlTables, 2..=2),
     signature("startsWith", Function::StartsWith, 2..=2),
     signature("string", Function::String, 1..=1),
     signature("substring", Function::Substring, 2..=3),
@@ -138,6 +143,7 @@ static FUNCTIONS: [Signature; 27] = [
     signature("timestamp", Function::Timestamp, 1..=1),
     signature("trim", Function::Trim, 1..=1),
     signature("type", Function::Type, 1..=1),
+    signature("under", Function::Under, 2..=2),
     signature("upperAscii", Function::UpperAscii, 1..=1),
 ];
 
@@ -162,7 +168,13 @@ impl Function {
         !matches!(
             Function::named(name),
             None | Some((
-                Function::First | Function::IndexOf | Function::Last | Function::Replace,
+                Function::First
+                    | Function::Glob
+                    | Function::IndexOf
+                    | Function::Last
+                    | Function::Replace
+                    | Function::SqlTables
+                    | Function::Under,
                 _
             ))
         )

@@ -5,7 +5,7 @@
 
 use crate::{
     json::{Json, MAX_DEPTH, Number},
-    schema::Types,
+    schema::{Fault, Types},
 };
 
 /// The value as each of the wanted types, where it can be had without guessing.
@@ -100,6 +100,12 @@ fn is_unit(text: &str) -> bool {
     text.chars().count() <= 3
         && text.contains(char::is_lowercase)
         && text.chars().skip(1).any(char::is_uppercase)
+}
+
+/// A relative path as the absolute one, by the `relative_to` that objects to it.
+pub(super) fn absolute_path(fault: &Fault, value: &Json) -> Option<Json> {
+    let rule = fault.cursor.path_rule()?;
+    Some(rule.absolute_form(value.as_str()?)?.to_text().into())
 }
 
 /// Whether the value is an object, or text that spells one.

@@ -18,6 +18,12 @@ pub(super) fn propose<'p>(root: &Site<'p>, fault: &Fault<'p>, value: &Json) -> O
             Problem::Bound(_) | Problem::Type(_) | Problem::Keyword("multipleOf"),
             Json::Number(number),
         ) => clamp::nearest(&root.at(&fault.path), fault.cursor, number)?,
+        (Mode::Clamp, Problem::Sql(objection), Json::String(text))
+            if objection.key == "max_rows" =>
+        {
+            let extras = fault.cursor.shape.extras.as_ref()?;
+            extras.sql.as_ref()?.clamp(text)?.into()
+        }
         (Mode::Truncate, Problem::Keyword(keyword @ ("maxLength" | "maxItems")), _) => {
             let limit = fault.cursor.shape.written(keyword)?.as_number()?;
             let length = usize::try_from(limit.to_decimal()?).ok()?;
@@ -46,15 +52,16 @@ pub(super) fn remove(root: &Site, fault: &Fault) -> Option<Edit> {
     Some(Edit::new(path, Action::Remove, Effect::Lossy))
 }
 
-/// The first `length` characters or items. A path or URL is never cut: it would lead elsewhere.
+/// The first `length` characters or items. A path, a URL or SQL is never cut: it would mean
+/// something else.
 fn truncate(site: &Site, value: &Json, length: usize) -> Option<Json> {
-    let is_location = site
+    let is_language = site
         .cursors
         .iter()
         .filter_map(|cursor| cursor.shape.extras.as_ref())
-        .any(|extras| extras.expects_location());
+        .any(|extras| extras.expects_language());
     match value {
-        Json::String(text) if !is_location => {
+        Json::String(text) if !is_language => {
             Some(text.chars().take(length).collect::<String>().into())
         }
         Json::Array(items) => Some(Json::list(items.iter().take(length))),

@@ -184,6 +184,10 @@ impl<'a> Mender<'a> {
             | Problem::DisputedWrapper
             | Problem::TooMany => None,
             Problem::Unexpected => lossy::remove(root, fault),
+            Problem::Keyword("relative_to") => match lossless::absolute_path(fault, value) {
+                Some(absolute) => Some(Edit::new(path, Action::Set(absolute), Effect::Lossless)),
+                None => lossy::remove(root, fault),
+            },
             _ if *value == Json::Null && is_optional(root, path) => {
                 // In a map, null often means "delete this entry".
                 let may_clear_field =

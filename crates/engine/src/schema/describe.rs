@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The message for each keyword that has no [`Problem`] of its own. `schema` is the fallback.
-const MESSAGES: [(&str, &str); 21] = [
+const MESSAGES: [(&str, &str); 25] = [
     ("maxLength", "Text is too long"),
     ("minLength", "Text is too short"),
     ("maxItems", "List has too many items"),
@@ -31,6 +31,19 @@ const MESSAGES: [(&str, &str); 21] = [
     (
         "under",
         "Path is not an absolute path inside the allowed folders",
+    ),
+    (
+        "except",
+        "Path is, holds or may match a place that is not allowed",
+    ),
+    ("relative_to", "Path is not absolute"),
+    (
+        "absolute",
+        "Path must be absolute, so that it is known where it leads",
+    ),
+    (
+        "follow_links",
+        "Path leads through a link to a place that is not allowed, or cannot be followed",
     ),
     ("hosts", "URL is not a plain http(s) URL on an allowed host"),
     ("oneOf", "Value matches more than one of the allowed forms"),
@@ -87,6 +100,10 @@ impl<'p> Fault<'p> {
                     Some(format_smolstr!("type: {names}")),
                 )
             }
+            None if let Problem::Sql(fault) = &self.problem => (
+                fault.message.as_str().into(),
+                self.sql_constraint(fault.key),
+            ),
             None => (Text::new_static(self.fixed_message()), self.constraint()),
         };
         let message = self.own_message().unwrap_or(message);
@@ -146,7 +163,9 @@ impl<'p> Fault<'p> {
                 "The policy and the tool's own schema disagree on where the arguments stand"
             }
             Problem::Wrapped => "Arguments are wrapped in an extra object",
-            Problem::Type(_) | Problem::Union(..) => "Value matches none of the allowed forms",
+            Problem::Type(_) | Problem::Sql(_) | Problem::Union(..) => {
+                "Value matches none of the allowed forms"
+            }
             Problem::TooMany => "Arguments break the schema in too many ways to list",
         }
     }
@@ -156,6 +175,7 @@ impl<'p> Fault<'p> {
         let shape = self.cursor.shape;
         let keyword = match self.problem {
             Problem::Bound(bound) => bound.keyword,
+            Problem::Keyword("absolute") => "except",
             Problem::Members(keyword) | Problem::Keyword(keyword) | Problem::Union(keyword, _) => {
                 keyword
             }
@@ -169,6 +189,7 @@ impl<'p> Fault<'p> {
                 return Some("additionalProperties: false".into());
             }
             Problem::Type(_)
+            | Problem::Sql(_)
             | Problem::Misspelt(_)
             | Problem::Wrapped
             | Problem::Disputed { .. }
@@ -181,6 +202,16 @@ impl<'p> Fault<'p> {
             Some(value) => Some(format_smolstr!("{keyword}: {}", brief(&value.to_plain()))),
             None => Some(Text::new(keyword)),
         }
+    }
+
+    /// The key under `sql` that is broken, as the policy writes it.
+    fn sql_constraint(&self, key: &str) -> Option<Text> {
+        let value = match self.cursor.shape.written("sql")?.get(key) {
+            Some(value) => brief(&value.to_plain()),
+            None if key == "statements" => "select".into(),
+            None => return None,
+        };
+        Some(format_smolstr!("{key}: {value}"))
     }
 
     fn hint(&self, root: &Site<'p>, args: &Json) -> Option<String> {

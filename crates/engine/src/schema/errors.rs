@@ -47,7 +47,7 @@ impl<'p> ErrorReader<'_, 'p> {
         };
         match error.kind() {
             ErrorKind::Custom { .. } if let Some(extras) = &cursor.shape.extras => {
-                extras.check(value, |unmet| add(unmet.into()));
+                extras.check(value, Some(self.meter), |unmet| add(unmet.into()));
             }
             ErrorKind::Type { .. } if let Some(types) = cursor.shape.types => {
                 add(Problem::Type(types));

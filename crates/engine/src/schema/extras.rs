@@ -1,17 +1,19 @@
 //! The keywords that Assay checks itself.
 //!
-//! These are its additions `under` and `hosts`, and all keywords that compare numbers, because the
-//! validator would first round a number to 64 bits.
+//! These are its additions for paths, URLs and SQL, and all keywords that compare numbers, because
+//! the validator would first round a number to 64 bits.
 
 use std::cmp::Ordering;
 
 use super::{
     Dialect,
     hosts::{HostPattern, host_of},
-    paths::AbsolutePath,
+    paths::{self, PathRule},
+    sql::{SqlFault, SqlRule},
 };
 use crate::{
     json::{Json, Number},
+    meter::Meter,
     yaml::{Diagnostics, Node},
 };
 
@@ -68,8 +70,9 @@ pub(crate) struct Extras {
     pub(crate) multiple_of: Option<Number>,
     /// Each `enum` or `const` that holds a number, with the values that it allows.
     members: Vec<(&'static str, Vec<Json>)>,
-    under: Vec<AbsolutePath>,
+    pub(crate) path: Option<PathRule>,
     hosts: Vec<HostPattern>,
+    pub(crate) sql: Option<SqlRule>,
 }
 
 /// One way in which a value fails its [`Extras`].
@@ -77,22 +80,28 @@ pub(super) enum Unmet<'p> {
     Bound(&'p Bound),
     /// The value is not a member of the `enum` or `const` so named.
     Members(&'static str),
-    /// `under` or `hosts` applies, and the value is not text.
+    /// A path, a URL or SQL is expected, and the value is not text.
     NotText,
+    Sql(SqlFault),
     /// Any other keyword, by name.
     Keyword(&'static str),
 }
 
 impl Extras {
     /// Reads the keywords of `schema` that Assay checks itself.
-    pub(super) fn read(schema: &Node, dialect: Dialect, problems: &mut Diagnostics) -> Extras {
+    pub(super) fn read(
+        schema: &Node,
+        dialect: Dialect,
+        home: Option<&str>,
+        problems: &mut Diagnostics,
+    ) -> Extras {
         let mut extras = Extras::default();
         extras.read_bounds(schema, &LOWER, dialect, problems);
         extras.read_bounds(schema, &UPPER, dialect, problems);
         extras.read_multiple_of(schema, problems);
         extras.read_members(schema);
         if dialect.has_additions() {
-            extras.read_locations(schema, problems);
+            extras.read_languages(schema, home, problems);
         }
         extras
     }
@@ -166,10 +175,16 @@ impl Extras {
         }
     }
 
-    fn read_locations(&mut self, schema: &Node, problems: &mut Diagnostics) {
-        if let Some(node) = self.take(schema, "under") {
-            let expected = "an absolute path, with no `*`";
-            self.under = read_each(node, AbsolutePath::parse_folder, expected, problems);
+    fn read_languages(&mut self, schema: &Node, home: Option<&str>, problems: &mut Diagnostics) {
+        let keywords_before = self.keywords.len();
+        for keyword in paths::KEYWORDS {
+            self.take(schema, keyword);
+        }
+        if self.keywords.len() > keywords_before {
+            self.path = Some(PathRule::read(schema, home, problems));
+        }
+        if let Some(node) = self.take(schema, "sql") {
+            self.sql = SqlRule::read(node, problems);
         }
         if let Some(node) = self.take(schema, "hosts") {
             let expected = "a host name, such as `example.com` or `*.example.com`";
@@ -177,13 +192,22 @@ impl Extras {
         }
     }
 
-    /// Whether the value must be a path or a URL, because of `under` or `hosts`.
-    pub(crate) fn expects_location(&self) -> bool {
-        !self.under.is_empty() || !self.hosts.is_empty()
+    pub(crate) fn has_hosts(&self) -> bool {
+        !self.hosts.is_empty()
+    }
+
+    /// Whether the value must be a path, a URL or SQL.
+    pub(crate) fn expects_language(&self) -> bool {
+        self.path.is_some() || self.has_hosts() || self.sql.is_some()
     }
 
     /// Calls `report` for each keyword that `value` fails.
-    pub(super) fn check<'p>(&'p self, value: &Json, mut report: impl FnMut(Unmet<'p>)) {
+    pub(super) fn check<'p>(
+        &'p self,
+        value: &Json,
+        meter: Option<&Meter>,
+        mut report: impl FnMut(Unmet<'p>),
+    ) {
         if let Json::Number(number) = value {
             for bound in &self.bounds {
                 if !bound.admits(number) {
@@ -201,24 +225,22 @@ impl Extras {
                 report(Unmet::Members(keyword));
             }
         }
-        if !self.expects_location() {
+        if !self.expects_language() {
             return;
         }
         let Some(text) = value.as_str() else {
             report(Unmet::NotText);
             return;
         };
-        if !self.under.is_empty() && !self.allows_path(text) {
-            report(Unmet::Keyword("under"));
+        if let Some(rule) = &self.path {
+            rule.check(text, meter, |keyword| report(Unmet::Keyword(keyword)));
         }
-        if !self.hosts.is_empty() && !self.allows_url(text) {
+        for fault in self.sql.iter().flat_map(|rule| rule.faults(text)) {
+            report(Unmet::Sql(fault));
+        }
+        if self.has_hosts() && !self.allows_url(text) {
             report(Unmet::Keyword("hosts"));
         }
-    }
-
-    fn allows_path(&self, text: &str) -> bool {
-        AbsolutePath::parse(text)
-            .is_some_and(|path| self.under.iter().any(|folder| path.is_under(folder)))
     }
 
     fn allows_url(&self, text: &str) -> bool {
@@ -234,9 +256,9 @@ fn read_number(node: &Node, problems: &mut Diagnostics) -> Option<Number> {
 }
 
 /// Parses one text or a list of them. An empty list is an error, since it would restrict nothing.
-fn read_each<T>(
+pub(super) fn read_each<T>(
     node: &Node,
-    parse: fn(&str) -> Option<T>,
+    parse: impl Fn(&str) -> Option<T>,
     expected: &str,
     problems: &mut Diagnostics,
 ) -> Vec<T> {
@@ -246,7 +268,7 @@ fn read_each<T>(
     }
     let mut parsed = Vec::new();
     for item in items {
-        if let Some(value) = item.scalar().and_then(Json::as_str).and_then(parse) {
+        if let Some(value) = item.scalar().and_then(Json::as_str).and_then(&parse) {
             parsed.push(value);
         } else {
             problems.error(&item.span, format!("expected {expected}"));

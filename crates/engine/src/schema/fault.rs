@@ -2,7 +2,7 @@
 //!
 //! Repair acts on faults, and most are never shown to anyone, so they hold no words.
 
-use super::{Bound, Cursor, Types, extras::Unmet};
+use super::{Bound, Cursor, Types, extras::Unmet, sql::SqlFault};
 use crate::json::{Path, Text};
 
 /// One way in which a value breaks a schema.
@@ -24,6 +24,8 @@ pub(crate) enum Problem<'p> {
     Members(&'static str),
     /// The value fails another keyword, given by name.
     Keyword(&'static str),
+    /// The text breaks `sql`.
+    Sql(SqlFault),
     /// A required key is absent.
     Missing,
     /// The key is not allowed.
@@ -51,6 +53,7 @@ impl<'p> From<Unmet<'p>> for Problem<'p> {
             Unmet::Bound(bound) => Problem::Bound(bound),
             Unmet::Members(keyword) => Problem::Members(keyword),
             Unmet::NotText => Problem::Type(Types::STRING),
+            Unmet::Sql(fault) => Problem::Sql(fault),
             Unmet::Keyword(keyword) => Problem::Keyword(keyword),
         }
     }

@@ -99,13 +99,17 @@ impl<T: ?Sized> Clone for Instance<'_, T> {
 impl<'a, T: ?Sized> Instance<'a, T> {
     /// Charges `steps` and returns the value, or unwinds if the deadline has passed.
     #[inline]
-    fn spend(&self, steps: usize) -> &'a T {
+    pub(super) fn spend(&self, steps: usize) -> &'a T {
         if let Some(watchdog) = self.watchdog
             && watchdog.meter.spend(steps).is_err()
         {
             resume_unwind(Box::new(Interrupt::Deadline));
         }
         self.value
+    }
+
+    pub(super) fn meter(&self) -> Option<&'a Meter<'a>> {
+        self.watchdog.map(|watchdog| watchdog.meter)
     }
 
     /// The value, for the price of one step.

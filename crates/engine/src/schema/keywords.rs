@@ -30,10 +30,10 @@ pub(crate) const SUBSCHEMA_KEYWORDS: [&str; 3] = [HOLD_ONE, HOLD_A_LIST, HOLD_A_
 /// The keywords that hold no subschema, Assay's additions included, separated by spaces.
 pub(crate) const VALUE_KEYWORDS: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $ref \
     $schema $vocabulary const contentEncoding contentMediaType default dependentRequired \
-    deprecated description enum examples exclusiveMaximum exclusiveMinimum format hosts max \
-    maxContains maxItems maxLength maxProperties maximum message min minContains minItems \
-    minLength minProperties minimum multipleOf on_violation pattern readOnly required title type under \
-    uniqueItems writeOnly";
+    deprecated description enum examples except exclusiveMaximum exclusiveMinimum follow_links \
+    format hosts max maxContains maxItems maxLength maxProperties maximum message min minContains \
+    minItems minLength minProperties minimum multipleOf on_violation pattern readOnly relative_to \
+    required sql title type under uniqueItems writeOnly";
 
 /// Every keyword of the lists above.
 pub(super) fn all() -> impl Iterator<Item = &'static str> {

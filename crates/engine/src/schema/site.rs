@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Document, Edge, Mode, Origin, Shape, ToolSchema};
+use super::{Document, Edge, Mode, Origin, Shape, ToolSchema, paths::PathRule};
 use crate::json::{Segment, Text};
 
 /// One subschema that applies at a place, with the `on_violation` that governs it there.
@@ -118,6 +118,20 @@ impl<'p> Cursor<'p> {
     /// Whether both cursors come from the same `tools` entry.
     pub(super) fn shares_entry(&self, other: &Cursor) -> bool {
         self.document.origin == other.document.origin
+    }
+
+    /// Its keywords for a path, if it has any.
+    pub(crate) fn path_rule(&self) -> Option<&'p PathRule> {
+        self.shape.extras.as_ref()?.path.as_ref()
+    }
+
+    /// Whether it says which texts are allowed, and not only that a value is one.
+    pub(crate) fn restricts_text(&self) -> bool {
+        let keywords = ["pattern", "enum", "const"];
+        self.shape.refuses_all
+            || keywords
+                .iter()
+                .any(|keyword| self.shape.written(keyword).is_some())
     }
 
     /// Whether it is in the tool's own schema.

@@ -16,7 +16,15 @@ impl ToolSchema {
         let root = Node::from_json(&nowhere, &foreign::standardize(schema));
         let rule = "inputSchema".into();
         let mut ignored = Diagnostics::default();
-        compile(&root, Dialect::Foreign, rule, Origin::Tool, &mut ignored).map(ToolSchema)
+        compile(
+            &root,
+            Dialect::Foreign,
+            rule,
+            Origin::Tool,
+            None,
+            &mut ignored,
+        )
+        .map(ToolSchema)
     }
 
     /// The JSON pointers of the parts that could not be compiled, and are not used.

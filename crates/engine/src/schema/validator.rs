@@ -44,7 +44,12 @@ impl<'i> Keyword<'i, Representation> for ExtrasKeyword {
 
     fn is_valid(&self, instance: Instance<'i>) -> bool {
         let mut valid = true;
-        self.0.check(instance.read(), |_| valid = false);
+        // Reading SQL or a path takes time in proportion to its length.
+        let length = instance.read().as_str().map_or(0, str::len);
+        self.0
+            .check(instance.spend(length / 4), instance.meter(), |_| {
+                valid = false
+            });
         valid
     }
 }

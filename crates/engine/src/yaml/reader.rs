@@ -16,6 +16,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// A key with the form of its value, and what an editor says about it.
+    pub(crate) const fn new(name: &'static str, form: &'static str, about: &'static str) -> Key {
+        Key { name, form, about }
+    }
+
     /// A key that no editor is told about.
     pub const fn named(name: &'static str) -> Key {
         Key {

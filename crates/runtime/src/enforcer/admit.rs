@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     failure::{Failure, fail_closed, inject},
+    links::resolve_links,
     log,
 };
 
@@ -78,6 +79,7 @@ impl Enforcer {
         };
         let mut may_be_open = false;
         let decided = fail_closed(deadline, |meter| {
+            meter.lend_links(resolve_links);
             inject(&request.tool, meter)?;
             let is_tracked = policy.tracks(&request.tool) || self.has_joined.load(Relaxed);
             let mut queued = None;

@@ -1,6 +1,6 @@
 //! A word as a program gets it, and the place that it names.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, fmt, ops::Range};
 
 use smol_str::SmolStr;
 
@@ -137,4 +137,11 @@ pub fn quote(word: &str) -> Cow<'_, str> {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+/// With `…` for what is not known.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path.replace(UNKNOWN, "…"))
+    }
 }

@@ -18,7 +18,7 @@ use crate::splice::Splice;
 #[derive(Debug)]
 pub struct RowLimit {
     /// `None` unless it has a limit that is a whole number.
-    pub rows: Option<u64>,
+    rows: Option<u64>,
     /// `None` if a new limit could mean more rows, or has no place.
     slot: Option<Slot>,
 }
@@ -72,6 +72,11 @@ impl RowLimit {
                 slot: slot_of_no_limit(&own).or_else(|| new_slot(query, &own, dialect)),
             },
         })
+    }
+
+    /// Whether the query returns at most `max` rows.
+    pub fn is_within(&self, max: u64) -> bool {
+        self.rows.is_some_and(|rows| rows <= max)
     }
 
     /// The change that makes the limit `rows`.

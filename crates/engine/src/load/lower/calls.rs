@@ -5,7 +5,8 @@ use cel::common::ast::{CallExpr, Expr as Ast, IdedExpr, LiteralValue, operators 
 use super::{ANY_ITEM, Lowered, Lowering, extended};
 use crate::{
     expr::{
-        Conditional, Function, Operator, Time, Tree, Value, compile_pattern, duration, vocabulary,
+        Conditional, Function, Operator, Time, Tree, Value, check_literal, compile_pattern,
+        duration, vocabulary,
     },
     json::{Path, Segment},
     message::{MessageUse, Role},
@@ -170,9 +171,19 @@ impl<'a> Lowering<'a> {
                 format!("`{name}` does not take {count} value(s), counting the one before the dot");
             return self.fail(name, message);
         }
+        self.uses.under |= function == Function::Under;
         let Some(text) = given.last().and_then(|last| literal_text(last)) else {
             return Tree::Call(function, arguments).into();
         };
+        if function == Function::StartsWith && text.starts_with('/') {
+            self.loader
+                .problems
+                .warning(
+                    &self.tokens.place_of(name),
+                    "`startsWith` does not see that `/a/../b` is in `/b`",
+                )
+                .help("for a path, write `under(path, folder)`");
+        }
         match precompile(function, arguments, text) {
             Ok(tree) => tree.into(),
             Err(cause) => self.fail(text, cause),
@@ -241,7 +252,10 @@ fn precompile(function: Function, mut arguments: Vec<Tree>, text: &str) -> Resul
             let duration = duration(text).ok_or("expected a duration, such as `24h`")?;
             Tree::Const(Value::Duration(duration))
         }
-        _ => Tree::Call(function, arguments),
+        _ => {
+            check_literal(function, text)?;
+            Tree::Call(function, arguments)
+        }
     })
 }
 

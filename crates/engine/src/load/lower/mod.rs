@@ -307,6 +307,7 @@ impl<'a> Lowering<'a> {
         self.uses.result |= expr.uses.result;
         self.uses.messages |= expr.uses.messages;
         self.uses.context |= expr.uses.context;
+        self.uses.under |= expr.uses.under;
         self.uses.args.extend_from_slice(&expr.uses.args);
         self.uses.height = self.uses.height.max(self.depth + expr.uses.height);
         if self.uses.height > MAX_HEIGHT {

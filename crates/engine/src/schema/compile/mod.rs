@@ -23,6 +23,8 @@ use crate::{
 
 struct Compiler<'a> {
     dialect: Dialect,
+    /// What `~` stands for in a path.
+    home: Option<&'a str>,
     draft: Draft,
     /// Whether a keyword such as `maximum` also demands the type that it applies to.
     implies_types: bool,
@@ -43,12 +45,14 @@ pub(crate) fn compile(
     dialect: Dialect,
     rule: Text,
     origin: Origin,
+    home: Option<&str>,
     problems: &mut Diagnostics,
 ) -> Option<Document> {
     let problems_before = problems.len();
     let written = validator::to_serde(&root.to_json());
     let mut compiler = Compiler {
         dialect,
+        home,
         draft: Draft::Draft202012.detect(&written),
         implies_types: dialect.has_additions() && root.get("$schema").is_none(),
         standard: written.clone(),

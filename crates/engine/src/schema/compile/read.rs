@@ -149,7 +149,7 @@ impl Compiler<'_> {
     }
 
     fn read_extras(&mut self, shape: &mut Shape, node: &Node) {
-        let extras = Extras::read(node, self.dialect, self.problems);
+        let extras = Extras::read(node, self.dialect, self.home, self.problems);
         for keyword in &extras.keywords {
             self.hide_keyword(&shape.pointer, keyword);
             self.check_addition(shape, node, keyword);
@@ -162,14 +162,16 @@ impl Compiler<'_> {
         }
     }
 
-    /// Reports a `min`, `max`, `under` or `hosts` that would not do what its author expects.
+    /// Reports one of Assay's own keywords that would not do what its author expects.
     fn check_addition(&mut self, shape: &Shape, node: &Node, keyword: &str) {
         let (applies_to, advice) = match keyword {
             "min" | "max" => (
                 Types::INTEGER,
                 "for a length, use `minLength`, `maxLength`, `minItems` or `maxItems`",
             ),
-            "under" | "hosts" => (Types::STRING, "for a list, put it under `items`"),
+            "under" | "except" | "relative_to" | "hosts" | "sql" => {
+                (Types::STRING, "for a list, put it under `items`")
+            }
             _ => return,
         };
         let span = &node.get(keyword).unwrap_or(node).span;
@@ -178,7 +180,7 @@ impl Compiler<'_> {
             self.problems.error(span, message).help(advice);
         } else if applies_to == Types::STRING && shape.mode == Some(Mode::Truncate) {
             let message = format!(
-                "`suggest_truncate` cannot stand beside `{keyword}`: a cut name is another place"
+                "`suggest_truncate` cannot stand beside `{keyword}`: cut short, the text means something else"
             );
             self.problems.error(span, message);
         } else if self.draft < Draft::Draft201909 && node.get("$ref").is_some() {

@@ -1,0 +1,49 @@
+//! Following symbolic links on this machine's disk, for `follow_links`.
+
+use std::{
+    ffi::OsString,
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Where an absolute path leads, as far as it exists. `None` if the disk does not say.
+///
+/// Unlike `fs::canonicalize`, it follows a link whose target is not there yet, as a write does.
+pub fn resolve_links(path: &str) -> Option<String> {
+    let mut resolved = PathBuf::new();
+    let mut pending = Vec::new();
+    push_components(Path::new(path), &mut pending);
+    let mut links = 0;
+    while let Some(name) = pending.pop() {
+        if name == ".." {
+            resolved.pop();
+            continue;
+        }
+        resolved.push(name);
+        match fs::symlink_metadata(&resolved) {
+            Ok(metadata) if metadata.is_symlink() => {
+                links += 1;
+                if links > MAX_LINKS {
+                    return None;
+                }
+                push_components(&fs::read_link(&resolved).ok()?, &mut pending);
+                resolved.pop();
+            }
+            Ok(_) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            Err(_) => return None,
+        }
+    }
+    resolved.into_os_string().into_string().ok()
+}
+
+/// Adds the components of `path` to a stack, with the first on top.
+fn push_components(path: &Path, pending: &mut Vec<OsString>) {
+    let components = path.components().rev();
+    pending.extend(components.map(|component| component.as_os_str().to_owned()));
+}
