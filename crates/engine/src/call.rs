@@ -1,8 +1,13 @@
 //! A tool call, and how it ended.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use crate::json::{Json, Text};
+use crate::{
+    json::{Json, Text},
+    part::PartNames,
+};
 
 /// One call of a tool. Whatever a rule may know about a call before it runs is a field here.
 #[derive(Clone, Debug)]
@@ -13,6 +18,10 @@ pub struct Call {
     pub time: Option<Timestamp>,
     /// What the host says of who is asking. It is an object, and never comes from the model.
     pub context: Option<Json>,
+    /// The folder in which its relative paths start, if the host knows one.
+    pub cwd: Option<Text>,
+    /// Set by the engine alone, for a command or a file within another call.
+    pub part: Option<Arc<PartNames>>,
 }
 
 impl Call {
@@ -23,6 +32,8 @@ impl Call {
             args,
             time: None,
             context: None,
+            cwd: None,
+            part: None,
         }
     }
 
@@ -38,7 +49,35 @@ impl Call {
             args: Some(args),
             time: self.time,
             context: self.context.clone(),
+            cwd: self.cwd.clone(),
+            part: self.part.clone(),
         }
+    }
+
+    /// A part of this call, which these `names` stand for.
+    pub(crate) fn part(&self, tool: Text, args: Option<Json>, names: Arc<PartNames>) -> Call {
+        Call {
+            time: self.time,
+            context: self.context.clone(),
+            part: Some(names),
+            ..Call::new(tool, args)
+        }
+    }
+
+    /// Whether this is a part, and `value` is or holds a word of it that is not known.
+    pub(crate) fn is_unknown(&self, value: &Json) -> bool {
+        let is_null = |value: &Json| matches!(value, Json::Null);
+        self.part.is_some()
+            && (is_null(value)
+                || value
+                    .as_array()
+                    .is_some_and(|items| items.iter().any(is_null)))
+    }
+
+    /// Whether this is a `$read` or a `$write` of a path that is not known.
+    pub(crate) fn has_unknown_path(&self) -> bool {
+        self.part.is_some()
+            && self.args.as_ref().and_then(|args| args.get("path")) == Some(&Json::Null)
     }
 }
 

@@ -7,13 +7,19 @@ use std::{
     time::Duration,
 };
 
+use assay_syntax::shell::Fit;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::{
+    call::Call,
     decision::{Scope, Stage, Violation},
     json::{Json, Path, Text},
+    lines::{Lines, PastParts},
     message::{MessageUse, Role},
+    meter::{Halt, Meter},
     names::{brief, fold},
+    part::is_part_name,
     results::ResultRule,
     rules::{Context, Reaction, Rule, RuleId, RuleKind},
     tool_rules::{Clause, ToolRules},
@@ -48,6 +54,10 @@ pub struct Policy {
     /// In lower case.
     pub(crate) blocklist: Option<(RuleId, ToolSet)>,
     pub(crate) deny_unlisted: Option<RuleId>,
+    /// What happens to a command that no entry is for, unless it is allowed.
+    pub(crate) unlisted_commands: Option<(RuleId, Reaction)>,
+    /// `None` unless the policy names a part of a call.
+    pub(crate) lines: Option<Lines>,
     /// The rules for the results of all tools.
     pub(crate) result_rules: Vec<Arc<ResultRule>>,
     /// The history rules.
@@ -62,6 +72,12 @@ pub struct Policy {
     by_fold: HashMap<Text, Text>,
     /// The clauses that may concern any other tool.
     patterned: Vec<(ToolSet, Clause)>,
+    /// The clauses that concern parts.
+    for_parts: Vec<Clause>,
+    /// For each name of parts: the positions of its clauses among those.
+    by_part_name: HashMap<Text, Vec<usize>>,
+    /// Whether any of those may read earlier calls.
+    parts_need_history: bool,
 }
 
 impl Policy {
@@ -69,11 +85,12 @@ impl Policy {
     pub(crate) fn index(&mut self, clauses: Vec<(ToolSet, Clause)>) {
         let mut spelt_out = HashMap::<Text, ToolRules>::default();
         for name in self.mentions.iter().flat_map(|mention| &mention.tools.0) {
-            if !is_pattern(name) {
+            if !is_pattern(name) && !is_part_name(name) {
                 spelt_out.entry(name.clone()).or_default();
                 self.by_fold.entry(fold(name)).or_insert(name.clone());
             }
         }
+        self.index_parts(&clauses);
         for (tools, clause) in clauses {
             if tools.0.iter().any(|name| is_pattern(name)) {
                 for (name, tool_rules) in &mut spelt_out {
@@ -98,10 +115,74 @@ impl Policy {
         let mut watched_tools = BTreeSet::new();
         for rule in self.rules.iter().filter(|rule| !rule.is_global()) {
             fingerprints.insert(rule.fingerprint);
-            watched_tools.extend(rule.watched.0.iter().cloned());
+            watched_tools.extend(rule.heard_tools().cloned());
         }
         self.fingerprints = fingerprints.into_iter().collect();
         self.watched_tools = watched_tools.into_iter().collect();
+    }
+
+    fn index_parts(&mut self, clauses: &[(ToolSet, Clause)]) {
+        let mut together = ToolRules::default();
+        for (tools, clause) in clauses {
+            let mut names = tools.0.iter().filter(|name| is_part_name(name)).peekable();
+            if names.peek().is_none() {
+                continue;
+            }
+            for name in names {
+                self.by_part_name
+                    .entry(name.clone())
+                    .or_default()
+                    .push(self.for_parts.len());
+            }
+            self.for_parts.push(clause.clone());
+            together.add(clause);
+        }
+        self.parts_need_history = together.needs_history();
+    }
+
+    /// All that concerns a part that these names may stand for. Only one that surely does lists it.
+    pub(crate) fn rules_for_part(&self, fits: &[(Text, Fit)]) -> ToolRules {
+        let mut positions = SmallVec::<[usize; 8]>::new();
+        for (name, fit) in fits {
+            for &position in self.by_part_name.get(name).into_iter().flatten() {
+                if *fit == Fit::Yes
+                    || !matches!(self.for_parts.get(position), Some(Clause::Listing))
+                {
+                    positions.push(position);
+                }
+            }
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        let mut rules = ToolRules::default();
+        for clause in positions
+            .iter()
+            .filter_map(|position| self.for_parts.get(*position))
+        {
+            rules.add(clause);
+        }
+        rules
+    }
+
+    /// All that concerns `call`, which may be a part.
+    pub(crate) fn rules_of(&self, call: &Call) -> Cow<'_, ToolRules> {
+        let Some(part) = &call.part else {
+            return self.rules_for(&call.tool);
+        };
+        let fits: Vec<_> = part
+            .names
+            .iter()
+            .map(|(name, _)| (name.clone(), Fit::Yes))
+            .collect();
+        Cow::Owned(self.rules_for_part(&fits))
+    }
+
+    /// The parts of `call`, if it has any that the policy may name.
+    pub(crate) fn past_parts(&self, call: &Call, meter: &Meter) -> Result<Option<PastParts>, Halt> {
+        match &self.lines {
+            Some(lines) => lines.past_parts(call, meter),
+            None => Ok(None),
+        }
     }
 
     /// All that concerns `tool`.
@@ -226,14 +307,13 @@ impl Policy {
     /// Whether any rule would remember a call to `tool`, or could need history to judge one.
     pub fn tracks(&self, tool: &str) -> bool {
         let tool_rules = self.rules_for(tool);
-        let mut in_approvals = tool_rules
-            .approvals
-            .iter()
-            .flat_map(|approval| approval.expressions());
-        !tool_rules.restrictions.is_empty()
+        let has_parts = self
+            .lines
+            .as_ref()
+            .is_some_and(|lines| lines.carrier(tool).is_some());
+        tool_rules.needs_history()
             || !tool_rules.watchers.is_empty()
-            || tool_rules.checks.iter().any(|check| check.needs_history())
-            || in_approvals.any(|expr| expr.uses.history)
+            || (has_parts && self.parts_need_history)
     }
 
     /// A conversation must be kept for at least this long.

@@ -7,7 +7,7 @@ use crate::{
     expr::Expr,
     json::Text,
     results::ResultRule,
-    rules::{Approval, Check, RuleId},
+    rules::{Approval, Check, Instead, RuleId},
     schema::Document,
     state::Tally,
 };
@@ -22,6 +22,7 @@ pub(crate) enum Clause {
     /// With its position among the rule ids, unless it only declares names.
     Schema(Arc<Document>, Option<u32>),
     Check(Arc<Check>),
+    Instead(Arc<Instead>),
     Approval(Arc<Approval>),
     FailedWhen(Arc<Expr>),
     Result(Arc<ResultRule>),
@@ -45,6 +46,7 @@ pub(crate) struct ToolRules {
     /// The positions of the schemas among the rule ids.
     pub(crate) schema_rules: Vec<u32>,
     pub(crate) checks: Vec<Arc<Check>>,
+    pub(crate) insteads: Vec<Arc<Instead>>,
     pub(crate) approvals: Vec<Arc<Approval>>,
     pub(crate) failed_when: Vec<Arc<Expr>>,
     pub(crate) results: Vec<Arc<ResultRule>>,
@@ -61,6 +63,27 @@ impl ToolRules {
     pub(crate) fn failed_when_fingerprint(&self) -> u64 {
         let fingerprints = self.failed_when.iter().map(|expr| expr.fingerprint);
         fingerprints.fold(Tally::BY_HOST, u64::wrapping_add)
+    }
+
+    /// Whether any of them can refuse a call, ask about it, or warn of it.
+    pub(crate) fn can_object(&self) -> bool {
+        !self.barred.is_empty()
+            || !self.schema_rules.is_empty()
+            || !self.checks.is_empty()
+            || !self.insteads.is_empty()
+            || !self.approvals.is_empty()
+            || !self.restrictions.is_empty()
+    }
+
+    /// Whether any of them may read earlier calls to judge one.
+    pub(crate) fn needs_history(&self) -> bool {
+        let mut in_approvals = self
+            .approvals
+            .iter()
+            .flat_map(|approval| approval.expressions());
+        !self.restrictions.is_empty()
+            || self.checks.iter().any(|check| check.needs_history())
+            || in_approvals.any(|expr| expr.uses.history)
     }
 
     pub(crate) fn add(&mut self, clause: &Clause) {
@@ -87,6 +110,7 @@ impl ToolRules {
                 }
             }
             Clause::Check(check) => self.checks.push(check.clone()),
+            Clause::Instead(instead) => self.insteads.push(instead.clone()),
             Clause::Approval(approval) => self.approvals.push(approval.clone()),
             Clause::FailedWhen(expr) => self.failed_when.push(expr.clone()),
             Clause::Result(rule) => self.results.push(rule.clone()),

@@ -63,6 +63,7 @@ pub(crate) fn call_entry(
         "tool" => &recorded.call.tool,
         "args" => recorded.call.args.as_ref(),
         "context" => recorded.call.context.as_ref(),
+        "cwd" => recorded.call.cwd.as_ref(),
         "sent_args" => recorded.sent_args.as_ref(),
         "refused" => recorded.refused.then_some(true),
         "approved" => recorded.approved,

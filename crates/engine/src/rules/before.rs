@@ -1,5 +1,7 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
+use assay_syntax::shell::Hiding;
+
 use super::{
     key::Same,
     proof::{self, Validity},
@@ -9,9 +11,10 @@ use super::{
 use crate::{
     decision::NextCall,
     expr::Expr,
-    json::Json,
+    json::{Json, Text},
     meter::Halt,
-    state::{Cells, CellsMut},
+    part::is_part_name,
+    state::{CellKey, Cells, CellsMut, Slot, Stored, key_text::exact, load},
     tools::is_pattern,
 };
 
@@ -41,6 +44,7 @@ impl Before {
         if proof.is_none() && !has_resets {
             return Ok(Some(Breach::Missing {
                 is_resetting: false,
+                hint: self.why_hidden(view, &key, cells)?,
             }));
         }
         let voiding = proof::voiding(view, &key, has_resets, cells)?;
@@ -49,7 +53,27 @@ impl Before {
         }
         Ok(Some(Breach::Missing {
             is_resetting: voiding.is_under_way(),
+            hint: self.why_hidden(view, &key, cells)?,
         }))
+    }
+
+    /// Whether a `first` may be a part of a line, whose status can be hidden.
+    fn names_parts(&self) -> bool {
+        let mut names = self.first.0.iter().flat_map(|choice| &choice.tools.0);
+        names.any(|name| is_part_name(name))
+    }
+
+    fn why_hidden(
+        &self,
+        view: CallView,
+        key: &[&Json],
+        cells: &dyn Cells,
+    ) -> Result<Option<Text>, Halt> {
+        if !self.names_parts() {
+            return Ok(None);
+        }
+        let hint: Option<Json> = load(cells, &hiding_cell(view, key))?;
+        Ok(hint.as_ref().map(Json::to_plain))
     }
 
     /// What the rule asks of a call to `tool`, as the end of a sentence.
@@ -86,7 +110,7 @@ impl Before {
             .tools()
             .0
             .into_iter()
-            .filter(|tool| !is_pattern(tool));
+            .filter(|tool| !is_pattern(tool) || is_part_name(tool));
         tools
             .map(|tool| NextCall {
                 tool,
@@ -99,7 +123,9 @@ impl Before {
         let result = match ending {
             Ending::Succeeded(result) => result.as_ref(),
             Ending::Assumed => return Ok(true),
-            Ending::Failed | Ending::Unknown | Ending::Withdrawn => return Ok(false),
+            Ending::Failed | Ending::Unknown | Ending::Unproven(_) | Ending::Withdrawn => {
+                return Ok(false);
+            }
         };
         if self.validity.window.is_some() && view.call.time.is_none() {
             return Ok(false);
@@ -121,6 +147,18 @@ impl Before {
         let pick = self.first.pick_hoping(view, Pick::Yes)?;
         if pick == Pick::No || matches!(ending, Ending::Withdrawn) {
             return Ok(());
+        }
+        if view.call.part.is_some()
+            && let Ok(key) = self.same.earlier.of(view)
+        {
+            let hint = match ending {
+                Ending::Unproven(Some(hiding)) => Some(explain(*hiding, &view.call.tool)),
+                _ => None,
+            };
+            cells.put(
+                hiding_cell(view, &key),
+                hint.map(|hint| Json::from(hint).into_cell()),
+            );
         }
         let latest_decides = self.returned.is_some();
         match self.same.earlier.of(view) {
@@ -162,7 +200,33 @@ impl Before {
     }
 }
 
+fn hiding_cell(view: CallView, key: &[&Json]) -> CellKey {
+    view.cell(Slot::Hiding, &exact(key))
+}
+
+/// Why a run of `command` did not count, and how one would.
+fn explain(hiding: Hiding, command: &str) -> String {
+    let command = command.trim_start_matches("$ ");
+    match hiding {
+        Hiding::Pipe => format!(
+            "`{command}` does not count, since a pipe hid its status. Run it without the pipe, or after `set -o pipefail`"
+        ),
+        Hiding::Background => {
+            format!(
+                "`{command}` does not count, since the background hid its status. Run it in the foreground"
+            )
+        }
+        Hiding::Sequel => format!(
+            "`{command}` does not count, since the rest of its line hid its status. Put nothing after it but `&&`"
+        ),
+    }
+}
+
 impl Watcher for Before {
+    fn clock(&self, view: CallView, cells: &dyn Cells) -> Result<Option<u64>, Halt> {
+        proof::clock(view, cells).map(Some)
+    }
+
     fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
         self.validity.begin(view, cells)
     }

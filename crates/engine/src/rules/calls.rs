@@ -91,7 +91,7 @@ impl Watcher for Calls {
             }
             Ending::Succeeded(_) | Ending::Unknown => log.doubted = true,
             Ending::Assumed => log.assumed = true,
-            Ending::Failed | Ending::Withdrawn => {}
+            Ending::Failed | Ending::Unproven(_) | Ending::Withdrawn => {}
         }
         cells.put(head, Some(log.into_cell()));
         Ok(())

@@ -4,7 +4,7 @@ use super::watch::RuleId;
 use crate::{
     decision::{Stage, Violation},
     expr::{Evaluator, Expr, Stop, Template},
-    json::{Json, Path, Text},
+    json::{Json, Path, Segment, Text},
     names::brief,
 };
 
@@ -49,6 +49,12 @@ impl Check {
     /// Whether it cannot be decided without facts or `calls(…)`.
     pub(crate) fn needs_history(&self) -> bool {
         self.deciding().any(|expr| expr.uses.history)
+    }
+
+    /// Whether it decides by the argument `name`.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        let mut paths = self.deciding().flat_map(|expr| &expr.uses.args);
+        paths.any(|path| matches!(path.first(), Some(Segment::Key(key)) if key == name))
     }
 
     /// Holds the evaluator's call against the check.

@@ -10,6 +10,7 @@ use crate::{
     expr::Stop,
     json::{Json, Text},
     meter::Halt,
+    part::{Naming, is_part_name},
     state::{
         Cells, CellsMut, Hold, Slot, Voiding,
         key_text::{EVERY_KEY, loose},
@@ -56,7 +57,11 @@ impl Fact {
 
     /// The calls of which any one would look up `key`.
     pub(crate) fn lookups(&self, key: &[Json]) -> Vec<NextCall> {
-        let tools = self.from.0.iter().filter(|tool| !is_pattern(tool));
+        let tools = self
+            .from
+            .0
+            .iter()
+            .filter(|tool| !is_pattern(tool) || is_part_name(tool));
         tools
             .map(|tool| NextCall {
                 tool: tool.clone(),
@@ -108,8 +113,12 @@ fn was_overlapped(voiding: &Voiding, began: u64, is_update: bool) -> bool {
 }
 
 impl Watcher for Fact {
+    fn clock(&self, view: CallView, cells: &dyn Cells) -> Result<Option<u64>, Halt> {
+        proof::clock(view, cells).map(Some)
+    }
+
     fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        if self.updated_by.contains(&view.call.tool) {
+        if self.updated_by.naming(view.call) != Naming::No {
             self.validity
                 .change_voiding(view, &self.held_key(view), cells, |voiding| {
                     voiding.updating += 1
@@ -125,12 +134,14 @@ impl Watcher for Fact {
         ending: &Ending,
         cells: &mut dyn CellsMut,
     ) -> Result<(), Halt> {
-        let is_lookup = self.from.contains(&view.call.tool);
-        let is_update = self.updated_by.contains(&view.call.tool);
+        let as_lookup = self.from.naming(view.call);
+        let as_update = self.updated_by.naming(view.call);
+        let (is_lookup, is_update) = (as_lookup != Naming::No, as_update != Naming::No);
         let result = match ending {
+            _ if as_lookup.max(as_update) != Naming::Yes => None,
             Ending::Succeeded(result) => result.as_ref(),
             Ending::Assumed => Some(&Json::Null),
-            Ending::Failed | Ending::Unknown | Ending::Withdrawn => None,
+            Ending::Failed | Ending::Unknown | Ending::Unproven(_) | Ending::Withdrawn => None,
         };
         let part = |name: &KeyName| name.value_in(view.call).or(name.value_among(result));
         let key: Option<Key> = self.key.0.iter().map(part).collect();
@@ -155,7 +166,13 @@ impl Watcher for Fact {
             }
             (Some(key), None) if is_latest_answer => proof::store(view, key, None, cells),
             // A look-up of who knows which record may be the latest for any.
-            (None, _) if is_lookup && matches!(ending, Ending::Succeeded(_) | Ending::Unknown) => {
+            (None, _)
+                if is_lookup
+                    && matches!(
+                        ending,
+                        Ending::Succeeded(_) | Ending::Unknown | Ending::Unproven(_)
+                    ) =>
+            {
                 self.validity.doubt_every_key(view, cells)?;
             }
             _ => {}

@@ -32,10 +32,13 @@ pub(crate) struct Same {
 pub(super) type Key<'a> = SmallVec<[&'a Json; 2]>;
 
 impl KeyName {
-    /// Its value in a call, unless that is absent or null.
+    /// Its value in a call, unless that is absent, null or not known.
     pub(super) fn value_in<'a>(&self, call: &'a Call) -> Option<&'a Json> {
         match self {
-            KeyName::Argument(_) => self.value_among(call.args.as_ref()),
+            KeyName::Argument(_) => {
+                let value = self.value_among(call.args.as_ref());
+                value.filter(|value| !call.is_unknown(value))
+            }
             KeyName::Context(field, path) => given_at(call.context_field(field)?, path),
         }
     }

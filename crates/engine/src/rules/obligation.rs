@@ -114,9 +114,17 @@ impl After {
     }
 }
 
+fn triggers_so_far(view: CallView, cells: &dyn Cells) -> Result<u64, Halt> {
+    Ok(load(cells, &head(view.fingerprint))?.map_or(0, |all: Debt| all.triggers))
+}
+
 impl Watcher for After {
+    fn clock(&self, view: CallView, cells: &dyn Cells) -> Result<Option<u64>, Halt> {
+        triggers_so_far(view, cells).map(Some)
+    }
+
     fn begin(&self, view: CallView, cells: &mut dyn CellsMut) -> Result<u64, Halt> {
-        Ok(load(cells, &head(view.fingerprint))?.map_or(0, |all: Debt| all.triggers))
+        triggers_so_far(view, cells)
     }
 
     fn end(

@@ -8,6 +8,7 @@ use super::{
     watch::{Breach, CallView, Ending, Watcher},
 };
 use crate::{
+    expr::UNKNOWN_WORD,
     json::{FieldPath, Json, Path, Text},
     message::{Message, MessageUse},
     meter::Halt,
@@ -109,6 +110,13 @@ impl Origin {
             return Ok(Some(Breach::LacksArgument(Path::new())));
         };
         let picked = self.field.pick(args);
+        if picked
+            .values
+            .iter()
+            .any(|value| view.call.is_unknown(value))
+        {
+            return Ok(Some(Breach::Evaluation(UNKNOWN_WORD.into())));
+        }
         if picked.met_scalar {
             return Ok(Some(Breach::NoObject(self.name.clone())));
         }

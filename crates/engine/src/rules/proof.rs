@@ -30,7 +30,7 @@ pub(crate) struct Validity {
 }
 
 /// Reads the rule's clock.
-fn clock(view: CallView, cells: &dyn Cells) -> Result<u64, Halt> {
+pub(super) fn clock(view: CallView, cells: &dyn Cells) -> Result<u64, Halt> {
     Ok(voiding_under(view, &EVERY_KEY, cells)?.clock)
 }
 

@@ -17,7 +17,9 @@ use crate::{
     call::Call,
     decision::{Stage, Violation},
     expr::{Evaluator, Template},
+    json::Text,
     meter::{Halt, Meter},
+    part::is_part_name,
     state::Cells,
     tools::ToolSet,
 };
@@ -30,8 +32,10 @@ pub(crate) struct Rule {
     /// Names the rule's cells. It ignores the id, the message, the maximum and the place in the
     /// file, so editing those keeps the cells.
     pub(crate) fingerprint: u64,
-    /// The tools whose calls it must hear of.
+    /// The tools and the parts whose calls it must hear of.
     pub(crate) watched: ToolSet,
+    /// The tools whose calls may have such a part.
+    pub(crate) carriers: ToolSet,
     pub(crate) kind: RuleKind,
 }
 
@@ -140,12 +144,25 @@ impl Rule {
         }
     }
 
+    /// The tools whose calls it must hear of, for their own sake or for that of their parts.
+    pub(crate) fn heard_tools(&self) -> impl Iterator<Item = &Text> {
+        self.watched.0.iter().chain(&self.carriers.0)
+    }
+
+    pub(crate) fn hears_of(&self, tool: &str) -> bool {
+        self.watched.contains(tool) || self.carriers.contains(tool)
+    }
+
     /// Whether a call to `tool` can void what the rule has learned.
     pub(crate) fn is_voided_by(&self, tool: &str) -> bool {
+        let may_be = |tools: &ToolSet| {
+            let has_parts = tools.0.iter().any(|name| is_part_name(name));
+            tools.contains(tool) || (has_parts && self.carriers.contains(tool))
+        };
         match &self.kind {
-            RuleKind::Before(before) => before.validity.reset_by.tools().contains(tool),
+            RuleKind::Before(before) => may_be(&before.validity.reset_by.tools()),
             RuleKind::Fact(fact) => {
-                fact.validity.reset_by.tools().contains(tool) || fact.updated_by.contains(tool)
+                may_be(&fact.validity.reset_by.tools()) || may_be(&fact.updated_by)
             }
             RuleKind::NeverAfter(_)
             | RuleKind::Limit(_)

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::watch::CallView;
-use crate::{expr::Expr, meter::Halt, tools::ToolSet};
+use crate::{expr::Expr, meter::Halt, part::Naming, tools::ToolSet};
 
 /// Picks a call if any of its choices does.
 #[derive(Clone, Default)]
@@ -30,15 +30,19 @@ impl Selector {
     pub(crate) fn pick(&self, view: CallView) -> Result<Pick, Halt> {
         let mut pick = Pick::No;
         for choice in &self.0 {
-            if !choice.tools.contains(&view.call.tool) {
+            let naming = choice.tools.naming(view.call);
+            if naming == Naming::No {
                 continue;
             }
-            let Some(when) = &choice.when else {
-                return Ok(Pick::Yes);
+            let holds = match &choice.when {
+                Some(when) => view.test(when, None)?,
+                None => Ok(true),
             };
-            match view.test(when, None)? {
-                Ok(true) => return Ok(Pick::Yes),
-                Ok(false) if view.is_planned && !when.uses.finds_all_in(view.call) => {
+            let is_left_open = |when: &Arc<Expr>| !when.uses.finds_all_in(view.call);
+            match holds {
+                Ok(true) if naming == Naming::Yes => return Ok(Pick::Yes),
+                Ok(true) => pick = Pick::Doubt("the command may be another".into()),
+                Ok(false) if view.is_planned && choice.when.as_ref().is_some_and(is_left_open) => {
                     pick = Pick::Doubt("it turns on an argument that the plan leaves open".into());
                 }
                 Ok(false) => {}
@@ -54,6 +58,14 @@ impl Selector {
             Pick::Doubt(_) if view.is_planned => hoped,
             pick => pick,
         })
+    }
+
+    /// Whether the condition of any choice calls `under`.
+    pub(crate) fn uses_under(&self) -> bool {
+        self.0
+            .iter()
+            .filter_map(|choice| choice.when.as_ref())
+            .any(|when| when.uses.under)
     }
 
     /// The tools of all its choices.

@@ -1,14 +1,15 @@
 //! What all history rules have in common: how they see a call, hear of its end, and refuse it.
 
+use assay_syntax::shell::Hiding;
 use rust_decimal::Decimal;
 
 use crate::{
     call::Call,
     decision::Outlook,
-    expr::{Evaluator, Expr, Stop},
+    expr::{Evaluator, Expr, Stop, UNKNOWN_WORD},
     json::{Json, Path, Text},
     meter::{Halt, Meter},
-    state::{CellKey, CellsMut, Slot, time::Micros},
+    state::{CellKey, Cells, CellsMut, Slot, time::Micros},
 };
 
 /// What users call a rule, and its position in `Policy::rule_ids`.
@@ -72,6 +73,7 @@ pub(super) fn without_history<T>(result: Result<T, Stop>) -> Result<Evaluated<T>
         Ok(value) => Ok(Ok(value)),
         Err(Stop::Halt(halt)) => Err(halt),
         Err(Stop::Error(cause)) => Ok(Err(cause)),
+        Err(Stop::UnknownWord) => Ok(Err(UNKNOWN_WORD.into())),
         Err(_) => Ok(Err("it needs history".into())),
     }
 }
@@ -82,6 +84,8 @@ pub(crate) enum Ending {
     Succeeded(Option<Json>),
     Failed,
     Unknown,
+    /// A part of a line, of which the line's status says nothing. With the reason, if that was 0.
+    Unproven(Option<Hiding>),
     /// It was stopped before it could run, so all that its beginning did is undone.
     Withdrawn,
     /// A step of a plan, taken to return whatever the rules want.
@@ -93,6 +97,11 @@ pub(crate) trait Watcher {
     /// Notes that a call began. Gives a stamp: a number of the rule's own, which `end` gets back.
     fn begin(&self, _view: CallView, _cells: &mut dyn CellsMut) -> Result<u64, Halt> {
         Ok(0)
+    }
+
+    /// For a rule whose stamps say when a call began: the stamp of one that begins now.
+    fn clock(&self, _view: CallView, _cells: &dyn Cells) -> Result<Option<u64>, Halt> {
+        Ok(None)
     }
 
     /// Notes how a call ended. Each call that began ends exactly once.
@@ -111,6 +120,8 @@ pub(crate) enum Breach {
     Missing {
         /// A call that resets it is running, so it cannot be supplied yet.
         is_resetting: bool,
+        /// Why its last run did not count.
+        hint: Option<Text>,
     },
     LacksArgument(Path),
     /// This field of the context.

@@ -5,6 +5,7 @@
 //! was away, in the order in which it happened. A rule that was here before gets those calls whole,
 //! up to a limit. One that is new gets the calls that have ended as bare names.
 
+use assay_syntax::matches_stars;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
@@ -19,7 +20,6 @@ use crate::{
         Absence, CallRecord, Course, Kept, OpenEntry, Roster, Stamp, Status, Stored, Tallies,
         Tally, load, time,
     },
-    tools,
 };
 
 /// How many calls are kept whole for rules that are away.
@@ -67,6 +67,7 @@ impl CallRecord {
             args: call.args.clone(),
             time: time::of(call),
             context: call.context.clone(),
+            cwd: call.cwd.clone(),
             stamps: Vec::new(),
             result: None,
             expires: None,
@@ -81,14 +82,16 @@ impl CallRecord {
                 .time
                 .and_then(|time| Timestamp::from_microsecond(time).ok()),
             context: self.context.clone(),
+            cwd: self.cwd.clone(),
+            part: None,
         }
     }
 
     pub(super) fn stamp_of(&self, rule: &Rule) -> Option<Stamp> {
         self.stamps
             .iter()
-            .copied()
             .find(|stamp| stamp.rule == rule.fingerprint)
+            .cloned()
     }
 }
 
@@ -97,7 +100,7 @@ impl Absence {
     pub(super) fn watches(&self, tool: &str) -> bool {
         self.tools
             .iter()
-            .any(|pattern| tools::matches(pattern, tool))
+            .any(|pattern| matches_stars(pattern, tool))
     }
 }
 
@@ -209,6 +212,7 @@ impl Session<'_> {
             args: None,
             time: entry.time,
             context: None,
+            cwd: None,
             stamps: Vec::new(),
             result: None,
             expires: None,
@@ -248,7 +252,7 @@ impl Session<'_> {
         missed: &mut Vec<Missed>,
     ) -> Result<(), Halt> {
         for (position, entry) in roster.open.iter().enumerate() {
-            if entry.began_at > since && rule.watched.contains(&entry.tool) {
+            if entry.began_at > since && rule.hears_of(&entry.tool) {
                 self.meter.spend(16)?;
                 missed.push(Missed {
                     call: self.record_of(entry)?.call(),
@@ -282,7 +286,7 @@ impl Session<'_> {
         let mut calls = Vec::new();
         for untold in &roster.untold {
             let is_for_rule = untold.rules.contains(&rule.fingerprint)
-                && rule.watched.contains(&untold.tool)
+                && rule.hears_of(&untold.tool)
                 && (untold.kept != Kept::LateEnd || rule.is_voided_by(&untold.tool));
             if !is_for_rule {
                 continue;
@@ -330,7 +334,7 @@ impl Session<'_> {
         let last_end = ends.map(|(ended_at, _)| *ended_at).max().unwrap_or(0);
         let mut watched: Vec<(&Text, &Tally)> = Vec::new();
         for (tool, tally) in &tallies.tools {
-            if rule.watched.contains(tool) {
+            if rule.hears_of(tool) {
                 watched.push((tool, tally));
             }
         }
@@ -385,11 +389,10 @@ impl Session<'_> {
             else {
                 continue;
             };
-            match (*stamp, end) {
-                (Some(stamp), Some((_, ending))) => {
-                    self.tell_end(rule, call, *times, stamp, ending)?
-                }
-                _ => *stamp = Some(self.tell_begin(rule, call, *times)?),
+            let heard = self.hear(call, *times)?;
+            match (&*stamp, end) {
+                (Some(stamp), Some((_, ending))) => self.tell_end(rule, &heard, stamp, ending)?,
+                _ => *stamp = Some(self.tell_begin(rule, &heard)?),
             }
         }
         Ok(())

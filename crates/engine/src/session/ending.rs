@@ -3,6 +3,7 @@
 use crate::{
     call::{Call, Outcome},
     json::Json,
+    lines::PastPart,
     meter::{Halt, Meter},
     policy::Policy,
     rules::{CallView, Ending},
@@ -10,6 +11,26 @@ use crate::{
 };
 
 impl Policy {
+    /// How a part ended, given how its call did. Its own `failed_when` sees the call's whole result.
+    pub(super) fn ending_of_part(
+        &self,
+        part: &PastPart,
+        of_call: &Ending,
+        meter: &Meter,
+    ) -> Result<Ending, Halt> {
+        let ending = part.ending(of_call);
+        let (Ending::Succeeded(_), Ending::Succeeded(result)) = (&ending, of_call) else {
+            return Ok(ending);
+        };
+        Ok(
+            match self.ending(&part.call, &Outcome::Returned(result.clone()), meter)? {
+                Ending::Succeeded(_) => ending,
+                Ending::Failed if !part.is_alone => Ending::Unproven(None),
+                judged => judged,
+            },
+        )
+    }
+
     /// How `call` ended. If `failed_when` cannot tell, nobody knows.
     pub(super) fn ending(
         &self,
@@ -34,7 +55,7 @@ impl Policy {
             Outcome::Unknown => return Ok(Ending::Unknown),
             Outcome::Withdrawn => return Ok(Ending::Withdrawn),
         };
-        let tool_rules = self.rules_for(&call.tool);
+        let tool_rules = self.rules_of(call);
         if tool_rules.failed_when.is_empty() {
             return Ok(Ending::Succeeded(Some(result)));
         }

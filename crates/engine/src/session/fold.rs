@@ -8,6 +8,7 @@ use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Violation},
     json::Text,
+    lines::{PastPart, PastParts},
     message::{Message, MessageUse},
     meter::{Halt, Meter},
     policy::Policy,
@@ -23,6 +24,14 @@ pub struct Session<'a> {
     pub(super) meter: &'a Meter<'a>,
     /// The host's own clock, by which cells expire. A replay has none.
     pub(super) clock: Option<Micros>,
+}
+
+/// A call as the rules hear of it.
+pub(super) struct Heard<'c> {
+    call: &'c Call,
+    /// How many calls it stands for.
+    times: u64,
+    parts: Option<PastParts>,
 }
 
 /// A call that has begun and not ended.
@@ -100,11 +109,15 @@ impl<'a> Session<'a> {
     /// from now on.
     pub fn approve(&mut self, call: &Call) -> Result<(), Halt> {
         let policy = self.policy;
-        for position in &policy.rules_for(&call.tool).restrictions {
-            if let Some(rule) = policy.rules.get(*position)
-                && let (RuleKind::Origin(origin), Reaction::Ask) = (&rule.kind, rule.reaction)
-            {
-                origin.approve(rule.view(call, self.meter), self.cells)?;
+        let parts = policy.past_parts(call, self.meter)?;
+        let parts = parts.iter().flat_map(|parts| parts.parts.iter().flatten());
+        for call in parts.map(|part| &part.call).chain([call]) {
+            for position in &policy.rules_of(call).restrictions {
+                if let Some(rule) = policy.rules.get(*position)
+                    && let (RuleKind::Origin(origin), Reaction::Ask) = (&rule.kind, rule.reaction)
+                {
+                    origin.approve(rule.view(call, self.meter), self.cells)?;
+                }
             }
         }
         Ok(())
@@ -115,8 +128,12 @@ impl<'a> Session<'a> {
         self.meter.spend(4)?;
         let policy = self.policy;
         let mut stamps = SmallVec::new();
-        for rule in policy.watchers(&policy.rules_for(&call.tool)) {
-            stamps.push(self.tell_begin(rule, call, 1)?);
+        let tool_rules = policy.rules_for(&call.tool);
+        if !tool_rules.watchers.is_empty() {
+            let heard = self.hear(call, 1)?;
+            for rule in policy.watchers(&tool_rules) {
+                stamps.push(self.tell_begin(rule, &heard)?);
+            }
         }
         Ok(OpenCall {
             call: call.clone(),
@@ -129,8 +146,9 @@ impl<'a> Session<'a> {
         let policy = self.policy;
         let ending = policy.ending(&open.call, outcome, self.meter)?;
         let tool_rules = policy.rules_for(&open.call.tool);
-        for (rule, stamp) in policy.watchers(&tool_rules).zip(open.stamps) {
-            self.tell_end(rule, &open.call, 1, stamp, &ending)?;
+        let heard = self.hear(&open.call, 1)?;
+        for (rule, stamp) in policy.watchers(&tool_rules).zip(&open.stamps) {
+            self.tell_end(rule, &heard, stamp, &ending)?;
         }
         Ok(())
     }
@@ -157,47 +175,48 @@ impl<'a> Session<'a> {
         Ok(obligations)
     }
 
-    fn view<'c>(&self, rule: &Rule, call: &'c Call, times: u64) -> CallView<'c>
+    /// Finds the parts of `call`, which stands for as many calls as `times` says.
+    pub(super) fn hear<'c>(&self, call: &'c Call, times: u64) -> Result<Heard<'c>, Halt> {
+        Ok(Heard {
+            call,
+            times,
+            parts: self.policy.past_parts(call, self.meter)?,
+        })
+    }
+
+    fn view<'c>(&self, rule: &Rule, heard: &Heard<'c>) -> CallView<'c>
     where
         'a: 'c,
     {
         CallView {
             clock: self.clock,
-            times,
-            ..rule.view(call, self.meter)
+            times: heard.times,
+            ..rule.view(heard.call, self.meter)
         }
     }
 
-    /// Tells one rule that `call` began, as many `times` over.
-    pub(super) fn tell_begin(
-        &mut self,
-        rule: &Rule,
-        call: &Call,
-        times: u64,
-    ) -> Result<Stamp, Halt> {
+    /// Tells one rule that a call began.
+    pub(super) fn tell_begin(&mut self, rule: &Rule, heard: &Heard) -> Result<Stamp, Halt> {
         self.meter.spend(16)?;
-        let value = rule
-            .watcher()
-            .begin(self.view(rule, call, times), self.cells)?;
-        Ok(Stamp {
-            rule: rule.fingerprint,
-            value,
-        })
+        rule.hear_begin(self.view(rule, heard), heard.parts.as_ref(), self.cells)
     }
 
     /// Tells one rule that the call to which it gave `stamp` has ended.
     pub(super) fn tell_end(
         &mut self,
         rule: &Rule,
-        call: &Call,
-        times: u64,
-        stamp: Stamp,
+        heard: &Heard,
+        stamp: &Stamp,
         ending: &Ending,
     ) -> Result<(), Halt> {
-        rule.watcher().end(
-            self.view(rule, call, times),
-            stamp.value,
+        let (policy, meter) = (self.policy, self.meter);
+        let ending_of = |part: &PastPart| policy.ending_of_part(part, ending, meter);
+        rule.hear_end(
+            self.view(rule, heard),
+            stamp,
             ending,
+            heard.parts.as_ref(),
+            ending_of,
             self.cells,
         )
     }

@@ -274,11 +274,12 @@ impl<'a> StoredSession<'a> {
     /// had run out, since nothing that was proved meanwhile can be trusted.
     pub fn void_again(&mut self, id: &Text, call: &Call) -> Result<(), Halt> {
         let policy = self.session.policy;
+        let heard = self.session.hear(call, 1)?;
         for rule in policy.watchers(&policy.rules_for(&call.tool)) {
             if rule.is_voided_by(&call.tool) {
-                let stamp = self.session.tell_begin(rule, call, 1)?;
+                let stamp = self.session.tell_begin(rule, &heard)?;
                 self.session
-                    .tell_end(rule, call, 1, stamp, &Ending::Unknown)?;
+                    .tell_end(rule, &heard, &stamp, &Ending::Unknown)?;
             }
         }
         if let Some(roster) = &mut self.roster {
@@ -370,6 +371,7 @@ impl Session<'_> {
             }
             _ => policy.ending(&call, outcome, self.meter)?,
         };
+        let mut heard = None;
         for rule in policy.watchers(&tool_rules) {
             if (rule.is_global() || is_ready(rule.fingerprint))
                 && let Some(position) = record
@@ -377,13 +379,17 @@ impl Session<'_> {
                     .iter()
                     .position(|stamp| stamp.rule == rule.fingerprint)
             {
-                self.tell_end(rule, &call, 1, record.stamps.remove(position), &ending)?;
+                let heard = match &heard {
+                    Some(heard) => heard,
+                    None => heard.insert(self.hear(&call, 1)?),
+                };
+                self.tell_end(rule, heard, &record.stamps.remove(position), &ending)?;
             }
         }
         Ok(match ending {
             Ending::Succeeded(_) => Status::Succeeded,
             Ending::Failed => Status::Failed,
-            Ending::Unknown | Ending::Assumed => Status::Unknown,
+            Ending::Unknown | Ending::Unproven(_) | Ending::Assumed => Status::Unknown,
             Ending::Withdrawn => Status::Withdrawn,
         })
     }

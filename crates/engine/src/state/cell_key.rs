@@ -21,6 +21,8 @@ pub struct CellKey {
 pub(crate) enum Slot {
     Main,
     Proof,
+    /// Why the last command that might have made a proof did not.
+    Hiding,
     /// A place in a list.
     Item(u64),
 }
@@ -61,7 +63,7 @@ impl CellKey {
     pub fn following(&self, count: u64) -> impl Iterator<Item = CellKey> {
         let indexes = match self.slot {
             Slot::Item(index) => index + 1..index + 1 + count,
-            Slot::Main | Slot::Proof => 0..0,
+            Slot::Main | Slot::Proof | Slot::Hiding => 0..0,
         };
         indexes.map(|index| self.in_slot(Slot::Item(index)))
     }
@@ -75,6 +77,7 @@ impl CellKey {
             slot: match slot {
                 "m" => Slot::Main,
                 "p" => Slot::Proof,
+                "h" => Slot::Hiding,
                 index => Slot::Item(index.parse().ok()?),
             },
             key: key.into(),
@@ -91,6 +94,7 @@ impl fmt::Display for CellKey {
         match self.slot {
             Slot::Main => write!(f, "{fingerprint:016x}:m:{key}"),
             Slot::Proof => write!(f, "{fingerprint:016x}:p:{key}"),
+            Slot::Hiding => write!(f, "{fingerprint:016x}:h:{key}"),
             Slot::Item(index) => write!(f, "{fingerprint:016x}:{index}:{key}"),
         }
     }

@@ -88,6 +88,8 @@ pub(crate) struct CallRecord {
     pub(crate) time: Option<Micros>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) context: Option<Json>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cwd: Option<Text>,
     /// One for each rule that has heard of its beginning and not of its end.
     pub(crate) stamps: Vec<Stamp>,
     /// Kept only while the call is [`Untold`].
@@ -106,11 +108,14 @@ impl CallRecord {
 }
 
 /// What a rule gave a call when it began, and wants back when it ends.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     /// The rule's fingerprint.
     pub(crate) rule: u64,
     pub(crate) value: u64,
+    /// One for each part of the call that the rule has heard of.
+    #[serde(default, skip_serializing_if = "<[u64]>::is_empty")]
+    pub(crate) of_parts: Box<[u64]>,
 }
 
 /// Rules that were present until a process with another policy took the conversation.

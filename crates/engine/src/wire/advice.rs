@@ -25,6 +25,11 @@ impl Violation {
             Some(field) => format!("{field}: {}", self.message),
             None => self.message.to_string(),
         };
+        if let Some(part) = &self.part
+            && !line.contains(part.as_str())
+        {
+            line = format!("`{part}`: {line}");
+        }
         if let Some(constraint) = &self.constraint {
             line += &format!(" ({constraint})");
         }

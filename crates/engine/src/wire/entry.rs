@@ -11,7 +11,7 @@ use crate::{
 /// The keys that describe a call and its end.
 pub const ENTRY_KEYS: [&str; 5] = ["tool", "args", "result", "error", "time"];
 /// The further keys that the entry for a call may have.
-const RARER_KEYS: [&str; 2] = ["context", "approved"];
+const RARER_KEYS: [&str; 3] = ["context", "cwd", "approved"];
 const MESSAGE_KEYS: [&str; 3] = ["role", "content", "time"];
 
 /// One of `previous_calls`.
@@ -61,10 +61,13 @@ impl Entry {
             ENTRY_KEYS.contains(&key) || RARER_KEYS.contains(&key)
         }) {
             return Err(
-                "an entry has no keys but `tool`, `args`, `result`, `error`, `time`, `context` and `approved`",
+                "an entry has no keys but `tool`, `args`, `result`, `error`, `time`, `context`, `cwd` and `approved`",
             );
         }
         Entry::parse_context(entry)?;
+        if entry.given("cwd").is_some_and(|cwd| cwd.as_str().is_none()) {
+            return Err("`cwd` must be the path of a folder");
+        }
         let approved = match entry.given("approved") {
             Some(answer) => Some(answer.as_bool().ok_or("`approved` must be a boolean")?),
             None => None,
@@ -98,11 +101,11 @@ impl Entry {
             None => None,
         };
         Ok(Call {
-            tool,
-            args: entry.given("args").cloned(),
             time,
-            // In a trace, any other value under this key is the user's own.
+            // In a trace, any other value under these keys is the user's own.
             context: Entry::parse_context(entry).unwrap_or_default().cloned(),
+            cwd: entry.text("cwd").cloned(),
+            ..Call::new(tool, entry.given("args").cloned())
         })
     }
 

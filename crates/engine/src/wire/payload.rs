@@ -16,6 +16,7 @@ impl Violation {
             "message" => &self.message,
             "rule" => &self.rule,
             "hint" => self.hint.as_ref(),
+            "part" => self.part.as_ref(),
             "retry_after" => self.retry_after,
             "code" => self.evaluation_failed.then_some("E_EVALUATION"),
         }

@@ -27,11 +27,11 @@ pub(super) fn decide(
         return Err(Failure::InvalidRequest(hint));
     };
     inject(tool, meter)?;
+    let args = parameters::args(arguments)?.cloned();
     let call = Call {
-        tool: tool.clone(),
-        args: parameters::args(arguments)?.cloned(),
         time: Some(jiff::Timestamp::now()),
         context: parameters::context(arguments)?,
+        ..Call::new(tool.clone(), args)
     };
     let decision = match arguments.given("previous_calls") {
         None => policy.decide(&call, scope, &NoHistory, meter)?,

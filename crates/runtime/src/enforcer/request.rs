@@ -105,10 +105,9 @@ impl Request {
     /// The same at this `time`.
     pub(super) fn call(&self, args: &Json, time: Timestamp) -> Call {
         Call {
-            tool: self.tool.clone(),
-            args: Some(args.clone()),
             time: Some(time),
             context: self.context.clone(),
+            ..Call::new(self.tool.clone(), Some(args.clone()))
         }
     }
 }
