@@ -93,7 +93,7 @@ pub enum Stage {
 }
 
 /// What one rule holds against a call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
     pub rule: Text,
     pub message: Text,
@@ -102,6 +102,8 @@ pub struct Violation {
     pub value: Option<Json>,
     pub constraint: Option<Text>,
     pub hint: Option<Text>,
+    /// The command or the file, if it is about a part of the call.
+    pub part: Option<Text>,
     /// An expression failed, so the rule could not tell.
     pub evaluation_failed: bool,
     /// In how many seconds a limit's window will have room for the call.
@@ -119,6 +121,7 @@ impl Violation {
             value: None,
             constraint: None,
             hint: None,
+            part: None,
             evaluation_failed: false,
             retry_after: None,
         }

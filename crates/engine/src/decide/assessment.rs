@@ -1,6 +1,7 @@
 //! What holding one call against the rules has found, before any fix or plan is looked for.
 
 use crate::{
+    call::Call,
     decision::{Decision, MAX_LISTED, Outlook, Stage, Violation},
     json::{Json, Path, Text},
     schema::{Fault, Site},
@@ -8,10 +9,10 @@ use crate::{
 };
 
 /// Something that a call lacks and another call could supply.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) enum Need {
-    /// The `before` rule at this position.
-    Prerequisite(usize),
+    /// The `before` rule at this position, and the part that breaks it, unless the call itself does.
+    Prerequisite(usize, Option<Box<Call>>),
     /// The fact at this position, for this key.
     Fact(usize, Vec<Json>),
 }
@@ -19,7 +20,7 @@ pub(super) enum Need {
 impl Need {
     /// The position of the rule that is not satisfied.
     pub(super) fn rule(&self) -> usize {
-        let (Need::Prerequisite(position) | Need::Fact(position, _)) = self;
+        let (Need::Prerequisite(position, _) | Need::Fact(position, _)) = self;
         *position
     }
 }
@@ -90,6 +91,77 @@ impl<'a> Assessment<'a> {
         } else {
             self.decision.more_violations += 1;
         }
+    }
+
+    /// Notes that the prerequisites that are missing are those of `part`.
+    pub(super) fn attribute_needs_to(&mut self, part: &Call) {
+        for need in &mut self.needs {
+            if let Need::Prerequisite(_, needy) = need {
+                *needy = Some(Box::new(part.clone()));
+            }
+        }
+    }
+
+    /// Turns its faults into violations. That is for a part, whose arguments no fix can change.
+    pub(super) fn put_faults_into_words(&mut self, site: &Site<'a>, args: &Json) {
+        self.has_lasting_violation |= self.schemas_refuse();
+        self.is_barred |= self.schemas_refuse();
+        let mut decision = std::mem::take(&mut self.decision);
+        self.report_faults(site, args, &mut decision);
+        self.decision = decision;
+        self.faults.clear();
+    }
+
+    /// Adds what was found of a part, which `name` gives in words. It has no faults.
+    pub(super) fn absorb(&mut self, mut of_part: Assessment, name: impl Fn() -> Text) {
+        let Decision {
+            violations,
+            warnings,
+            approvals,
+            ..
+        } = &mut of_part.decision;
+        for violation in violations.iter_mut().chain(warnings).chain(approvals) {
+            violation.part = Some(name());
+        }
+        self.merge(of_part);
+    }
+
+    /// Adds all of `other` but its faults. What both say is said once.
+    pub(super) fn merge(&mut self, other: Assessment) {
+        let Assessment { decision, .. } = other;
+        for violation in decision.violations {
+            if !self.decision.violations.contains(&violation) {
+                self.list(violation, decision.outlook);
+            }
+        }
+        self.decision.more_violations += decision.more_violations;
+        let lists = [
+            (&mut self.decision.warnings, decision.warnings),
+            (&mut self.decision.approvals, decision.approvals),
+        ];
+        for (own, others) in lists {
+            for violation in others {
+                if !own.contains(&violation) {
+                    own.push(violation);
+                }
+            }
+        }
+        for position in decision.applied {
+            if !self.decision.applied.contains(&position) {
+                self.decision.applied.push(position);
+            }
+        }
+        for rule in decision.not_checked {
+            if !self.decision.not_checked.contains(&rule) {
+                self.decision.not_checked.push(rule);
+            }
+        }
+        self.needs.extend(other.needs);
+        self.holds.extend(other.holds);
+        self.is_barred |= other.is_barred;
+        self.defies_history |= other.defies_history;
+        self.has_lasting_violation |= other.has_lasting_violation;
+        self.not_yet = self.not_yet.take().or(other.not_yet);
     }
 
     /// Puts the schemas' violations after those of the name and before all others.

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     call::Call,
     decision::{Outlook, Stage, Violation},
+    expr::UNKNOWN_WORD,
     json::{Json, display_path},
     meter::Halt,
     names::brief,
@@ -41,8 +42,10 @@ impl Judge<'_> {
             Pick::Yes => rule.judge(view, self.cells)?,
         };
         found.decision.applied.push(rule.id.position);
+        let overlooks_path = call.has_unknown_path() && !restricted.uses_under();
         match (breach, rule.reaction) {
             (None, _) => {}
+            (Some(Breach::Evaluation(_) | Breach::LacksArgument(_)), _) if overlooks_path => {}
             (Some(breach), Reaction::Warn) => {
                 // It has no say in fixes and plans.
                 let mut aside = Assessment::default();
@@ -86,17 +89,30 @@ impl Judge<'_> {
     ) -> Result<(), Halt> {
         let id = &rule.id.name;
         match breach {
-            Breach::Missing { is_resetting } => {
+            Breach::Missing { is_resetting, hint } => {
                 let RuleKind::Before(before) = &rule.kind else {
                     return Err(Halt::Store);
                 };
                 found.is_barred |= !before.suggests;
-                found.needs.push(Need::Prerequisite(position));
+                found.needs.push(Need::Prerequisite(position, None));
                 if is_resetting {
                     found.not_yet = Some(before.why_not_yet().into());
                 }
-                let violation = rule.violation(call, self.meter, &before.demand(&call.tool))?;
+                let mut violation = rule.violation(call, self.meter, &before.demand(&call.tool))?;
+                violation.hint = hint;
                 found.refuse(violation, Outlook::Correctable);
+            }
+            Breach::Evaluation(cause) if *cause == *UNKNOWN_WORD => {
+                found.refuse(
+                    Violation::new(id, Stage::Sequence, UNKNOWN_WORD),
+                    Outlook::Correctable,
+                );
+            }
+            Breach::LacksArgument(_) if call.part.is_some() => {
+                found.refuse(
+                    Violation::new(id, Stage::Sequence, UNKNOWN_WORD),
+                    Outlook::Correctable,
+                );
             }
             Breach::Evaluation(cause) => found.refuse(
                 Violation::evaluation(id, Stage::Sequence, &cause),

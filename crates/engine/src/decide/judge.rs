@@ -6,7 +6,7 @@ use super::assessment::{Assessment, Need, Remedy};
 use crate::{
     call::Call,
     decision::{Outlook, Scope, Stage, Violation},
-    expr::{Evaluator, Stop},
+    expr::{Evaluator, Expr, Stop, UNKNOWN_WORD},
     json::{Json, Segment, Text},
     meter::{Halt, Meter},
     names::brief,
@@ -28,15 +28,21 @@ pub(super) enum Role {
     PlanStep,
 }
 
+/// Whether `call` is a file whose path is not known, and none of these `conditions` confines it.
+/// Many a harmless line has such a file.
+fn overlooks_path<'e>(call: &Call, mut conditions: impl Iterator<Item = &'e Expr>) -> bool {
+    call.has_unknown_path() && !conditions.any(|expr| expr.uses.under)
+}
+
 /// Judges calls to one tool.
 pub(super) struct Judge<'a> {
-    policy: &'a Policy,
-    tool_rules: &'a ToolRules,
+    pub(super) policy: &'a Policy,
+    pub(super) tool_rules: &'a ToolRules,
     /// The root of each of the tool's schemas.
     pub(super) roots: SmallVec<[Cursor<'a>; 3]>,
     /// The tool's own schema, if the host knows it.
     pub(super) tool_schema: Option<&'a ToolSchema>,
-    scope: Scope,
+    pub(super) scope: Scope,
     pub(super) role: Role,
     pub(super) cells: &'a dyn Cells,
     pub(super) meter: &'a Meter<'a>,
@@ -74,7 +80,7 @@ impl<'a> Judge<'a> {
         Site::advised_by(self.tool_schema, &self.roots)
     }
 
-    /// Holds the call against its name, its arguments, history and approvals, in that order.
+    /// Holds the call against its name, its arguments, history, its parts and approvals, in that order.
     pub(super) fn assess(&self, call: &Call) -> Result<Assessment<'a>, Halt> {
         self.meter.spend(16)?;
         let mut found = Assessment::default();
@@ -107,6 +113,11 @@ impl<'a> Judge<'a> {
             for (position, rule) in self.restrictions() {
                 self.judge_history(position, rule, call, &mut found)?;
             }
+        }
+        if let Some(lines) = &self.policy.lines
+            && call.part.is_none()
+        {
+            self.judge_parts(lines, call, &mut found)?;
         }
         let is_otherwise_allowed = found.decision.violations.is_empty()
             && found.decision.lacks_args.is_none()
@@ -191,7 +202,15 @@ impl<'a> Judge<'a> {
     ) -> Result<(), Halt> {
         match &call.args {
             Some(_) if self.roots.is_empty() => {}
-            Some(args) => found.faults = self.site().faults(&self.roots, args, self.meter)?,
+            Some(args) => {
+                found.faults = self.site().faults(&self.roots, args, self.meter)?;
+                // What a schema says of the null that stands for an unknown word would only mislead.
+                if call.part.is_some() {
+                    found
+                        .faults
+                        .retain(|fault| args.at(&fault.path) != Some(&Json::Null));
+                }
+            }
             None => found.decision.lacks_args = self.rule_that_reads_args(),
         }
         if found.decision.lacks_args.is_some() {
@@ -259,6 +278,11 @@ impl<'a> Judge<'a> {
                     _ => {}
                 }
             }
+            Err(Stop::UnknownWord) if overlooks_path(call, check.deciding()) => {}
+            Err(Stop::UnknownWord) if check.warns => {
+                let warning = Violation::new(&check.id.name, Stage::Args, UNKNOWN_WORD);
+                found.decision.warnings.push(warning);
+            }
             Err(stop) => self.refuse_unanswered(&check.id, stop, found)?,
         }
         Ok(())
@@ -278,6 +302,7 @@ impl<'a> Judge<'a> {
                 Err(Stop::Error(_)) if call.args.is_none() => {
                     found.decision.lacks_args = Some(approval.id.name.clone())
                 }
+                Err(Stop::UnknownWord) if overlooks_path(call, approval.when.iter()) => {}
                 Err(stop) => self.refuse_unanswered(&approval.id, stop, found)?,
             }
         }
@@ -327,6 +352,12 @@ impl<'a> Judge<'a> {
                 Violation::evaluation(&id.name, Stage::Args, &cause),
                 Outlook::Correctable,
             ),
+            Stop::UnknownWord => {
+                found.refuse(
+                    Violation::new(&id.name, Stage::Args, UNKNOWN_WORD),
+                    Outlook::Correctable,
+                );
+            }
             Stop::FactHeld(hold) | Stop::CallsHeld(hold) => {
                 found.hold_back(
                     violation("must wait for a call that is still running"),

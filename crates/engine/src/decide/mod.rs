@@ -7,7 +7,11 @@ mod assessment;
 mod breaches;
 mod fix;
 mod judge;
+mod parts;
+mod places;
 mod plan;
+mod rehearsal;
+mod steps;
 
 use assessment::Need;
 use judge::{Judge, Role};
@@ -78,7 +82,7 @@ impl Policy {
             assessment.report_faults(&judge.site(), args, &mut decision);
         }
         if scope == Scope::Args {
-            decision.not_checked = judge.not_checked(call)?;
+            decision.not_checked.splice(0..0, judge.not_checked(call)?);
         }
         if decision.violations.is_empty() {
             return Ok(decision);

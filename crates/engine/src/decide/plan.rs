@@ -2,13 +2,17 @@
 
 use super::{
     assessment::Need,
+    fix,
     judge::{Judge, Role},
+    steps,
 };
 use crate::{
     call::Call,
     decision::{NextCall, Scope},
     json::Text,
+    lines::PastPart,
     meter::{Halt, Meter},
+    part::is_part_name,
     policy::Policy,
     rules::{Ending, RuleKind},
     state::{Cells, Draft},
@@ -118,9 +122,7 @@ impl<'a> Planner<'a> {
     fn as_call(&self, step: &NextCall) -> Call {
         Call {
             tool: step.tool.clone(),
-            args: Some(step.args.clone()),
-            time: self.goal.time,
-            context: self.goal.context.clone(),
+            ..self.goal.with_args(step.args.clone())
         }
     }
 
@@ -172,7 +174,7 @@ impl<'a> Planner<'a> {
         let Some(need) = need else {
             return Ok(Some(future));
         };
-        for step in self.options(call, need) {
+        for step in self.options(call, need)? {
             if !search.allows(&step, &future) {
                 continue;
             }
@@ -191,27 +193,70 @@ impl<'a> Planner<'a> {
     }
 
     /// The calls of which any one would meet `need`.
-    fn options(&self, call: &Call, need: &Need) -> Vec<NextCall> {
+    fn options(&self, call: &Call, need: &Need) -> Result<Vec<NextCall>, Halt> {
         let Some(rule) = self.policy.rules.get(need.rule()) else {
-            return Vec::new();
+            return Ok(Vec::new());
         };
-        match (&rule.kind, need) {
+        let named = match (&rule.kind, need) {
             (RuleKind::Fact(fact), Need::Fact(_, key)) => fact.lookups(key),
-            (RuleKind::Before(before), _) => before.options(rule.planned_view(call, self.meter)),
+            (RuleKind::Before(before), Need::Prerequisite(_, part)) => {
+                before.options(rule.planned_view(part.as_deref().unwrap_or(call), self.meter))
+            }
             _ => Vec::new(),
+        };
+        let Some(lines) = &self.policy.lines else {
+            return Ok(named);
+        };
+        let mut options = Vec::new();
+        for step in named {
+            if !is_part_name(&step.tool) {
+                options.push(step);
+                continue;
+            }
+            for step in steps::calls_for(&step, self.goal, lines) {
+                options.push(self.with_insteads(step)?);
+            }
         }
+        Ok(options)
+    }
+
+    /// A command of a plan as `instead` would have it.
+    fn with_insteads(&self, step: NextCall) -> Result<NextCall, Halt> {
+        let tool_rules = self.policy.rules_for(&step.tool);
+        let judge = Judge::new(
+            self.policy,
+            &tool_rules,
+            Scope::ArgsAlone,
+            Role::Real,
+            self.cells,
+            self.meter,
+        );
+        let call = self.as_call(&step);
+        let fix = fix::search(&judge, &call, &step.args, judge.assess(&call)?)?.fix;
+        Ok(NextCall {
+            args: fix.map_or(step.args, |fix| fix.args),
+            tool: step.tool,
+        })
     }
 
     /// Adds a step to `future`, as if it had returned whatever the rules want.
     fn take(&self, step: NextCall, future: &mut Future) -> Result<(), Halt> {
         let call = self.as_call(&step);
         let tool_rules = self.policy.rules_for(&call.tool);
+        let parts = self.policy.past_parts(&call, self.meter)?;
         for rule in self.policy.watchers(&tool_rules) {
             self.meter.spend(16)?;
             let view = rule.planned_view(&call, self.meter);
-            let stamp = rule.watcher().begin(view, &mut future.cells)?;
-            rule.watcher()
-                .end(view, stamp, &Ending::Assumed, &mut future.cells)?;
+            let stamp = rule.hear_begin(view, parts.as_ref(), &mut future.cells)?;
+            let ending_of = |part: &PastPart| Ok(part.ending(&Ending::Assumed));
+            rule.hear_end(
+                view,
+                &stamp,
+                &Ending::Assumed,
+                parts.as_ref(),
+                ending_of,
+                &mut future.cells,
+            )?;
         }
         future.steps.push(step);
         Ok(())
@@ -233,14 +278,14 @@ impl<'a> Planner<'a> {
     }
 
     fn works(&mut self, steps: &[NextCall]) -> Result<bool, Halt> {
-        let lacks_nothing = Some(Vec::new());
+        let lacks_nothing = |needs: Option<Vec<Need>>| needs.is_some_and(|needs| needs.is_empty());
         let mut future = self.present();
         for step in steps {
-            if self.needs(&self.as_call(step), Role::PlanStep, &future)? != lacks_nothing {
+            if !lacks_nothing(self.needs(&self.as_call(step), Role::PlanStep, &future)?) {
                 return Ok(false);
             }
             self.take(step.clone(), &mut future)?;
         }
-        Ok(self.needs(self.goal, Role::Goal, &future)? == lacks_nothing)
+        Ok(lacks_nothing(self.needs(self.goal, Role::Goal, &future)?))
     }
 }
