@@ -32,6 +32,8 @@ fn assay(earlier: usize, is_verified: bool) -> Side<'static> {
             args: Some(object! { "id" => format!("c_{n}") }),
             time: None,
             context: None,
+            cwd: None,
+            part: None,
         };
         let meter = Meter::unlimited();
         let mut session = Session::new(&policy, &mut state, &meter);

@@ -47,6 +47,8 @@ fn decide(policy: &Policy, tool: &str, args: &str, cells: &dyn Cells) -> Decisio
         args: Some(Json::parse(args.as_bytes()).unwrap()),
         time: None,
         context: None,
+        cwd: None,
+        part: None,
     };
     policy
         .decide(

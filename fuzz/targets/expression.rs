@@ -13,6 +13,8 @@ libfuzzer_sys::fuzz_target!(|expression: &str| {
         args,
         time: None,
         context: None,
+        cwd: None,
+        part: None,
     };
     let allows = |assert: &str| {
         let check = object! { "assert" => assert, "message" => "{{ e }}" };

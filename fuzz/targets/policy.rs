@@ -12,6 +12,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 args: Some(object! { "n" => "1" }),
                 time: None,
                 context: None,
+                cwd: None,
+                part: None,
             };
             policy
                 .decide(

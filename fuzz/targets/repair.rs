@@ -18,6 +18,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             args: Some(args.clone()),
             time: None,
             context: None,
+            cwd: None,
+            part: None,
         };
         policy
             .decide(

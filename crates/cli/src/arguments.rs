@@ -215,6 +215,9 @@ pub(crate) struct Check {
     /// A field of the context, for calls that have no `context` of their own
     #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
     pub(crate) context: Vec<context::Field>,
+    /// The folder in which the call's shell line or file tool starts
+    #[arg(long, value_name = "FOLDER")]
+    pub(crate) cwd: Option<PathBuf>,
     /// Print the answer of `assay_policy_decide`
     #[arg(long)]
     pub(crate) json: bool,

@@ -2,10 +2,14 @@
 
 use std::{path::Path, time::Instant};
 
-use assay_engine::{Call, Decision, Fix, NextCall, Scope, Verdict, json::Json};
+use assay_engine::{
+    Call, Decision, Fix, NextCall, Scope, Verdict,
+    json::{Json, Text},
+};
 use assay_runtime::{
     DEFAULT_TIMEOUT, fail_closed,
     replay::{NoListener, Replay},
+    resolve_links,
 };
 use assay_traces::Event;
 
@@ -31,10 +35,10 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         None => Vec::new(),
     };
     let call = Call {
-        tool: options.tool.as_str().into(),
-        args: Some(args),
         time: Some(jiff::Timestamp::now()),
         context: context::fixed(&options.context)?.map(|given| policy.context_from_text(&given)),
+        cwd: options.cwd.as_deref().map(absolute_folder).transpose()?,
+        ..Call::new(options.tool.as_str().into(), Some(args))
     };
     let decided = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
         let mut replay =
@@ -42,6 +46,7 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         for event in &history {
             replay.feed(event, meter, &mut NoListener)?;
         }
+        meter.lend_links(resolve_links);
         replay.decide_next(&call, meter)
     });
 
@@ -60,6 +65,16 @@ pub(crate) fn check(options: &arguments::Check) -> Result<u8, Error> {
         terminal::error(&format!("the call could not be decided: {payload}"));
     }
     Ok(status)
+}
+
+fn absolute_folder(folder: &Path) -> Result<Text, String> {
+    match std::path::absolute(folder).as_deref().map(Path::to_str) {
+        Ok(Some(absolute)) => Ok(absolute.into()),
+        _ => Err(format!(
+            "`{}` is no folder that `--cwd` can take",
+            folder.display()
+        )),
+    }
 }
 
 fn read_history(path: &Path) -> Result<Vec<Event>, String> {

@@ -69,7 +69,14 @@ impl Loader {
         } else {
             Origin::NamedEntry(self.entry_number)
         };
-        let compiled = schema::compile(root, dialect, id.name, origin, &mut self.problems);
+        let compiled = schema::compile(
+            root,
+            dialect,
+            id.name,
+            origin,
+            self.home.as_deref(),
+            &mut self.problems,
+        );
         if let Some(document) = compiled {
             let clause = Clause::Schema(Arc::new(document), Some(id.position));
             self.clauses.push((tools.clone(), clause));

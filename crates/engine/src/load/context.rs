@@ -53,10 +53,11 @@ impl Loader {
             Dialect::Shorthand,
             RULE.into(),
             Origin::Rule,
+            self.home.as_deref(),
             &mut self.problems,
         );
         let is_read = self
-            .parts
+            .clauses
             .iter()
             .any(|(_, part)| matches!(part, Clause::ContextReader(_)));
         if let Some(schema) = compiled

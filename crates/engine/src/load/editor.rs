@@ -3,6 +3,7 @@
 //! It is made from the tables that the loader reads, so it cannot fall behind the language. A form
 //! is a named shape of value, defined under `$defs`.
 
+use assay_syntax::sql::{Dialect, Kind};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     parameter_values::PARAMETER_TYPES,
 };
 use crate::{
-    schema::{MODES, SUBSCHEMA_KEYWORDS, Types, VALUE_KEYWORDS},
+    schema::{MODES, SQL_KEYS, SUBSCHEMA_KEYWORDS, Types, VALUE_KEYWORDS},
     yaml::Key,
 };
 
@@ -30,6 +31,7 @@ fn forms() -> Value {
     let prerequisite = json!({ "anyOf": [form("selector"), object(keys::PREREQUISITE, 1)] });
     let choice = json!({ "anyOf": [form("text"), object(keys::CHOICE, 1)] });
     json!({
+        "allow_ask_or_deny": choice_of(&["allow", "ask", "deny"]),
         "allow_or_deny": choice_of(&["allow", "deny"]),
         "amount": or_parameter(json!({ "type": "number", "minimum": 0 })),
         "anything": {},
@@ -58,7 +60,11 @@ fn forms() -> Value {
         "same": { "anyOf": [form("names"), map_of(form("text"))] },
         "scope": choice_of(&["conversation", "global"]),
         "selector": one_or_many(choice),
+        "shell": map_of(object(keys::SHELL, 1)),
         "sources": map_of(one_or_many(object(keys::SOURCE, 1))),
+        "sql_dialect": choice_of(&Dialect::NAMES),
+        "sql_statements": one_or_many(choice_of(&Kind::NAMED.map(|(name, _)| name))),
+        "sql_where": choice_of(&["required"]),
         "text": { "type": ["string", "number"] },
         "tools": map_of(json!({ "anyOf": [{ "type": "null" }, object(keys::ENTRY, 0)] })),
         "version": { "enum": [1, "1"] },
@@ -115,7 +121,7 @@ fn argument_schema(name: &str, unknown: UnknownKeywords) -> Value {
 }
 
 /// The keywords that Assay adds to JSON Schema, and those that need a form of their own.
-fn special_keywords() -> [(&'static str, Value); 9] {
+fn special_keywords() -> [(&'static str, Value); 13] {
     let mut types: Vec<_> = Types::NAMED.iter().map(|(name, _)| json!(name)).collect();
     types.push(Value::Null);
     let number = || or_parameter(json!({ "type": "number" }));
@@ -136,6 +142,22 @@ fn special_keywords() -> [(&'static str, Value); 9] {
                 form("names"),
                 "Folders in which this absolute path must lie.",
             ),
+        ),
+        (
+            "except",
+            described(form("names"), "Globs that this path may not match."),
+        ),
+        (
+            "relative_to",
+            described(form("text"), "The folder in which a relative path starts."),
+        ),
+        (
+            "follow_links",
+            described(form("flag"), "Also judge the place that links lead to."),
+        ),
+        (
+            "sql",
+            described(object(SQL_KEYS, 1), "What this text of SQL may do."),
         ),
         (
             "hosts",

@@ -23,8 +23,8 @@ impl Loader {
         self.problems.fields(entry, keys::ENTRY);
         self.entry_number += 1;
         let tools = self.named_tools(name, &pair.key_span);
-        // If `*` listed every tool, `unlisted_tools: deny` would refuse none.
-        if name != "*" {
+        // If `*` listed every tool, `unlisted_tools: deny` would refuse none. So with commands.
+        if name != "*" && name != "$ *" {
             self.clauses.push((tools.clone(), Clause::Listing));
         }
         if let Some(message) = entry.get("deny").and_then(|node| self.problems.text(node)) {
@@ -32,6 +32,9 @@ impl Loader {
             let message = message.trim_end().into();
             self.clauses
                 .push((tools.clone(), Clause::Denial(id, message)));
+        }
+        if let Some(instead) = entry.get("instead") {
+            self.read_instead(name, instead, &tools);
         }
         self.name_lets(entry, LetLevel::Entry);
         self.compile_lets(LetLevel::Entry);

@@ -72,6 +72,9 @@ impl Loader {
                 .error(span, format!("`{name}` is not a tool's name"))
                 .help("write several tools as a list: `[a, b]`");
         }
+        if name.starts_with('$') {
+            self.note_part_name(name, span);
+        }
         let tools = ToolSet(vec![name.into()]);
         self.policy.mentions.push(Mention {
             tools: tools.clone(),

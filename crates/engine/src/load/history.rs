@@ -66,6 +66,7 @@ impl Loader {
             reaction: self.reaction,
             fingerprint,
             watched: watched.clone(),
+            carriers: ToolSet::default(),
             kind: body.kind,
         });
         if let Some(restricted) = rule.restricted().map(Selector::tools) {

@@ -6,7 +6,7 @@
 use crate::yaml::Key;
 
 const fn key(name: &'static str, form: &'static str, about: &'static str) -> Key {
-    Key { name, form, about }
+    Key::new(name, form, about)
 }
 
 // The keys that stand in more than one table.
@@ -101,6 +101,16 @@ pub(super) const POLICY: &[Key] = &[
         "What happens to a tool that no key under `tools` matches.",
     ),
     key(
+        "unlisted_commands",
+        "allow_ask_or_deny",
+        "What happens to a command that no pattern under `tools` matches.",
+    ),
+    key(
+        "shell",
+        "shell",
+        "The tools that run shell lines, beyond those of the coding agents.",
+    ),
+    key(
         "tools",
         "tools",
         "Rules by tool. Every entry that matches a call applies.",
@@ -125,6 +135,16 @@ pub(super) const POLICY: &[Key] = &[
     FAILED_WHEN,
 ];
 
+/// The keys of a member of `shell`.
+pub(super) const SHELL: &[Key] = &[
+    key(
+        "command",
+        "text",
+        "The argument that holds the line, or a list of words.",
+    ),
+    key("cwd", "text", "The argument that holds the working folder."),
+];
+
 /// The keys of a member of `params`.
 pub(super) const PARAMETER: &[Key] = &[
     key("type", "parameter_type", "What kind of value it is."),
@@ -140,6 +160,11 @@ pub(super) const PARAMETER: &[Key] = &[
 /// The keys of an entry under `tools`.
 pub(super) const ENTRY: &[Key] = &[
     key("deny", "text", "Refuse every call, with this message."),
+    key(
+        "instead",
+        "text",
+        "Refuse this command, and offer that one in its place.",
+    ),
     key("arguments", "arguments", "A schema for each argument."),
     key(
         "other_arguments",

@@ -113,6 +113,7 @@ impl Loader {
             Dialect::Names,
             rule.clone(),
             Origin::Rule,
+            None,
             &mut self.problems,
         );
         if let Some(document) = compiled {

@@ -7,6 +7,7 @@
 //! be used before the place that defines it, or in another file.
 
 mod arguments;
+mod commands;
 mod context;
 mod editor;
 mod entries;
@@ -27,6 +28,7 @@ mod results;
 mod rules;
 mod selectors;
 mod server;
+mod uncovered;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -40,8 +42,10 @@ pub use server::Uncompiled;
 
 use crate::{
     Policy, Scope,
-    json::{Json, Text},
+    json::{Json, Path, Text},
+    lines::Lines,
     names::sha256,
+    part::is_part_name,
     rules::{Reaction, RuleId},
     tool_rules::Clause,
     tools::ToolSet,
@@ -80,6 +84,11 @@ struct Loader {
     entry_number: usize,
     /// That of the history rule that is being read.
     reaction: Reaction,
+    lines: Lines,
+    /// The arguments that `shell` names. They count as declared if lines are read at all.
+    declared_by_shell: Vec<(ToolSet, Path, Span)>,
+    /// The home folder of this process.
+    home: Option<Text>,
     /// How much the values of parameters have added to the files.
     filled_bytes: usize,
 }
@@ -124,6 +133,11 @@ impl Loader {
         setting: &[Node],
         parameters: &Parameters,
     ) -> Result<Policy, Diagnostics> {
+        self.home = parameters
+            .home
+            .as_ref()
+            .and_then(|home| home.to_str())
+            .map(Text::from);
         let problems_before = self.problems.len();
         for file in files.iter().chain(setting) {
             self.read_parameters(file, parameters);
@@ -159,6 +173,10 @@ impl Loader {
         for file in setting {
             self.borrow_failed_when(file);
         }
+        for file in files.iter().chain(setting) {
+            self.read_shell(file);
+        }
+        self.finish_lines();
         self.warn_of_unused_sources();
         self.compile_context();
         self.finish(files)
@@ -204,6 +222,7 @@ impl Loader {
         if self.denies(file, "unlisted_tools") {
             self.deny_unlisted_tools();
         }
+        self.read_unlisted_commands(file);
         for entry in self.section(file, "tools") {
             self.read_entry(entry);
         }
@@ -226,9 +245,15 @@ impl Loader {
         let (_, blocked) = self
             .policy
             .blocklist
-            .get_or_insert((id, ToolSet::default()));
-        for tool in &tools.0 {
-            blocked.0.push(tool.to_lowercase().into());
+            .get_or_insert((id.clone(), ToolSet::default()));
+        for tool in tools.0 {
+            if is_part_name(&tool) {
+                // The letter case of a flag has a meaning.
+                let denial = Clause::Denial(id.clone(), format!("`{tool}` is blocked").into());
+                self.clauses.push((ToolSet(vec![tool]), denial));
+            } else {
+                blocked.0.push(tool.to_lowercase().into());
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use crate::{
     Scope,
     expr::{Template, compile_pattern},
     json::Step,
+    part::is_part_name,
     results::{Action, ResultRule},
     rules::RuleId,
     tool_rules::Clause,
@@ -19,6 +20,11 @@ impl Loader {
     pub(super) fn read_result_rule(&mut self, rule: &Node, default_id: String, tools: &ToolSet) {
         let problems_before = self.problems.len();
         self.problems.fields(rule, keys::RESULT_RULE);
+        if tools.0.iter().any(|name| is_part_name(name)) {
+            self.problems
+                .error(&rule.span, "a command or a file has no result of its own")
+                .help("write `results` under the tool that runs the line");
+        }
         let id = self.rule_id(Some(rule), default_id, Scope::Everything);
         let action = match ["assert", "redact", "remove"].map(|key| rule.get(key)) {
             [Some(condition), None, None] => self.assertion(rule, condition, &id, tools),

@@ -9,6 +9,7 @@ use super::Loader;
 use crate::{
     Policy, Scope, ToolSchema,
     json::{Json, Segment, Text},
+    part::is_part_name,
     policy::Mention,
     schema::{Cursor, Site},
     tool_rules::Clause,
@@ -81,10 +82,13 @@ impl Policy {
     }
 
     /// Reports each tool or argument that the policy names and a server's `tools/list` lacks.
-    pub fn check_against(&self, tools: &[Json]) -> Diagnostics {
-        let tools: Vec<_> = tools.iter().filter_map(ServerTool::read).collect();
+    pub fn check_against(&self, listed: &[Json]) -> Diagnostics {
+        let tools: Vec<_> = listed.iter().filter_map(ServerTool::read).collect();
         let mut problems = Diagnostics::default();
-        for mention in &self.mentions {
+        // No server lists commands.
+        let is_of_tools =
+            |mention: &&Mention| !mention.tools.0.iter().any(|name| is_part_name(name));
+        for mention in self.mentions.iter().filter(is_of_tools) {
             let Some(path) = &mention.argument else {
                 check_tool(mention, &tools, &mut problems);
                 continue;
@@ -95,6 +99,7 @@ impl Policy {
                 check_argument(mention, path, &tools, &mut problems);
             }
         }
+        self.warn_of_uncovered(listed, &mut problems);
         problems
     }
 

@@ -31,6 +31,8 @@ pub fn call(tool: &str, args: &Json) -> Call {
         args: Some(args.clone()),
         time: None,
         context: None,
+        cwd: None,
+        part: None,
     }
 }
 

@@ -114,6 +114,8 @@ impl Conversation {
             args,
             time,
             context: None,
+            cwd: None,
+            part: None,
         }
     }
 
@@ -165,6 +167,8 @@ impl Conversation {
             args: recorded.args.clone().or(Some(object! {})),
             time: Some(self.now()),
             context: None,
+            cwd: None,
+            part: None,
         };
         let is_allowed = decide(&self.policy, &call, &self.state)
             .violations
