@@ -111,7 +111,7 @@ def test_stdin_now_and_strict(lab):
     assert [assay("run", *policy, "-", *flag, input='{"tool": "t"}').returncode for flag in flags] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("example", ["support", "airline", "retail", "github", "filesystem"])
+@pytest.mark.parametrize("example", ["support", "airline", "retail", "github", "filesystem", "git", "sqlite"])
 def test_example_suite(example):
     found = report(cwd=ROOT / "examples" / example)
     assert found["summary"]["pass"] == len(found["tests"])

@@ -1,4 +1,7 @@
-# For @modelcontextprotocol/server-filesystem. Put in your own folder for /workspace.
+# For @modelcontextprotocol/server-filesystem. Give your own folder with `--param workspace=…`.
+params:
+  workspace: {type: path, default: /workspace}
+
 unlisted_tools: deny
 
 groups:
@@ -18,7 +21,13 @@ groups:
 tools:
   "@one_path":
     arguments:
-      path: &in_workspace {type: string, required: true, under: /workspace}
+      path: &in_workspace
+        type: string
+        required: true
+        under: "${workspace}"
+        relative_to: "${workspace}"
+        except: ["**/.env", "**/.env.*", "**/.git/**"]
+        follow_links: true
 
   "@reads":
     arguments:
