@@ -3,7 +3,9 @@
 /// A word may stand for this many.
 const MAX_WORDS: usize = 256;
 /// Each opening brace costs a pass over the word.
-const MAX_BRACES: usize = 64;
+const MAX_BRACES: usize = 32;
+/// A longer word with a list in it is not expanded.
+const MAX_BYTES: usize = 1024;
 
 /// A list, with the text around it.
 struct List<'a> {
@@ -12,7 +14,7 @@ struct List<'a> {
     after: &'a str,
 }
 
-/// The words that `word` stands for, in order. `None` if they are too many.
+/// The words that `word` stands for, in order. `None` if they are too many, or too long.
 pub(crate) fn expand(word: &str) -> Option<Vec<String>> {
     if unescaped(word).filter(|(_, c)| *c == '{').count() > MAX_BRACES {
         return None;
@@ -21,6 +23,7 @@ pub(crate) fn expand(word: &str) -> Option<Vec<String>> {
     let mut pending = vec![word.to_owned()];
     while let Some(word) = pending.pop() {
         match first_list(&word) {
+            Some(_) if word.len() > MAX_BYTES => return None,
             Some(list) => {
                 for item in list.items.iter().rev() {
                     pending.push([list.before, item, list.after].concat());
@@ -96,7 +99,7 @@ fn sequence(range: &str) -> Option<Vec<String>> {
         };
         let mut width = 0;
         if is_padded(first) || is_padded(last) {
-            width = first.len().max(last.len());
+            width = first.len().max(last.len()).min(MAX_BYTES);
         }
         let numbers = steps(from, to, step);
         return Some(numbers.map(|number| format!("{number:0width$}")).collect());

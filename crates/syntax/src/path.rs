@@ -77,6 +77,14 @@ impl AbsolutePath {
         Some(AbsolutePath([&new.0, inside].concat()))
     }
 
+    /// About how much memory a copy of it takes.
+    pub(crate) fn footprint(&self) -> usize {
+        self.0
+            .iter()
+            .map(|name| size_of_val(name) + name.len())
+            .sum()
+    }
+
     /// The root, which is empty unless it is a drive, and then each name.
     pub(crate) fn names(&self) -> &[SmolStr] {
         &self.0

@@ -1,9 +1,12 @@
-//! Globs over whole paths, such as `**/.git/**`. Letter case is ignored, as some disks ignore it.
+//! Globs over whole paths, such as `**/.git/**`. Letter case and the form of accents are ignored,
+//! as some disks and tools ignore them.
 //!
 //! A path in a shell line may be a glob itself, or be known only in part. So a glob is matched name
 //! by name, and can also say whether such a path may be one of its own.
 
 use glob::Pattern;
+use icu_normalizer::ComposingNormalizerBorrowed;
+use smol_str::SmolStr;
 
 use crate::{
     braces,
@@ -35,16 +38,36 @@ struct Progress<'a> {
     reached: Vec<bool>,
 }
 
+fn folded(name: &str) -> String {
+    ComposingNormalizerBorrowed::new_nfc()
+        .normalize(name)
+        .to_lowercase()
+}
+
+/// The name that a shell's glob looks for at any depth, if it ends in `**/NAME`.
+fn sought_name(names: &[SmolStr]) -> Option<String> {
+    match names {
+        [.., any_depth, name] if any_depth == "**" && !name.contains(WILDCARDS) => {
+            Some(folded(name))
+        }
+        _ => None,
+    }
+}
+
 impl PathGlob {
-    /// `None` if it is malformed, or has a `..`, which no normal path does.
+    /// `None` if it is malformed, or has a `..`, which no normal path does. A leading `!` would not
+    /// negate it, so that is malformed too.
     pub fn parse(glob: &str) -> Option<PathGlob> {
+        if glob.is_empty() || glob.starts_with('!') {
+            return None;
+        }
         let mut branches = Vec::new();
         let mut fixed_folders = Vec::new();
         for text in braces::expand(&glob.replace('\\', "/"))? {
             let names = text.split_inclusive('/');
             let fixed: String = names.take_while(|name| !name.contains(WILDCARDS)).collect();
             fixed_folders.extend(AbsolutePath::parse(&fixed));
-            let text = text.to_lowercase();
+            let text = folded(&text);
             let mut segments = Vec::new();
             if !AbsolutePath::is_absolute(&text) {
                 segments.push(Segment::AnyDepth);
@@ -83,7 +106,7 @@ impl PathGlob {
     pub fn matches(&self, path: &AbsolutePath) -> bool {
         self.any_branch(|progress| {
             for name in path.names() {
-                progress.pass(&name.to_lowercase());
+                progress.pass(&folded(name));
             }
             progress.is_complete()
         })
@@ -91,7 +114,7 @@ impl PathGlob {
 
     /// Whether the names that are known of a path match. It may be relative, or have unknown pieces.
     pub fn matches_known_names(&self, path: &str) -> bool {
-        let path = path.to_lowercase();
+        let path = folded(path);
         let mut names = Vec::new();
         for name in path.split(['/', '\\']) {
             match name {
@@ -114,9 +137,19 @@ impl PathGlob {
 
     /// Whether a shell could expand the glob `path` to a name that this one spells out.
     pub fn may_match_expansion(&self, path: &AbsolutePath) -> bool {
+        let sought = sought_name(path.names());
         self.any_branch(|progress| {
+            // `find -name key` also finds the key in a dot-folder.
+            let is_sought = match (&sought, progress.segments.last()) {
+                (Some(name), Some(last @ Segment::Name(..))) => last.is(name),
+                _ => false,
+            };
             for name in path.names() {
-                progress.pass_expansion(&name.to_lowercase());
+                if name == "**" {
+                    progress.skip(|segment| is_sought || segment.may_be("*"));
+                } else {
+                    progress.advance(|segment| segment.may_be(&folded(name)));
+                }
             }
             progress.is_complete()
         })
@@ -124,17 +157,28 @@ impl PathGlob {
 
     /// Whether the glob is anchored beneath `folder`, which may be a shell's glob.
     pub fn lies_beneath(&self, folder: &AbsolutePath) -> bool {
-        // What `find` supplies without a test of names is all that the folder holds.
-        let names = match folder.names() {
-            [outer @ .., any_depth, any] if any_depth == "**" && any == "*" => outer,
+        let sought = sought_name(folder.names());
+        let outer = match folder.names() {
+            // Without a test of names, `find` supplies all that its folder holds.
+            [outer @ .., any_depth, last]
+                if any_depth == "**" && (last == "*" || sought.is_some()) =>
+            {
+                outer
+            }
             names => names,
         };
         self.branches.iter().any(|segments| {
-            let mut own = segments.iter();
-            names.iter().all(|name| match own.next() {
-                Some(segment @ Segment::Name(..)) => segment.may_be(&name.to_lowercase()),
-                _ => false,
-            })
+            let mut own = segments
+                .iter()
+                .take_while(|segment| matches!(segment, Segment::Name(..)));
+            let is_inside = outer.iter().all(|name| {
+                own.next()
+                    .is_some_and(|segment| segment.may_be(&folded(name)))
+            });
+            is_inside
+                && sought
+                    .as_ref()
+                    .is_none_or(|name| own.any(|segment| segment.is(name)))
         })
     }
 
@@ -172,14 +216,6 @@ impl Segment {
 impl Progress<'_> {
     fn pass(&mut self, name: &str) {
         self.advance(|segment| segment.is(name));
-    }
-
-    fn pass_expansion(&mut self, glob: &str) {
-        if glob == "**" {
-            self.skip(|segment| segment.may_be("*"));
-        } else {
-            self.advance(|segment| segment.may_be(glob));
-        }
     }
 
     /// Takes one name, which the segments that are `fitting` accept.

@@ -1,6 +1,6 @@
 //! Patterns for one name.
 
-use glob::{MatchOptions, Pattern};
+use glob::Pattern;
 
 /// Whether `name` fits a pattern in which `*` stands for any run of characters, and no other
 /// character is special.
@@ -42,18 +42,16 @@ pub(crate) fn compile(glob: &str) -> Option<Pattern> {
 
 /// Whether a shell could expand `glob` to `name`. There, no wildcard matches a leading dot.
 pub(crate) fn may_expand_to(glob: &str, name: &str) -> bool {
-    const AS_IN_A_SHELL: MatchOptions = MatchOptions {
-        case_sensitive: true,
-        require_literal_separator: true,
-        require_literal_leading_dot: true,
-    };
     /// Matching recurses at each star.
     const MAX_BYTES: usize = 255;
+    if name.starts_with('.') && !glob.starts_with('.') {
+        return false;
+    }
     let has_named_class = glob.contains("[:");
     if has_named_class || glob.len() > MAX_BYTES {
-        return !name.starts_with('.') || glob.starts_with('.');
+        return true;
     }
-    compile(glob).is_some_and(|pattern| pattern.matches_with(name, AS_IN_A_SHELL))
+    compile(glob).is_some_and(|pattern| pattern.matches(name))
 }
 
 #[test]

@@ -60,8 +60,12 @@ impl Command {
         self.operands(Operands::Sure).count() < self.arguments.operands.len()
     }
 
-    /// Its operands.
-    pub fn operands(&self, which: Operands) -> impl Iterator<Item = &Word> {
+    /// The texts of its operands. `None` is one that is not known.
+    pub fn words(&self, which: Operands) -> impl Iterator<Item = Option<&SmolStr>> {
+        self.operands(which).map(Word::known)
+    }
+
+    fn operands(&self, which: Operands) -> impl Iterator<Item = &Word> {
         let is_wanted = move |operand: &&Operand| {
             which == Operands::All || operand.role != Role::Doubtful || !operand.synonyms.is_empty()
         };

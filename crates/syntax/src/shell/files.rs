@@ -5,6 +5,8 @@ use super::{
     word::{Place, Word},
 };
 
+const MAX_PATH_BYTES: usize = 4096;
+
 /// A file that is read or written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -49,9 +51,21 @@ pub(super) fn named_by(arguments: &Arguments) -> Vec<(Access, Word)> {
     if arguments.has_flag_under("in-place") {
         add(Access::Write, operands.iter().map(word_of).collect());
     }
-    add(Access::Remove, picked(arguments, "removes", operands));
-    add(Access::Write, written(arguments, operands));
+    let is_not_asked_to =
+        !arguments.fact("writes-with").is_empty() && !arguments.has_flag_under("writes-with");
+    if !is_not_asked_to && !is_harmless(arguments) {
+        add(Access::Remove, picked(arguments, "removes", operands));
+        add(Access::Write, written(arguments, operands));
+    }
     files
+}
+
+/// Whether an option keeps it from writing. One may be passed on, as in `cargo fmt -- --check`.
+fn is_harmless(arguments: &Arguments) -> bool {
+    let is_check = |operand: &Operand| operand.word.text == "--check";
+    let passes_check_on =
+        arguments.fact("harmless").contains(&"--check") && arguments.operands.iter().any(is_check);
+    passes_check_on || arguments.has_flag_under("harmless")
 }
 
 fn word_of(operand: &Operand) -> Word {
@@ -94,7 +108,7 @@ fn picked(arguments: &Arguments, key: &str, operands: &[Operand]) -> Vec<Word> {
             _ => &[],
         };
         words.extend(chosen.iter().map(word_of));
-        if *selector == "here" && (operands.is_empty() || key != "reads") {
+        if *selector == "here" {
             words.push(Word::of("."));
         }
         // As in `dd if=FILE`.
@@ -132,6 +146,9 @@ fn sent_file(value: &Word) -> Option<Word> {
 
 fn written(arguments: &Arguments, operands: &[Operand]) -> Vec<Word> {
     let mut words = picked(arguments, "writes", operands);
+    if arguments.has_flag_under("saves") {
+        words.push(Word::of("."));
+    }
     if !arguments.fact("writes").contains(&"destination") {
         return words;
     }
@@ -145,7 +162,8 @@ fn written(arguments: &Arguments, operands: &[Operand]) -> Vec<Word> {
     };
     let last_name = destination.text.rsplit('/').next().unwrap_or_default();
     let is_folder = target.is_some() || sources.len() > 1 || matches!(last_name, "" | "." | "..");
-    if !is_folder {
+    // No real path is so long, and each source would get a copy of it.
+    if !is_folder || destination.text.len() > MAX_PATH_BYTES {
         words.push(destination.clone());
         return words;
     }

@@ -6,7 +6,7 @@ use super::{
     command::Command,
     line::Line,
     options::{Flag, Role},
-    pattern::{Fit, Pattern, Spelling, one_flag_fit},
+    pattern::{Fit, Pattern, Variant, one_flag_fit},
     word::{Word, quote},
 };
 use crate::splice::Splice;
@@ -15,7 +15,7 @@ use crate::splice::Splice;
 #[derive(Debug)]
 pub struct Replacement {
     /// Its outermost wrapper comes first.
-    spelling: Spelling,
+    variant: Variant,
 }
 
 /// The changes to one command.
@@ -34,17 +34,8 @@ impl Replacement {
             return Err(NOT_PLAIN);
         }
         let pattern = Pattern::parse(text).map_err(|_| NOT_PLAIN)?;
-        let spelling = pattern.spellings.into_iter().next().ok_or(NOT_PLAIN)?;
-        Ok(Replacement { spelling })
-    }
-
-    /// The command that its wrappers run.
-    fn innermost(&self) -> &Spelling {
-        let mut spelling = &self.spelling;
-        while let Some(wrapped) = &spelling.wrapped {
-            spelling = wrapped;
-        }
-        spelling
+        let variant = pattern.variants.into_iter().next().ok_or(NOT_PLAIN)?;
+        Ok(Replacement { variant })
     }
 
     /// Whether the part at `position`, which fits `pattern`, already is this command.
@@ -52,8 +43,8 @@ impl Replacement {
         let Some(command) = line.command(position) else {
             return false;
         };
-        let own = self.innermost();
-        let fits_from = |start| self.spelling.fit(line, start) == Fit::Yes;
+        let own = self.variant.innermost();
+        let fits_from = |start| self.variant.fit(line, start) == Fit::Yes;
         let is_wrapped_as_wanted =
             own.fit_alone(command) == Fit::Yes && line.wrappers_of(position).any(fits_from);
         if !fits_from(position) && !is_wrapped_as_wanted {
@@ -61,16 +52,13 @@ impl Replacement {
         }
         // With both `--force` and `--force-with-lease`, the first still has its effect.
         let fits = |wanted: &Flag, flag| one_flag_fit(wanted, flag, &command.arguments) != Fit::No;
-        let mut refused = pattern
-            .spellings
-            .iter()
-            .flat_map(|spelling| &spelling.flags);
+        let mut refused = pattern.variants.iter().flat_map(|variant| &variant.flags);
         let flags = &command.arguments.flags;
         !refused.any(|wanted| {
             let stays = |flag| {
                 own.flags
                     .iter()
-                    .chain(&self.spelling.flags)
+                    .chain(&self.variant.flags)
                     .any(|kept| fits(kept, flag))
             };
             flags.iter().any(|flag| fits(wanted, flag) && !stays(flag))
@@ -80,8 +68,8 @@ impl Replacement {
     /// The changes to the line that turn the part at `position`, which fits `pattern`, into this
     /// command. `None` if that cannot be done by replacing plain words.
     pub fn changes(&self, pattern: &Pattern, line: &Line, position: usize) -> Option<Vec<Splice>> {
-        let mut spellings = pattern.spellings.iter();
-        let old = spellings.find(|spelling| spelling.fit(line, position) == Fit::Yes)?;
+        let mut variants = pattern.variants.iter();
+        let old = variants.find(|variant| variant.fit(line, position) == Fit::Yes)?;
         let command = line.command(position)?;
         // There the name is that of a module or a package, and no other command can stand.
         let mut wrappers = line
@@ -92,11 +80,11 @@ impl Replacement {
         }
         let mut changes = Changes::default();
         if old.wrapped.is_none() {
-            let new = self.innermost();
-            let wrappers = self.spelling.text.strip_suffix(&new.text)?;
+            let new = self.variant.innermost();
+            let wrappers = self.variant.text.strip_suffix(&new.text)?;
             changes.replace_command(command, old, new, wrappers)?;
         } else {
-            changes.replace_wrapper(line, position, old, &self.spelling)?;
+            changes.replace_wrapper(line, position, old, &self.variant)?;
         }
         changes.finish()
     }
@@ -136,8 +124,8 @@ impl Changes {
         &mut self,
         line: &Line,
         position: usize,
-        old: &Spelling,
-        new: &Spelling,
+        old: &Variant,
+        new: &Variant,
     ) -> Option<()> {
         let wrapper = line.command(position)?;
         let inner = line.command(line.run_by(position).next()?)?;
@@ -148,10 +136,7 @@ impl Changes {
         if !has_only_those_words {
             return None;
         }
-        let mut new_inner = new;
-        while let Some(wrapped) = &new_inner.wrapped {
-            new_inner = wrapped;
-        }
+        let new_inner = new.innermost();
         self.splices.push(Splice {
             place: wrapper.program_word.span.as_ref()?.start
                 ..inner.program_word.span.as_ref()?.start,
@@ -164,8 +149,8 @@ impl Changes {
     fn replace_command(
         &mut self,
         command: &Command,
-        old: &Spelling,
-        new: &Spelling,
+        old: &Variant,
+        new: &Variant,
         wrappers: &str,
     ) -> Option<()> {
         if new.program != command.program || !wrappers.is_empty() {
@@ -193,7 +178,7 @@ impl Changes {
     }
 
     /// Gives the new flags that have no old one whose place they could take.
-    fn replace_flags(&mut self, command: &Command, old: &Spelling, new: &Spelling) -> Vec<String> {
+    fn replace_flags(&mut self, command: &Command, old: &Variant, new: &Variant) -> Vec<String> {
         let arguments = &command.arguments;
         let fits = |wanted: &Flag, flag: &Flag| one_flag_fit(wanted, flag, arguments) == Fit::Yes;
         let is_lacking = |wanted: &&Flag| !arguments.flags.iter().any(|flag| fits(wanted, flag));

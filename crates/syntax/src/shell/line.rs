@@ -4,12 +4,18 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{command::Command, files::File};
+use super::{
+    MAX_PARTS, Unreadable,
+    command::Command,
+    files::{Access, File},
+};
 
 /// All that one call does.
 #[derive(Debug, Default)]
 pub struct Line {
     pub parts: Vec<Part>,
+    /// It has a `[[ … ]]` or a `(( … ))`, which can fail and is no part.
+    pub has_tests: bool,
     /// Those that have succeeded if the line's status is 0.
     pub(super) proven: PartSet,
 }
@@ -53,9 +59,20 @@ pub enum Event {
     End(usize),
 }
 
+/// What happens when the turn of a part comes, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    EarlierEnds,
+    OwnWrites,
+    Beginning,
+}
+
 impl Line {
     /// What a tool does that touches these files, one after another.
-    pub fn of_files(files: Vec<File>) -> Line {
+    pub fn of_files(files: Vec<File>) -> Result<Line, Unreadable> {
+        if files.len() > MAX_PARTS {
+            return Err(Unreadable::TOO_MANY_PARTS);
+        }
         let mut line = Line::default();
         for (position, file) in files.into_iter().enumerate() {
             line.proven.insert(position);
@@ -67,7 +84,7 @@ impl Line {
                 owners: None,
             });
         }
-        line
+        Ok(line)
     }
 
     /// Notes that the tool does not wait for the line, so that its status proves nothing.
@@ -102,14 +119,13 @@ impl Line {
 
     /// Each part's beginning and end, in order.
     pub fn events(&self) -> Vec<Event> {
-        // At one position, earlier parts end, then the writes of its owners come, then it begins.
         let mut timed = Vec::with_capacity(2 * self.parts.len());
         for (position, part) in self.parts.iter().enumerate() {
             let begin = match &part.owners {
-                Some(owners) => (owners.start, 1, position),
-                None => (position, 2, position),
+                Some(owners) => (owners.start, Phase::OwnWrites, position),
+                None => (position, Phase::Beginning, position),
             };
-            let end = (part.ends_before, 0, position).max(begin);
+            let end = (part.ends_before, Phase::EarlierEnds, position).max(begin);
             timed.push((begin, Event::Begin(position)));
             timed.push((end, Event::End(position)));
         }
@@ -125,6 +141,10 @@ impl Part {
             Action::Run(command) => Some(command),
             Action::Touch(_) => None,
         }
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        matches!(&self.action, Action::Touch(file) if file.access != Access::Read)
     }
 
     /// Whether this part runs only if the one at `position` has succeeded.

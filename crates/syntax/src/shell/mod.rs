@@ -1,7 +1,7 @@
 //! Reads a shell line as the commands that it runs and the files that they touch.
 //!
 //! `parse` builds a tree, and `walk` follows it as bash would, without running anything. It expands
-//! each [`Word`] as far as the line itself says, and `options` sorts the words of a command by what
+//! each word as far as the line itself says, and `options` sorts the words of a command by what
 //! `programs.ini` knows. The result is a [`Line`], whose commands a [`Pattern`] can be held against.
 
 mod command;
@@ -26,10 +26,12 @@ pub use line::{Action, Event, Hiding, Line, Part};
 pub use patch::files_of_patch;
 pub use pattern::{Fit, Pattern};
 pub use walk::{Surroundings, read, split};
-pub use word::{Certainty, Place, Word, quote};
+pub use word::{Certainty, Place, quote};
 
 /// Stands in a text for a piece that is not known before the line runs. No real word can hold it.
 pub(crate) const UNKNOWN: char = '\0';
+/// A text of which nothing is known.
+const ALL_UNKNOWN: &str = "\0";
 
 /// The longest line that is read.
 const MAX_BYTES: usize = 1 << 20;
@@ -55,6 +57,11 @@ pub enum Unreadable {
     TooLarge(&'static str),
 }
 
+impl Unreadable {
+    const TOO_MANY_PARTS: Unreadable =
+        Unreadable::TooLarge("it has more than 2,000 commands and files");
+}
+
 impl fmt::Display for Unreadable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -74,7 +81,7 @@ impl fmt::Display for Unreadable {
             Unreadable::TooLarge(limit) => {
                 write!(
                     f,
-                    "The shell line is too large: {limit}. Split it into several calls"
+                    "The call is too large: {limit}. Split it into several calls"
                 )
             }
         }

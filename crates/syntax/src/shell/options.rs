@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
+    UNKNOWN,
     programs::{Grammar, OptionSpec, Takes},
     word::Word,
 };
@@ -17,6 +18,8 @@ pub(super) struct Arguments {
     pub(super) operands: Vec<Operand>,
     /// The program's grammar, and then that of each subcommand.
     pub(super) grammars: SmallVec<[&'static Grammar; 2]>,
+    /// How many operands lead up to the last subcommand, with that one.
+    leading_operands: usize,
     /// For a wrapper: the positions of the words that may be the program that it runs.
     pub(super) wrapped_at: SmallVec<[usize; 1]>,
 }
@@ -119,9 +122,28 @@ impl Arguments {
 
     /// The operands after the subcommands.
     pub(super) fn own_operands(&self) -> &[Operand] {
-        let subcommands = self.grammars.len().saturating_sub(1);
-        self.operands.get(subcommands..).unwrap_or_default()
+        self.operands
+            .get(self.leading_operands..)
+            .unwrap_or_default()
     }
+}
+
+/// Whether a character can be one more flag of a bundle. Any other starts a value.
+fn may_be_letter(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '*' || c == UNKNOWN
+}
+
+/// At most how many flags `words` hold.
+pub(super) fn most_flags(words: &[Word]) -> usize {
+    let options = words.iter().filter_map(|word| word.text.strip_prefix('-'));
+    let letters = options.map(|option| {
+        option
+            .chars()
+            .skip(1)
+            .take_while(|c| may_be_letter(*c))
+            .count()
+    });
+    letters.map(|letters| letters + 1).sum()
 }
 
 struct Reader<'a> {
@@ -132,6 +154,8 @@ struct Reader<'a> {
     /// What the next word is, if it is no option.
     next_role: Role,
     are_options_over: bool,
+    /// How many operands have come since the last subcommand, less doubtful ones and assignments.
+    settled_operands: usize,
     arguments: Arguments,
 }
 
@@ -145,6 +169,7 @@ impl<'a> Reader<'a> {
             is_pattern,
             next_role: Role::Certain,
             are_options_over: false,
+            settled_operands: 0,
             arguments,
         }
     }
@@ -153,7 +178,9 @@ impl<'a> Reader<'a> {
         while let Some(word) = self.words.get(self.next) {
             self.next += 1;
             let role = std::mem::replace(&mut self.next_role, Role::Certain);
-            if self.are_options_over || !self.is_option(&word.text) {
+            if self.next == 1 && self.is_dashless_bundle(&word.text) {
+                self.read_letters(&word.derive(format!("-{}", word.text)));
+            } else if self.are_options_over || !self.is_option(&word.text) {
                 self.add_operand(word, role);
             } else if word.text == "--" {
                 self.add_flag(word, 0..2, "--".into(), None);
@@ -174,6 +201,12 @@ impl<'a> Reader<'a> {
             [b'+', _, ..] => self.arguments.has_trait("plus"),
             _ => false,
         }
+    }
+
+    /// As the `xzf` of `tar xzf a.tgz` is.
+    fn is_dashless_bundle(&self, text: &str) -> bool {
+        const MAX_LETTERS: usize = 16;
+        self.arguments.has_trait("dashless") && !text.starts_with('-') && text.len() <= MAX_LETTERS
     }
 
     fn is_long(&self, text: &str) -> bool {
@@ -209,14 +242,18 @@ impl<'a> Reader<'a> {
     }
 
     fn read_letters(&mut self, word: &Word) {
+        let is_dashless = self
+            .words
+            .get(self.next - 1)
+            .is_some_and(|own| own.text != word.text);
         for (start, letter) in word.text.char_indices().skip(1) {
             let end = start + letter.len_utf8();
             let name = format_smolstr!("-{letter}");
             let rest = word.text.get(end..).unwrap_or_default();
             let takes_rest = match self.spec_of(&name) {
-                _ if rest.starts_with('=') => true,
-                // In `bash -oc x y`, too, the letters go on and the value is the next word.
-                Some(_) if self.arguments.has_trait("shell") => false,
+                _ if !rest.starts_with(may_be_letter) => true,
+                // In `bash -oc x y` and `tar xfz x`, the letters go on and the value is the next word.
+                Some(_) if self.arguments.has_trait("shell") || is_dashless => false,
                 Some(spec) => spec.takes != Takes::Nothing,
                 None => false,
             };
@@ -294,23 +331,16 @@ impl<'a> Reader<'a> {
     }
 
     fn awaits_subcommand(&self, grammar: &Grammar) -> bool {
-        let mut others = self.arguments.own_operands().iter();
-        grammar.has_subcommands() && others.all(|operand| operand.role == Role::Doubtful)
+        grammar.has_subcommands() && self.settled_operands == 0
     }
 
     /// Whether the next operand is the program that a wrapper runs.
     fn may_wrap_next(&self) -> bool {
-        let runs = self.arguments.fact("runs");
-        let own = self.arguments.own_operands().iter();
-        let assignments_count = !self.arguments.has_trait("assignments");
-        let mut counted = own.filter(|operand| {
-            operand.role != Role::Doubtful
-                && (assignments_count || !operand.word.text.contains('='))
-        });
-        if runs.contains(&"second") {
-            return counted.next().is_some() && counted.next().is_none();
+        match self.settled_operands {
+            0 => self.arguments.fact("runs").contains(&"first"),
+            1 => self.arguments.fact("runs").contains(&"second"),
+            _ => false,
         }
-        runs.contains(&"first") && counted.next().is_none()
     }
 
     fn add_operand(&mut self, word: &Word, mut role: Role) {
@@ -323,12 +353,16 @@ impl<'a> Reader<'a> {
         {
             synonyms = &subcommand.names;
             self.arguments.grammars.push(subcommand);
+            self.arguments.leading_operands = self.arguments.operands.len() + 1;
         } else if !is_assignment && self.may_wrap_next() {
             self.arguments.wrapped_at.push(self.next - 1);
             self.are_options_over |= role == Role::Certain;
         } else if self.arguments.has_trait("ordered") && role != Role::Doubtful {
             self.are_options_over = true;
             role = Role::Certain;
+        }
+        if synonyms.is_empty() && role != Role::Doubtful && !is_assignment {
+            self.settled_operands += 1;
         }
         self.arguments.operands.push(Operand {
             word: word.clone(),

@@ -15,7 +15,8 @@ use super::{
 use crate::wildcard::{matches_stars, may_expand_to};
 
 /// How many commands the alternatives of one pattern may spell.
-const MAX_SPELLINGS: usize = 1024;
+const MAX_VARIANTS: usize = 1024;
+const MAX_PIECES: usize = 64;
 
 /// How a command fits a pattern, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,19 +33,19 @@ pub enum Fit {
 #[derive(Debug)]
 pub struct Pattern {
     /// One for each choice of the alternatives.
-    pub(super) spellings: Vec<Spelling>,
+    pub(super) variants: Vec<Variant>,
 }
 
 /// A pattern without alternatives.
 #[derive(Debug)]
-pub(super) struct Spelling {
+pub(super) struct Variant {
     /// As a line.
     pub(super) text: String,
     pub(super) program: SmolStr,
     pub(super) words: Vec<SmolStr>,
     pub(super) flags: Vec<Flag>,
     /// What the program must run, if it is a wrapper and the pattern goes on.
-    pub(super) wrapped: Option<Box<Spelling>>,
+    pub(super) wrapped: Option<Box<Variant>>,
 }
 
 impl Pattern {
@@ -53,12 +54,15 @@ impl Pattern {
         if text.contains([';', '&', '<', '>', '(', ')', '\'', '"', '`', '$', UNKNOWN]) {
             return Err("a pattern is one command, with no quotes, variables or operators");
         }
+        if text.split_whitespace().count() > MAX_PIECES {
+            return Err("a pattern has at most 64 pieces");
+        }
         let mut choices = vec![Vec::new()];
         for piece in text.split_whitespace() {
             if piece.split('|').any(str::is_empty) {
                 return Err("`|` stands between alternatives, with no spaces around it");
             }
-            if choices.len() * piece.split('|').count() > MAX_SPELLINGS {
+            if choices.len() * piece.split('|').count() > MAX_VARIANTS {
                 return Err("its alternatives spell more than 1,024 commands");
             }
             for start in std::mem::take(&mut choices) {
@@ -67,31 +71,31 @@ impl Pattern {
                 }
             }
         }
-        let spellings = choices.iter().map(|words| Spelling::of(words));
-        match spellings.collect() {
-            Some(spellings) => Ok(Pattern { spellings }),
+        let variants = choices.iter().map(|words| Variant::of(words));
+        match variants.collect() {
+            Some(variants) => Ok(Pattern { variants }),
             None => Err("a pattern starts with a program"),
         }
     }
 
     /// The commands that it spells out in full, with no `*`.
     pub fn examples(&self) -> impl Iterator<Item = &str> {
-        let texts = self.spellings.iter().map(|spelling| spelling.text.as_str());
+        let texts = self.variants.iter().map(|variant| variant.text.as_str());
         texts.filter(|text| !text.contains('*'))
     }
 
     /// How the part at `position` fits.
     pub fn fit(&self, line: &Line, position: usize) -> Fit {
-        let fits = self.spellings.iter();
-        let best = fits.map(|spelling| spelling.fit(line, position)).max();
+        let fits = self.variants.iter();
+        let best = fits.map(|variant| variant.fit(line, position)).max();
         best.unwrap_or(Fit::No)
     }
 }
 
-impl Spelling {
-    pub(super) fn of(words: &[Word]) -> Option<Spelling> {
+impl Variant {
+    pub(super) fn of(words: &[Word]) -> Option<Variant> {
         let (first, rest) = words.split_first()?;
-        if first.text.starts_with('-') {
+        if first.text.starts_with('-') || first.text.contains('=') {
             return None;
         }
         let program = first.text.rsplit('/').next()?;
@@ -99,19 +103,26 @@ impl Spelling {
         let mut wrapped = None;
         if let Some(&start) = arguments.wrapped_at.first() {
             let inner = rest.get(start..)?;
-            wrapped = Spelling::of(inner).map(Box::new);
+            wrapped = Variant::of(inner).map(Box::new);
             let outer = rest.get(..start)?;
             arguments = Arguments::read_pattern(program, outer);
         }
         let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
         let operands = arguments.operands.into_iter();
-        Some(Spelling {
+        Some(Variant {
             text: texts.join(" "),
             program: program.into(),
             words: operands.map(|operand| operand.word.text).collect(),
             flags: arguments.flags,
             wrapped,
         })
+    }
+
+    /// The command that its wrappers run.
+    pub(super) fn innermost(&self) -> &Variant {
+        self.wrapped
+            .as_ref()
+            .map_or(self, |wrapped| wrapped.innermost())
     }
 
     pub(super) fn fit(&self, line: &Line, position: usize) -> Fit {

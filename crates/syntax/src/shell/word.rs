@@ -4,12 +4,12 @@ use std::{borrow::Cow, fmt, ops::Range};
 
 use smol_str::SmolStr;
 
-use super::UNKNOWN;
+use super::{ALL_UNKNOWN, UNKNOWN};
 use crate::{path::AbsolutePath, wildcard::WILDCARDS};
 
 /// A word after expansion, as far as the line itself says.
 #[derive(Clone, Debug, Default)]
-pub struct Word {
+pub(super) struct Word {
     /// With [`UNKNOWN`] in place of each piece that is not known.
     pub(super) text: SmolStr,
     /// The shell will put the names of files in its place.
@@ -31,8 +31,16 @@ impl Word {
         }
     }
 
+    /// Any number of words, of which nothing is known.
+    pub(super) fn unknown() -> Word {
+        Word {
+            may_split: true,
+            ..Word::of(ALL_UNKNOWN)
+        }
+    }
+
     /// Its text, unless a piece of it is unknown. A glob stays as it is written.
-    pub fn known(&self) -> Option<&SmolStr> {
+    pub(super) fn known(&self) -> Option<&SmolStr> {
         if self.text.contains(UNKNOWN) {
             return None;
         }
@@ -116,7 +124,7 @@ impl Place {
 
     /// A path of which nothing is known.
     pub fn unknown() -> Place {
-        Place::of("\0", None)
+        Place::of(ALL_UNKNOWN, None)
     }
 
     /// The path, unless it is unknown.

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{BinaryOperator, Expr, Ident, Query, Visit, Visitor};
 
-use super::Dialect;
+use super::{Dialect, names::Name};
 
-/// Whether `condition` names a column, in each branch of an `OR`.
-pub(super) fn depends_on_row(condition: &Expr, dialect: Dialect) -> bool {
+/// Whether `condition` names a column, in each branch of an `OR`. Inside a subquery, only one
+/// counts that is qualified with a name of the `changed` table.
+pub(super) fn depends_on_row(condition: &Expr, changed: &[Name], dialect: Dialect) -> bool {
     // A chain of `OR` or `AND` leans left and may be long, so it is followed in a loop.
     let mut condition = condition;
     loop {
@@ -18,7 +19,7 @@ pub(super) fn depends_on_row(condition: &Expr, dialect: Dialect) -> bool {
                 op: BinaryOperator::Or | BinaryOperator::Xor,
                 right,
             } => {
-                if !depends_on_row(right, dialect) {
+                if !depends_on_row(right, changed, dialect) {
                     return false;
                 }
                 left
@@ -28,19 +29,20 @@ pub(super) fn depends_on_row(condition: &Expr, dialect: Dialect) -> bool {
                 op: BinaryOperator::And,
                 right,
             } => {
-                if depends_on_row(right, dialect) {
+                if depends_on_row(right, changed, dialect) {
                     return true;
                 }
                 left
             }
-            _ => return names_a_column(condition, dialect),
+            _ => return names_a_column(condition, changed, dialect),
         };
     }
 }
 
-fn names_a_column(condition: &Expr, dialect: Dialect) -> bool {
+fn names_a_column(condition: &Expr, changed: &[Name], dialect: Dialect) -> bool {
     let mut search = ColumnSearch {
         dialect,
+        changed,
         subqueries: 0,
         is_found: false,
     };
@@ -48,7 +50,8 @@ fn names_a_column(condition: &Expr, dialect: Dialect) -> bool {
 }
 
 /// Breaks off at an `OR` that the parser has read as something else.
-struct ColumnSearch {
+struct ColumnSearch<'a> {
+    changed: &'a [Name],
     dialect: Dialect,
     /// How many are around the present place.
     subqueries: usize,
@@ -64,7 +67,7 @@ fn is_column(ident: &Ident) -> bool {
     ident.quote_style.is_some() || !(ident.value.starts_with(['@', '$', ':']) || is_of_session)
 }
 
-impl Visitor for ColumnSearch {
+impl Visitor for ColumnSearch<'_> {
     type Break = ();
 
     fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
@@ -79,6 +82,11 @@ impl Visitor for ColumnSearch {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
         match expr {
+            Expr::CompoundIdentifier(idents) if self.subqueries > 0 => {
+                let qualifier = Name::of_idents(idents.iter().rev().nth(1));
+                self.is_found |= self.changed.contains(&qualifier);
+            }
+            _ if self.subqueries > 0 => {}
             Expr::Identifier(ident) => self.is_found |= is_column(ident),
             Expr::CompoundIdentifier(idents) => {
                 self.is_found |= idents.first().is_some_and(is_column)
@@ -87,7 +95,7 @@ impl Visitor for ColumnSearch {
             Expr::BinaryOp {
                 op: BinaryOperator::StringConcat,
                 ..
-            } if self.dialect.is("mysql") && self.subqueries == 0 => return ControlFlow::Break(()),
+            } if self.dialect.is("mysql") => return ControlFlow::Break(()),
             _ => {}
         }
         ControlFlow::Continue(())

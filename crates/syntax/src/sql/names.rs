@@ -6,6 +6,17 @@ use sqlparser::ast::{Ident, ObjectName};
 
 use crate::wildcard::matches_stars;
 
+/// The built-in functions with effects.
+const OF_POSTGRES: &str = "nextval setval set_config setseed lo_creat* lo_import lo_export lo_unlink \
+    lo_from_bytea lo_put lo_get lo_open lo_truncate* loread lowrite dblink* query_to_xml* \
+    table_to_xml* cursor_to_xml* schema_to_xml* database_to_xml* ts_stat ts_rewrite crosstab* \
+    connectby pg_read_* pg_ls_* pg_stat_file pg_file_* pg_notify pg_advisory_* pg_try_advisory_* \
+    pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile pg_promote pg_switch_wal \
+    pg_create_* pg_drop_* pg_backup_* pg_stat_reset* pg_logical_* pg_replication_* pg_wal_replay_* \
+    pg_import_*";
+const OF_OTHERS: &str = "load_extension readfile writefile edit eval fts3_tokenizer load_file sys_exec \
+    sys_eval openrowset openquery opendatasource";
+
 /// A name such as `public.orders`, as its parts, in lower case and without quotes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name(Vec<String>);
@@ -43,16 +54,17 @@ impl Name {
     /// Whether it is a built-in function that writes, touches files, or runs SQL that it is given.
     /// With one of those, a `SELECT` does more than its text shows.
     pub fn is_function_with_effects(&self) -> bool {
-        const WITH_EFFECTS: &str = "nextval setval set_config setseed lo_* loread lowrite dblink* \
-            query_to_xml* table_to_xml* cursor_to_xml* schema_to_xml* database_to_xml* ts_stat \
-            ts_rewrite crosstab* connectby pg_read_* pg_ls_* pg_stat_file pg_file_* pg_notify \
-            pg_terminate_backend pg_cancel_backend pg_reload_conf pg_rotate_logfile pg_promote \
-            pg_switch_wal pg_create_* pg_drop_* pg_backup_* pg_stat_reset* pg_logical_* \
-            pg_replication_* pg_wal_replay_* pg_import_* \
-            load_extension readfile writefile edit eval fts3_tokenizer load_file sys_exec sys_eval \
-            openrowset openquery opendatasource";
+        self.is_among(OF_POSTGRES) || self.is_among(OF_OTHERS)
+    }
+
+    /// Whether it is such a function of PostgreSQL, where `(x).f` is `f(x)`.
+    pub(super) fn is_call_as_field(&self) -> bool {
+        self.is_among(OF_POSTGRES)
+    }
+
+    fn is_among(&self, functions: &str) -> bool {
         let name = self.0.last().map_or("", String::as_str);
-        WITH_EFFECTS
+        functions
             .split(' ')
             .any(|pattern| matches_stars(pattern, name))
     }

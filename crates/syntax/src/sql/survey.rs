@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{
-    AlterTableOperation, ColumnDef, ColumnOption, CreateTable, CreateTableLikeKind, Delete, Expr,
-    FromTable, Ident, Insert, ObjectName, ObjectType, OnConflictAction, OnInsert, OutputClause,
-    Query, RenameTableNameKind, Select, SelectInto, SetExpr, SqliteOnConflict, Statement,
-    TableConstraint, TableFactor, TableObject, Visit, Visitor,
+    AccessExpr, AlterTableOperation, ColumnDef, ColumnOption, CreateTable, CreateTableLikeKind,
+    Delete, Expr, FromTable, FunctionArguments, Ident, Insert, ObjectName, ObjectNamePart,
+    ObjectType, OnConflictAction, OnInsert, OutputClause, Query, RenameTableNameKind, Select,
+    SelectInto, SetExpr, SqliteOnConflict, Statement, TableConstraint, TableFactor, TableObject,
+    TableWithJoins, Update, UpdateTableFromKind, Visit, Visitor, With,
 };
 
 use super::{Dialect, Facts, Kind, conditions::depends_on_row, names::Name};
@@ -23,12 +24,44 @@ pub(super) struct Survey {
     seen_functions: HashSet<Name>,
     /// How many of the enclosing `WITH` clauses have each name in scope.
     defined: HashMap<String, usize>,
-    /// For the query of each definition: the name that comes into scope after it.
+    /// For the query of a definition: the name that comes into scope with it, or after it.
+    defined_within: HashMap<*const Query, String>,
     defined_after: HashMap<*const Query, String>,
+    /// The names in the place of a table that stand for none.
+    non_tables: HashSet<*const ObjectName>,
     /// The relations that are written to. A name of `WITH` does not hide those.
     targets: HashSet<*const ObjectName>,
     /// The queries that are statements themselves, and not the rows for another.
     standalone: HashSet<*const Query>,
+}
+
+fn factors(tables: &[TableWithJoins]) -> impl Iterator<Item = &TableFactor> {
+    tables.iter().flat_map(|table| {
+        let joined = table.joins.iter().map(|join| &join.relation);
+        joined.chain([&table.relation])
+    })
+}
+
+fn aliases(tables: &[TableWithJoins]) -> HashSet<Name> {
+    let alias_of = |factor: &TableFactor| match factor {
+        TableFactor::Table {
+            alias: Some(alias), ..
+        } => Some(Name::of_idents([&alias.name])),
+        _ => None,
+    };
+    factors(tables).filter_map(alias_of).collect()
+}
+
+/// Whether `ident` is one of these words, and not in quotes.
+fn is_word(ident: &Ident, words: &[&str]) -> bool {
+    ident.quote_style.is_none()
+        && words
+            .iter()
+            .any(|word| ident.value.eq_ignore_ascii_case(word))
+}
+
+fn is_modifier(ident: &Ident) -> bool {
+    is_word(ident, &["ignore", "low_priority", "quick", "top", "only"])
 }
 
 impl Survey {
@@ -40,7 +73,9 @@ impl Survey {
             seen_tables: HashSet::default(),
             seen_functions: HashSet::default(),
             defined: HashMap::default(),
+            defined_within: HashMap::default(),
             defined_after: HashMap::default(),
+            non_tables: HashSet::default(),
             targets: HashSet::default(),
             standalone: HashSet::default(),
         }
@@ -50,6 +85,7 @@ impl Survey {
     pub(super) fn add(&mut self, statement: &Statement, beginning: &str) {
         self.beginning = beginning.to_owned();
         let _ = statement.visit(self);
+        self.non_tables.clear();
         self.targets.clear();
         self.standalone.clear();
     }
@@ -75,6 +111,17 @@ impl Survey {
     fn add_function(&mut self, name: Name) {
         if self.seen_functions.insert(name.clone()) {
             self.facts.functions.push(name);
+        }
+    }
+
+    fn add_calls_as_fields<'a>(&mut self, fields: impl IntoIterator<Item = &'a Ident>) {
+        if !self.dialect.is("postgres") {
+            return;
+        }
+        for name in fields.into_iter().map(|field| Name::of_idents([field])) {
+            if name.is_call_as_field() {
+                self.add_function(name);
+            }
         }
     }
 
@@ -108,15 +155,69 @@ impl Survey {
             .is_some_and(|count| *count > 0)
     }
 
+    /// Notes where each name of a `WITH` comes into scope.
+    fn define(&mut self, with: &With) {
+        let dialect = self.dialect;
+        let is_recursive = with.recursive || dialect.is("mssql") || dialect.is("oracle");
+        let sees_later_names = dialect.is("sqlite") || (with.recursive && dialect.is("postgres"));
+        for definition in &with.cte_tables {
+            let key = self.scope_key(&definition.alias.name);
+            if sees_later_names {
+                *self.defined.entry(key).or_default() += 1;
+            } else if is_recursive {
+                self.defined_within.insert(&*definition.query, key);
+            } else {
+                self.defined_after.insert(&*definition.query, key);
+            }
+        }
+    }
+
     fn mark_target(&mut self, table: &TableFactor) {
         if let TableFactor::Table { name, .. } = table {
             self.targets.insert(name);
         }
     }
 
-    fn require_condition(&mut self, condition: Option<&Expr>) {
-        if !condition.is_some_and(|condition| depends_on_row(condition, self.dialect)) {
+    /// Notes an `UPDATE` or a `DELETE` of `tables`.
+    fn change(&mut self, tables: &[TableWithJoins], condition: Option<&Expr>) {
+        let mut names = Vec::new();
+        for table in tables {
+            self.mark_target(&table.relation);
+        }
+        for factor in factors(tables) {
+            if let TableFactor::Table { name, alias, .. } = factor {
+                let own = name.0.last().and_then(|part| part.as_ident());
+                names.push(Name::of_idents(
+                    alias.as_ref().map(|alias| &alias.name).or(own),
+                ));
+                // The parser takes the modifier in `UPDATE IGNORE t` for the table, and `t` for an alias.
+                if own.is_some_and(is_modifier) {
+                    self.facts.other_statement = Some(self.beginning.clone());
+                }
+            }
+        }
+        if !condition.is_some_and(|condition| depends_on_row(condition, &names, self.dialect)) {
             self.facts.may_change_every_row = true;
+        }
+    }
+
+    fn update(&mut self, update: &Update) {
+        self.does(Kind::Update);
+        if update.or == Some(SqliteOnConflict::Replace) {
+            self.does(Kind::Delete);
+        }
+        self.change(
+            std::slice::from_ref(&update.table),
+            update.selection.as_ref(),
+        );
+        self.output(update.output.as_ref());
+        // In SQL Server's `UPDATE o … FROM orders o`, the first name is an alias.
+        if self.dialect.is("mssql")
+            && let Some(UpdateTableFromKind::AfterSet(tables)) = &update.from
+            && let TableFactor::Table { name, .. } = &update.table.relation
+            && aliases(tables).contains(&Name::of(name))
+        {
+            self.non_tables.insert(name);
         }
     }
 
@@ -146,25 +247,10 @@ impl Survey {
 
     fn delete(&mut self, delete: &Delete) {
         self.does(Kind::Delete);
-        self.require_condition(delete.selection.as_ref());
         let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) = &delete.from;
-        for table in tables {
-            self.mark_target(&table.relation);
-        }
+        self.change(tables, delete.selection.as_ref());
         // In `DELETE a FROM orders a`, the first name is an alias.
-        let joined = tables
-            .iter()
-            .flat_map(|table| &table.joins)
-            .map(|join| &join.relation);
-        let mut aliases = HashSet::default();
-        for factor in tables.iter().map(|table| &table.relation).chain(joined) {
-            if let TableFactor::Table {
-                alias: Some(alias), ..
-            } = factor
-            {
-                aliases.insert(Name::of_idents([&alias.name]));
-            }
-        }
+        let aliases = aliases(tables);
         self.add_tables(
             delete
                 .tables
@@ -344,15 +430,7 @@ impl Visitor for Survey {
         match statement {
             Statement::Query(query) => drop(self.standalone.insert(&**query)),
             Statement::Insert(insert) => self.insert(insert),
-            Statement::Update(update) => {
-                self.does(Kind::Update);
-                if update.or == Some(SqliteOnConflict::Replace) {
-                    self.does(Kind::Delete);
-                }
-                self.require_condition(update.selection.as_ref());
-                self.mark_target(&update.table.relation);
-                self.output(update.output.as_ref());
-            }
+            Statement::Update(update) => self.update(update),
             Statement::Delete(delete) => self.delete(delete),
             Statement::Merge(merge) => {
                 self.does(Kind::Merge);
@@ -370,17 +448,11 @@ impl Visitor for Survey {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+        if let Some(key) = self.defined_within.remove(&std::ptr::from_ref(query)) {
+            *self.defined.entry(key).or_default() += 1;
+        }
         if let Some(with) = &query.with {
-            // Without `RECURSIVE`, a name is in scope only after its own definition.
-            let is_in_scope_at_once = with.recursive || self.dialect.is("sqlite");
-            for definition in &with.cte_tables {
-                let key = self.scope_key(&definition.alias.name);
-                if is_in_scope_at_once {
-                    *self.defined.entry(key).or_default() += 1;
-                } else {
-                    self.defined_after.insert(&*definition.query, key);
-                }
-            }
+            self.define(with);
         }
         if !query.pipe_operators.is_empty() {
             self.facts.other_statement = Some("|>".into());
@@ -443,17 +515,37 @@ impl Visitor for Survey {
     }
 
     fn pre_visit_relation(&mut self, relation: &ObjectName) -> ControlFlow<()> {
-        let is_target = self.targets.contains(&std::ptr::from_ref(relation));
-        match relation.0.as_slice() {
-            [only] if !is_target && only.as_ident().is_some_and(|name| self.is_defined(name)) => {}
-            _ => self.add_tables([relation]),
+        let address = std::ptr::from_ref(relation);
+        let has_dual = self.dialect.is("mysql") || self.dialect.is("oracle");
+        let is_no_table = match relation.0.as_slice() {
+            [ObjectNamePart::Identifier(name)] if !self.targets.contains(&address) => {
+                self.is_defined(name) || (has_dual && is_word(name, &["dual"]))
+            }
+            _ => self.non_tables.contains(&address),
+        };
+        if !is_no_table {
+            self.add_tables([relation]);
         }
         GO_ON
     }
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-        if let Expr::Function(function) = expr {
-            self.add_function(Name::of(&function.name));
+        match expr {
+            // These only look like calls, as `current_date` and `row(1, 2)` do.
+            Expr::Function(function) if function.args == FunctionArguments::None => {}
+            Expr::Function(function) => match function.name.0.as_slice() {
+                [ObjectNamePart::Identifier(name)] if is_word(name, &["array", "row"]) => {}
+                _ => self.add_function(Name::of(&function.name)),
+            },
+            Expr::CompoundIdentifier(fields) => self.add_calls_as_fields(fields.iter().skip(1)),
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                for access in access_chain {
+                    if let AccessExpr::Dot(Expr::Identifier(field)) = access {
+                        self.add_calls_as_fields([field]);
+                    }
+                }
+            }
+            _ => {}
         }
         GO_ON
     }

@@ -52,6 +52,9 @@ impl<'t> Tokens<'t> {
         let starts = starts_in_bytes(text, &all);
         let tokens = Tokens { text, all, starts };
         tokens.check_comments()?;
+        if dialect.is("mssql") {
+            tokens.check_hidden_statements()?;
+        }
         Ok(tokens)
     }
 
@@ -63,6 +66,26 @@ impl<'t> Tokens<'t> {
                 return Err(unreadable(
                     "databases differ on whether a carriage return ends a comment",
                 ));
+            }
+        }
+        Ok(())
+    }
+
+    /// SQL Server needs no `;` between statements, and the parser takes these words for aliases.
+    fn check_hidden_statements(&self) -> Result<(), Unreadable> {
+        const STARTERS: &str = "backup begin break checkpoint commit continue dbcc deny exec execute grant \
+            kill print raiserror readtext reconfigure restore return revert revoke rollback setuser \
+            shutdown updatetext waitfor writetext";
+        for token in &self.all {
+            if let Token::Word(word) = &token.token
+                && word.quote_style.is_none()
+                && STARTERS
+                    .split(' ')
+                    .any(|starter| word.value.eq_ignore_ascii_case(starter))
+            {
+                return Err(unreadable(format!(
+                    "`{word}` starts a statement of no known kind"
+                )));
             }
         }
         Ok(())

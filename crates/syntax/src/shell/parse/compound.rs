@@ -13,8 +13,8 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn compound(&mut self) -> Parsed<Form<'s>> {
-        if self.is_at_arithmetic() {
-            return Ok(Form::Test(vec![self.arithmetic_word()?]));
+        if let Some(word) = self.arithmetic_word()? {
+            return Ok(Form::Test(vec![word]));
         }
         if self.eat("(") {
             let body = self.body()?;
@@ -105,8 +105,7 @@ impl<'s> Parser<'s> {
 
     fn for_loop(&mut self, is_menu: bool) -> Parsed<Form<'s>> {
         self.skip_blanks();
-        if self.is_at_arithmetic() {
-            let header = self.arithmetic_word()?;
+        if let Some(header) = self.arithmetic_word()? {
             return self.loop_while(vec![header]);
         }
         let variable = self.bare_word();

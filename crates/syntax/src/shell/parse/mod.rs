@@ -8,6 +8,8 @@ mod escapes;
 mod redirects;
 mod words;
 
+use std::collections::BTreeSet;
+
 use super::{
     MAX_NESTING, Unreadable,
     tree::{
@@ -32,6 +34,8 @@ struct Parser<'s> {
     /// The heredocs whose bodies start after the next line break.
     awaited: Vec<redirects::AwaitedHeredoc>,
     heredocs: Vec<Heredoc<'s>>,
+    /// The places at which `((` has turned out to be no arithmetic.
+    double_subshells: BTreeSet<usize>,
 }
 
 /// Parses `source`, which is already `depth` levels inside a line.
@@ -71,6 +75,7 @@ impl<'s> Parser<'s> {
             is_in_substitution: false,
             awaited: Vec::new(),
             heredocs: Vec::new(),
+            double_subshells: BTreeSet::new(),
         }
     }
 

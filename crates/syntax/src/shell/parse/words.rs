@@ -50,7 +50,8 @@ impl<'s> Parser<'s> {
                     break;
                 }
                 self.bare_piece(&mut pieces)?;
-            } else if so_far.ends_with('=') && assigned_name(so_far).is_some() {
+            } else if pieces.len() == 1 && so_far.ends_with('=') && assigned_name(so_far).is_some()
+            {
                 pieces.push(self.opaque(false, Parser::array)?);
             } else if so_far.ends_with(['?', '*', '+', '@', '!']) {
                 // An extended glob, such as `!(a|b)`.
@@ -186,8 +187,8 @@ impl<'s> Parser<'s> {
 
     /// What follows a `$` and starts with a bracket.
     fn bracketed_expansion(&mut self, is_quoted: bool) -> Parsed<Content<'s>> {
-        if self.is_at_arithmetic() {
-            return Ok(self.opaque(is_quoted, Parser::arithmetic)?.content);
+        if let Some(piece) = self.arithmetic()? {
+            return Ok(piece.content);
         }
         if self.eat("(") {
             return Ok(Content::Substitution(self.nested(Parser::substitution)?));
@@ -295,37 +296,32 @@ impl<'s> Parser<'s> {
         Ok(pieces)
     }
 
-    /// Whether `((` comes next and is closed by `))`. Otherwise it opens two subshells.
-    pub(super) fn is_at_arithmetic(&self) -> bool {
-        let Some(inside) = self.rest.strip_prefix("((") else {
-            return false;
-        };
-        let mut open = 1;
-        let mut bytes = inside.bytes();
-        while open > 0 {
-            match bytes.next() {
-                Some(b'(') => open += 1,
-                Some(b')') => open -= 1,
-                Some(_) => {}
-                None => return true,
-            }
-        }
-        bytes.next() == Some(b')')
-    }
-
-    fn arithmetic(&mut self) -> Parsed<Vec<Piece<'s>>> {
-        self.advance(1);
-        let pieces = self.bracketed('(', ')', true)?;
-        self.expect(")")?;
-        Ok(pieces)
-    }
-
-    /// `((…))` as a word.
-    pub(super) fn arithmetic_word(&mut self) -> Parsed<Spelling<'s>> {
+    /// Reads `((…))`, if it comes next. Unless `))` closes it, `((` opens two subshells.
+    fn arithmetic(&mut self) -> Parsed<Option<Piece<'s>>> {
         let start = self.position();
-        Ok(Spelling {
-            pieces: vec![self.opaque(true, Parser::arithmetic)?],
+        // Each place is tried once, or nested ones would take exponential time.
+        if !self.rest.starts_with("((") || self.double_subshells.contains(&start) {
+            return Ok(None);
+        }
+        let before = self.rest;
+        let piece = self.opaque(true, |parser| {
+            parser.advance(1);
+            parser.bracketed('(', ')', true)
+        })?;
+        if !self.eat(")") {
+            self.double_subshells.insert(start);
+            self.rest = before;
+            return Ok(None);
+        }
+        Ok(Some(piece))
+    }
+
+    /// The same as a word.
+    pub(super) fn arithmetic_word(&mut self) -> Parsed<Option<Spelling<'s>>> {
+        let start = self.position();
+        Ok(self.arithmetic()?.map(|piece| Spelling {
+            pieces: vec![piece],
             place: start..self.position(),
-        })
+        }))
     }
 }

@@ -17,12 +17,14 @@ impl Walker<'_, '_> {
         words: &[Word],
         arguments: &Arguments,
         mut state: State,
-    ) -> Walked<Outcome> {
+    ) -> Outcome {
         match program {
-            "cd" | "pushd" | "popd" => return Ok(change_folder(program, arguments, state)),
+            "cd" | "pushd" | "popd" => return change_folder(program, arguments, state),
             "set" => set_options(words, &mut state),
             "shift" => state.forget_arguments(),
-            "trap" => self.trap(arguments, &state)?,
+            "trap" => self.set_trap(arguments, &state),
+            // A script may set any variable.
+            "source" | "." => state.forget(|name| name != "HOME"),
             "exit" => {
                 let status = words.first().and_then(|word| word.text.parse::<u8>().ok());
                 if status.is_none_or(|status| status == 0) {
@@ -40,7 +42,7 @@ impl Walker<'_, '_> {
             | "declare" | "typeset" | "local" => forget_named(words, &mut state),
             _ => {}
         }
-        Ok(Outcome::regardless(state))
+        Outcome::regardless(state)
     }
 
     fn skip_rest(&mut self, state: &mut State) {
@@ -48,23 +50,24 @@ impl Walker<'_, '_> {
         state.is_reachable = false;
     }
 
-    /// The code of a trap may run at any later moment.
-    fn trap(&mut self, arguments: &Arguments, state: &State) -> Walked<()> {
-        let [code, _signal, ..] = arguments.operands.as_slice() else {
-            return Ok(());
-        };
-        let code = &code.word;
-        if code.text == "-" {
-            return Ok(());
+    fn set_trap(&mut self, arguments: &Arguments, state: &State) {
+        if let [code, _signal, ..] = arguments.operands.as_slice()
+            && code.word.text != "-"
+        {
+            self.jumps.traps.push((code.word.clone(), state.clone()));
         }
-        let calls_function = self
-            .functions
-            .iter()
-            .any(|function| code.text.contains(function.name));
-        self.reading.is_status_trapped |= calls_function || code.text.contains("exit");
+    }
+
+    /// Lists the code of a trap, which may run in any state that `state` stands for.
+    pub(super) fn run_trap(&mut self, code: &Word, state: State) -> Walked<()> {
         let start = self.next_position();
-        let map = self.map.within(code, self.source);
-        self.other_script(&code.text, map, state.clone())?;
+        let mut names = self.functions.iter().map(|function| function.name);
+        let may_exit = code.text.contains("exit") || names.any(|name| code.text.contains(name));
+        self.findings.is_status_trapped |= may_exit;
+        if self.call(std::slice::from_ref(code), &state)?.is_none() {
+            let map = self.map.within(code, self.source);
+            self.other_script(&code.text, map, state)?;
+        }
         self.put_in_background(start);
         Ok(())
     }
@@ -84,20 +87,25 @@ impl Walker<'_, '_> {
 fn change_folder(program: &str, arguments: &Arguments, state: State) -> Outcome {
     let mut moved = state.clone();
     let target = arguments.operands.first().map(|operand| &operand.word);
-    let goes_back = program == "popd" || target.is_some_and(|target| target.text == "-");
     let is_searched_for = |target: &Word| {
         let is_stack_place = program == "pushd" && target.text.starts_with('+');
         is_stack_place
             || (state.variable("CDPATH").is_some() && !target.text.starts_with(['/', '.']))
     };
-    moved.folders = match target {
-        _ if goes_back && !state.left_folders.is_empty() => state.left_folders.clone(),
-        _ if goes_back || (program == "pushd" && !arguments.flags.is_empty()) => smallvec![None],
-        Some(target) if !is_searched_for(target) => folders_at(&state.folders, target),
-        None if program == "cd" => folders_at(&state.folders, &Word::of(state.value("HOME").text)),
+    moved.folders = match (program, target) {
+        ("pushd" | "popd", _) if !arguments.flags.is_empty() => smallvec![None],
+        ("popd", None) if !state.pushed_folders.is_empty() => state.pushed_folders.clone(),
+        ("cd", None) => folders_at(&state.folders, &Word::of(state.value("HOME").text)),
+        ("cd" | "pushd", Some(target)) if target.text == "-" => state.previous_folders.clone(),
+        ("cd" | "pushd", Some(target)) if !is_searched_for(target) => {
+            folders_at(&state.folders, target)
+        }
         _ => smallvec![None],
     };
-    add_folders(&mut moved.left_folders, &state.folders);
+    moved.previous_folders = state.folders.clone();
+    if program == "pushd" {
+        add_folders(&mut moved.pushed_folders, &state.folders);
+    }
     if moved.variable("PWD").is_some() {
         moved.set("PWD", Value::UNKNOWN);
     }
@@ -134,6 +142,7 @@ fn forget_named(words: &[Word], state: &mut State) {
         let names = target.split(|c: char| c != '_' && !c.is_ascii_alphanumeric());
         for name in names.filter(|name| is_name(name)) {
             state.set(name, Value::UNKNOWN);
+            state.forget(|known| known.strip_suffix("()") == Some(name));
         }
     }
 }

@@ -81,20 +81,25 @@ impl<'s> Walker<'_, 's> {
         words: &mut Vec<Word>,
     ) -> Walked<()> {
         let start = words.len();
-        if let Some(text) = plain_text(spelling) {
+        self.findings
+            .spend(size_of_val(spelling.pieces.as_slice()))?;
+        let written = self.source.get(spelling.place.clone());
+        if let (Some("\"$@\""), Some(arguments)) = (written, &state.arguments) {
+            words.extend(arguments.iter().map(|word| word.derive(word.text.clone())));
+        } else if let Some(text) = plain_text(spelling) {
             words.push(Word::of(text));
         } else {
             let marked = self.mark(&spelling.pieces, state)?;
             let choices = braces::expand(&marked).unwrap_or_else(|| vec![UNKNOWN.into()]);
             for choice in choices {
-                self.reading.spend(choice.len())?;
-                split(&with_home(choice, state), words);
+                self.findings.spend(choice.len())?;
+                split(&resolve_tilde(choice, state), words);
             }
         }
         let is_text = |piece: &Piece| matches!(piece.content, Content::Text(..));
         let can_be_replaced = words.len() == start + 1 && spelling.pieces.iter().all(is_text);
         for word in words.iter_mut().skip(start) {
-            self.reading.spend(size_of::<Word>() + word.text.len())?;
+            self.findings.spend(size_of::<Word>() + word.text.len())?;
             word.written = spelling.place.clone();
             if can_be_replaced {
                 word.span = self.map.in_line(&spelling.place);
@@ -179,23 +184,36 @@ impl<'s> Walker<'_, 's> {
                 self.nested(|walker| walker.expand_whole(inner, state))?;
                 // As `${a:=b}` and `((a++))` do.
                 if text.contains('=') || text.contains("++") || text.contains("--") {
+                    self.findings.spend(text.len())?;
                     state.forget(|name| text.contains(name));
                 }
-                Value::UNKNOWN
+                value_unless_empty(text, state).unwrap_or(Value::UNKNOWN)
             }
         };
-        self.reading.spend(value.text.len())?;
+        self.findings.spend(size_of_val(piece) + value.text.len())?;
         Ok(value)
     }
 
     fn substitute(&mut self, script: &'s [Statement<'s>], state: &State) -> Walked<Value> {
         self.printed = None;
-        self.nested(|walker| walker.subshell(|walker| walker.script(script, state.clone())))?;
+        let success =
+            self.nested(|walker| walker.subshell(|walker| walker.script(script, state.clone())))?;
+        self.substituted = Some(success);
         Ok(match self.printed.take() {
             Some(text) if is_lone_cat(script) => Value::of(text.trim_end_matches('\n')),
             _ => Value::UNKNOWN,
         })
     }
+}
+
+/// The value of `{a:?…}` or `{a:-…}`, where `a` is known and is not empty.
+fn value_unless_empty(text: &str, state: &State) -> Option<Value> {
+    let (name, fallback) = text.strip_prefix('{')?.split_once(':')?;
+    let value = state.variable(name)?;
+    if !fallback.starts_with(['?', '-']) || value.text.is_empty() || value.text.contains(UNKNOWN) {
+        return None;
+    }
+    Some(value.clone())
 }
 
 /// The script that `text` spells between backticks.
@@ -227,7 +245,7 @@ fn is_lone_cat(script: &[Statement]) -> bool {
 }
 
 /// Marked text with its `~` resolved: at its start, or after the `=` of a word like `of=~/x`.
-fn with_home(marked: String, state: &State) -> String {
+fn resolve_tilde(marked: String, state: &State) -> String {
     let name_length = match assigned_name(&marked) {
         Some(name) => name.len() + 1,
         None => 0,

@@ -59,7 +59,9 @@ pub(super) fn own_words(mut words: &[Word]) -> Vec<Word> {
 pub(super) fn actions(mut words: &[Word]) -> Vec<Exec<'_>> {
     let mut actions = Vec::new();
     while let Some((_, action, after)) = next_action(words) {
-        actions.push(action);
+        if !action.words.is_empty() {
+            actions.push(action);
+        }
         words = after;
     }
     actions
@@ -91,22 +93,58 @@ fn required_name(arguments: &Arguments) -> Option<&str> {
     None
 }
 
-/// A glob for each folder that is searched.
+/// The names that files are tested for, where any of several may do.
+fn possible_names(arguments: &Arguments) -> Vec<&str> {
+    const MAX_NAMES: usize = 16;
+    // A name beside one of these is there to be left out.
+    if arguments
+        .flags
+        .iter()
+        .any(|flag| flag.is("-not") || flag.is("-prune"))
+    {
+        return Vec::new();
+    }
+    let tests = arguments.flags.iter().filter(|flag| {
+        ["-name", "-iname", "-path", "-ipath"]
+            .iter()
+            .any(|test| flag.is(test))
+    });
+    let names = tests.filter_map(|flag| flag.value.as_ref()?.known()?.rsplit('/').next());
+    names
+        .filter(|name| !name.starts_with('*'))
+        .take(MAX_NAMES)
+        .collect()
+}
+
+/// The globs for each folder that is searched.
 pub(super) fn found(arguments: &Arguments) -> Vec<Word> {
-    let name = required_name(arguments).unwrap_or("*");
+    const MAX_NAME_BYTES: usize = 255;
+    let mut names = match required_name(arguments) {
+        Some(name) => vec![name],
+        None => [vec!["*"], possible_names(arguments)].concat(),
+    };
+    if names.iter().any(|name| name.len() > MAX_NAME_BYTES) {
+        names = vec!["*"];
+    }
     let mut folders: Vec<_> = arguments
         .operands
         .iter()
-        .map(|operand| operand.word.clone())
+        .map(|operand| &operand.word)
         .collect();
+    let here = Word::of(".");
     if folders.is_empty() {
-        folders.push(Word::of("."));
+        folders.push(&here);
     }
-    let glob_under = |folder: &Word| Word {
-        is_glob: true,
-        ..folder.derive(format!("{}/**/{name}", folder.text))
-    };
-    folders.iter().map(glob_under).collect()
+    let mut globs = Vec::new();
+    for folder in folders {
+        for name in &names {
+            globs.push(Word {
+                is_glob: true,
+                ..folder.derive(format!("{}/**/{name}", folder.text))
+            });
+        }
+    }
+    globs
 }
 
 /// The same globs for a command that runs in another folder.
@@ -116,7 +154,7 @@ pub(super) fn made_absolute(found: &[Word], folders: &Folders) -> Vec<Word> {
         for folder in folders {
             let place = word.place(folder.as_deref());
             absolute.push(match place.certainty {
-                Certainty::Unknown => word.derive("\0"),
+                Certainty::Unknown => Word::unknown(),
                 _ => word.derive(place.path),
             });
         }
@@ -134,19 +172,26 @@ pub(super) fn deleted(arguments: &Arguments) -> Vec<(Access, Word)> {
 }
 
 impl Exec<'_> {
-    /// Its words for each of the globs that are `found`.
-    pub(super) fn commands<'a>(&'a self, found: &'a [Word]) -> impl Iterator<Item = Vec<Word>> {
-        found.iter().map(|glob| {
-            let filled = |word: &Word| {
-                if !word.text.contains(PLACEHOLDER) {
-                    return word.clone();
-                }
-                Word {
-                    is_glob: true,
-                    ..word.derive(word.text.replace(PLACEHOLDER, &glob.text))
-                }
-            };
-            self.words.iter().map(filled).collect()
-        })
+    /// How many bytes its words come to, with `glob` in them.
+    pub(super) fn bytes_with(&self, glob: &Word) -> usize {
+        let placeholders = self
+            .words
+            .iter()
+            .map(|word| word.text.matches(PLACEHOLDER).count());
+        placeholders.sum::<usize>().saturating_mul(glob.text.len())
+    }
+
+    /// Its words for one of the globs that are found.
+    pub(super) fn words_with(&self, glob: &Word) -> Vec<Word> {
+        let filled = |word: &Word| {
+            if !word.text.contains(PLACEHOLDER) {
+                return word.clone();
+            }
+            Word {
+                is_glob: true,
+                ..word.derive(word.text.replace(PLACEHOLDER, &glob.text))
+            }
+        };
+        self.words.iter().map(filled).collect()
     }
 }

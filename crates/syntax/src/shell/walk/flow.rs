@@ -7,7 +7,7 @@ use super::{
     state::{Outcome, State, Value, gather},
 };
 use crate::shell::{
-    line::Hiding,
+    line::{Hiding, Part},
     tree::{Branch, Connector, Form, Pipeline, Spelling, Stage, Statement},
     word::Word,
 };
@@ -16,6 +16,19 @@ use crate::shell::{
 const BYTES_PER_STAGE: usize = 256;
 /// A loop over more words than this is walked once, with its variable unknown.
 const MAX_ROUNDS: usize = 256;
+
+/// As in `a || exit`, where the status is that of the failure.
+fn exits_with_last_status(pipeline: &Pipeline) -> bool {
+    matches!(
+        pipeline.stages.as_slice(),
+        [Stage { form: Form::Simple(command), .. }] if matches!(command.text, "exit" | "exit $?")
+    )
+}
+
+/// The variable that says which definition of a function is in force.
+fn definition_of(function: &str) -> String {
+    format!("{function}()")
+}
 
 impl<'s> Walker<'_, 's> {
     pub(super) fn script(&mut self, script: &'s [Statement<'s>], state: State) -> Walked<Outcome> {
@@ -57,7 +70,11 @@ impl<'s> Walker<'_, 's> {
                     outcome.failure.merge(&failure);
                 }
                 Connector::Or => {
+                    let exits_before = self.jumps.exit.clone();
                     outcome = self.pipeline(pipeline, failure)?;
+                    if exits_with_last_status(pipeline) {
+                        self.jumps.exit = exits_before;
+                    }
                     outcome.success.merge(&success);
                 }
             }
@@ -74,7 +91,7 @@ impl<'s> Walker<'_, 's> {
         };
         let end = self.next_position();
         for position in std::mem::replace(&mut self.output_files, outer_files) {
-            if let Some(write) = self.reading.parts.get_mut(position) {
+            if let Some(write) = self.findings.parts.get_mut(position) {
                 write.owners = Some(start..end);
                 write.ends_before = start;
             }
@@ -101,11 +118,11 @@ impl<'s> Walker<'_, 's> {
                 success.proven.add_all(&inner.proven);
             }
             self.setting.input = self.printed.take();
-            let parts = self.reading.parts.iter().skip(last_start);
+            let parts = self.findings.parts.iter().skip(last_start);
             let programs = parts.filter_map(|part| Some(part.command()?.program.clone()));
             let earlier = self.setting.piped_from.iter().cloned();
             self.setting.piped_from = earlier.chain(programs).collect();
-            self.reading
+            self.findings
                 .spend(size_of::<SmolStr>() * self.setting.piped_from.len())?;
         }
         self.setting = outer_setting;
@@ -125,7 +142,7 @@ impl<'s> Walker<'_, 's> {
     }
 
     fn stage(&mut self, stage: &'s Stage<'s>, mut state: State) -> Walked<Outcome> {
-        self.reading.spend(BYTES_PER_STAGE)?;
+        self.findings.spend(BYTES_PER_STAGE)?;
         let outer_input = self.setting.input.clone();
         let outcome = match &stage.form {
             Form::Simple(command) => self.simple_command(command, &stage.redirects, state)?,
@@ -143,6 +160,12 @@ impl<'s> Walker<'_, 's> {
             }
         };
         self.setting.input = outer_input;
+        self.findings
+            .spend(BYTES_PER_STAGE * self.jumps.traps.len())?;
+        for (_, since_trap) in &mut self.jumps.traps {
+            since_trap.merge(&outcome.success);
+            since_trap.merge(&outcome.failure);
+        }
         Ok(outcome)
     }
 
@@ -187,6 +210,8 @@ impl<'s> Walker<'_, 's> {
                 Ok(Outcome::regardless(state))
             }
             Form::Function { name, body } => {
+                let position = self.functions.len().to_string();
+                state.set(&definition_of(name), Value::of(position));
                 self.functions.push(Function {
                     name,
                     body,
@@ -196,6 +221,7 @@ impl<'s> Walker<'_, 's> {
                 Ok(Outcome::regardless(state))
             }
             Form::Test(words) => {
+                self.findings.has_tests = true;
                 self.expand_all(words, &mut state)?;
                 Ok(Outcome::regardless(state))
             }
@@ -227,12 +253,12 @@ impl<'s> Walker<'_, 's> {
     ) -> Walked<Outcome> {
         let mut words = match values {
             Some(values) => self.expand_all(values, &mut state)?,
-            None => vec![Word::of("\0")],
+            None => vec![Word::unknown()],
         };
         // The body of a loop over nothing is judged too.
         let may_be_skipped = words.is_empty() || words.len() > MAX_ROUNDS || values.is_none();
         if may_be_skipped {
-            words = vec![Word::of("\0")];
+            words = vec![Word::unknown()];
         }
         let mut outcome = Outcome::regardless(state);
         let outer_skip = self.jumps.skip.take();
@@ -273,8 +299,8 @@ impl<'s> Walker<'_, 's> {
         }
     }
 
-    /// A loop that runs any number of times. Its parts are listed once, from a state that holds at
-    /// the start of every `round`.
+    /// A loop that runs any number of times. Its parts are listed from a state that holds at the
+    /// start of every `round`: once, or twice if it writes.
     fn repeat(
         &mut self,
         mut state: State,
@@ -288,21 +314,32 @@ impl<'s> Walker<'_, 's> {
             if !state.widen(&end.success) {
                 break;
             }
-            self.reading.parts.truncate(start);
+            self.findings.parts.truncate(start);
+        }
+        // What one round writes comes before all of the next.
+        if self.findings.parts.iter().skip(start).any(Part::is_write) {
+            self.in_loop(|walker| round(walker, state.clone()))?;
         }
         self.pass_skips_on(outer_skip);
         Ok(Outcome::regardless(state))
     }
 
-    /// Walks each function of this name that the script has defined. `None` if there is none.
+    /// Walks each function of this name that may be in force. `None` if the script has defined none.
     pub(super) fn call(&mut self, words: &[Word], state: &State) -> Walked<Option<Outcome>> {
         let Some((name, arguments)) = words.split_first() else {
             return Ok(None);
         };
-        self.reading.spend(self.functions.len())?;
+        if self.functions.is_empty() {
+            return Ok(None);
+        }
+        self.findings.spend(self.functions.len())?;
+        let in_force: Option<usize> = state.value(&definition_of(&name.text)).text.parse().ok();
         let mut bodies = Vec::new();
-        for function in &mut self.functions {
-            if function.name == name.text {
+        for (position, function) in self.functions.iter_mut().enumerate() {
+            if function.name != name.text {
+                continue;
+            }
+            if in_force.is_none_or(|certain| certain == position) {
                 function.is_called = true;
                 bodies.push(function.body);
             }
@@ -310,13 +347,18 @@ impl<'s> Walker<'_, 's> {
         if bodies.is_empty() {
             return Ok(None);
         }
-        // The definition may have been in a branch that was not taken, or in a subshell.
-        let mut outcome = Outcome::regardless(state.clone());
+        // A definition may have been in a branch that was not taken, or in a subshell.
+        let mut outcome = Outcome::regardless(if in_force.is_some() {
+            state.unreachable()
+        } else {
+            state.clone()
+        });
         for body in bodies {
             let mut inner = state.clone();
             inner.set_arguments(arguments, 1);
             outcome.merge(&self.function_body(body, inner)?);
         }
+        outcome.change_both(State::forget_arguments);
         Ok(Some(outcome))
     }
 

@@ -26,6 +26,7 @@ use super::{
     line::{Line, Part},
     parse,
     tree::{Content, Form, Heredoc, Stage},
+    word::Word,
 };
 use crate::path::AbsolutePath;
 
@@ -51,14 +52,15 @@ pub fn read(line: &str, surroundings: Surroundings) -> Result<Line, Unreadable> 
     }
     let folder = surroundings.folder.cloned().map(Arc::new);
     let state = State::new(smallvec![folder], surroundings.home.map(Value::of));
-    let mut reading = Reading::default();
+    let mut findings = Findings::default();
     let map = SourceMap::verbatim(Some(0..line.len()));
-    let success = reading.script(line, map, Setting::default(), state)?;
+    let success = findings.script(line, map, Setting::default(), state)?;
     let mut line = Line {
-        parts: reading.parts,
+        parts: findings.parts,
+        has_tests: findings.has_tests,
         ..Line::default()
     };
-    if success.is_reachable && !reading.is_status_trapped {
+    if success.is_reachable && !findings.is_status_trapped {
         line.proven = success.proven;
     }
     Ok(line)
@@ -86,12 +88,13 @@ pub fn split(line: &str) -> Option<Vec<String>> {
 
 /// What has been found so far, in the line and in the scripts inside it.
 #[derive(Default)]
-struct Reading {
+struct Findings {
     parts: Vec<Part>,
     expanded_bytes: usize,
     depth: usize,
     /// A trap may change the line's status.
     is_status_trapped: bool,
+    has_tests: bool,
 }
 
 /// What a command inherits from those around it.
@@ -111,6 +114,8 @@ struct Jumps {
     exit: Option<State>,
     /// Those in which it may meet `break`, `continue` or `return`.
     skip: Option<State>,
+    /// The code of each trap, with all the states that the shell has been in since it was set.
+    traps: Vec<(Word, State)>,
     is_in_loop: bool,
     is_in_function: bool,
 }
@@ -126,7 +131,7 @@ struct Function<'s> {
 
 /// Walks one script.
 struct Walker<'r, 's> {
-    reading: &'r mut Reading,
+    findings: &'r mut Findings,
     source: &'s str,
     map: SourceMap,
     heredocs: &'s [Heredoc<'s>],
@@ -137,9 +142,11 @@ struct Walker<'r, 's> {
     output_files: Vec<usize>,
     /// What the last command prints, if the line spells that out.
     printed: Option<SmolStr>,
+    /// The state after a success of the last `$(…)`, whose status a lone assignment has.
+    substituted: Option<State>,
 }
 
-impl Reading {
+impl Findings {
     /// Walks a script that a shell of its own runs. Gives the state after a status of 0.
     fn script(
         &mut self,
@@ -151,7 +158,7 @@ impl Reading {
         self.spend(source.len())?;
         let tree = parse::parse(source, self.depth)?;
         let mut walker = Walker {
-            reading: self,
+            findings: self,
             source,
             map,
             heredocs: &tree.heredocs,
@@ -160,6 +167,7 @@ impl Reading {
             jumps: Jumps::default(),
             output_files: Vec::new(),
             printed: None,
+            substituted: None,
         };
         let success = walker.subshell(|walker| walker.script(&tree.script, state))?;
         walker.walk_uncalled_functions()?;
@@ -178,21 +186,21 @@ impl Reading {
 impl Walker<'_, '_> {
     /// The position that the next part will have.
     fn next_position(&self) -> usize {
-        self.reading.parts.len()
+        self.findings.parts.len()
     }
 
     fn parts_in(&mut self, positions: Range<usize>) -> &mut [Part] {
-        self.reading.parts.get_mut(positions).unwrap_or_default()
+        self.findings.parts.get_mut(positions).unwrap_or_default()
     }
 
     /// Runs `walk` one level further in.
     fn nested<T>(&mut self, walk: impl FnOnce(&mut Self) -> Walked<T>) -> Walked<T> {
-        if self.reading.depth >= MAX_NESTING {
+        if self.findings.depth >= MAX_NESTING {
             return Err(Unreadable::TooDeep);
         }
-        self.reading.depth += 1;
+        self.findings.depth += 1;
         let walked = walk(self);
-        self.reading.depth -= 1;
+        self.findings.depth -= 1;
         walked
     }
 
@@ -200,6 +208,9 @@ impl Walker<'_, '_> {
     fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Walked<Outcome>) -> Walked<State> {
         let outer = std::mem::take(&mut self.jumps);
         let mut outcome = walk(self)?;
+        for (code, state) in std::mem::take(&mut self.jumps.traps) {
+            self.run_trap(&code, state)?;
+        }
         let own = std::mem::replace(&mut self.jumps, outer);
         outcome.allow_for(own.exit.as_ref());
         outcome.allow_for(own.skip.as_ref());
@@ -210,7 +221,7 @@ impl Walker<'_, '_> {
     fn other_script(&mut self, source: &str, map: SourceMap, state: State) -> Walked<State> {
         self.nested(|walker| {
             let setting = walker.setting.clone();
-            walker.reading.script(source, map, setting, state)
+            walker.findings.script(source, map, setting, state)
         })
     }
 }

@@ -17,11 +17,9 @@ impl<'s> Walker<'_, 's> {
     fn add_part(&mut self, action: Action, state: &State) -> Walked<usize> {
         let position = self.next_position();
         if position >= MAX_PARTS {
-            return Err(Unreadable::TooLarge(
-                "it has more than 2,000 commands and files",
-            ));
+            return Err(Unreadable::TOO_MANY_PARTS);
         }
-        self.reading.parts.push(Part {
+        self.findings.parts.push(Part {
             action,
             hiding: Hiding::Sequel,
             given: state.proven.clone(),
@@ -42,7 +40,8 @@ impl<'s> Walker<'_, 's> {
         let mut places = Vec::new();
         for folder in &state.folders {
             let place = word.place(folder.as_deref());
-            self.reading.spend(place.path.len())?;
+            self.findings
+                .spend(place.path.len() + folder.as_ref().map_or(0, |folder| folder.footprint()))?;
             let is_no_file = access != Access::Remove && is_device(&place.path);
             if !is_no_file && !places.contains(&place) {
                 places.push(place);
@@ -130,12 +129,13 @@ impl<'s> Walker<'_, 's> {
                     words.retain(|word| !(*may_be_descriptor && is_descriptor(&word.text)));
                     for word in &words {
                         if *reads {
+                            self.setting.input = None;
                             self.add_file(Access::Read, word, state, &mut own)?;
                         }
                         if *writes {
                             let start = self.next_position();
                             self.add_file(Access::Write, word, state, &mut own)?;
-                            self.output_files.extend(start..self.reading.parts.len());
+                            self.output_files.extend(start..self.findings.parts.len());
                         }
                     }
                 }

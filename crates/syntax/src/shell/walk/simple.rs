@@ -13,7 +13,7 @@ use crate::{
     shell::{
         UNKNOWN, Unreadable,
         command::{Command, Folders},
-        options::Arguments,
+        options::{Arguments, Flag, most_flags},
         tree::{Content, Redirect, SimpleCommand, Spelling, assigned_name},
         word::Word,
     },
@@ -53,6 +53,23 @@ fn program_of(word: &Word) -> Option<&str> {
     None
 }
 
+/// Whether the last thing that these assignments run is a `$(…)`.
+fn ends_in_substitution(assignments: &[Spelling]) -> bool {
+    let last = assignments
+        .last()
+        .and_then(|spelling| spelling.pieces.last());
+    last.is_some_and(|piece| matches!(piece.content, Content::Substitution(_)))
+}
+
+/// About how much memory it takes to resolve one path in each of `folders`.
+fn footprint(folders: &Folders) -> usize {
+    folders
+        .iter()
+        .flatten()
+        .map(|folder| folder.footprint())
+        .sum()
+}
+
 /// Where `path` leads from each of `folders`.
 pub(super) fn folders_at(folders: &Folders, path: &Word) -> Folders {
     let mut reached = Folders::new();
@@ -89,7 +106,14 @@ impl<'s> Walker<'_, 's> {
         }
         self.printed = None;
         let mut outcome = if words.is_empty() {
-            Outcome::regardless(state)
+            let mut outcome = Outcome::regardless(state);
+            if let Some(success) = self.substituted.take()
+                && redirects.is_empty()
+                && ends_in_substitution(&command.assignments)
+            {
+                outcome.success = outcome.success.after_process(&success);
+            }
+            outcome
         } else {
             let invocation = Invocation {
                 words: &words,
@@ -158,7 +182,7 @@ impl<'s> Walker<'_, 's> {
         } else {
             Value::UNKNOWN.text
         };
-        self.reading.spend(text.len())?;
+        self.findings.spend(text.len())?;
         Ok(Some((name, Value { text, ..whole })))
     }
 
@@ -174,7 +198,12 @@ impl<'s> Walker<'_, 's> {
         if program == "eval" {
             return Err(Unreadable::Eval);
         }
-        self.reading.spend(text.len() + size_of_val(words))?;
+        let word_bytes: usize = words
+            .iter()
+            .map(|word| size_of_val(word) + word.text.len())
+            .sum();
+        self.findings
+            .spend(text.len() + word_bytes + most_flags(rest) * size_of::<Flag>())?;
         let arguments = match program {
             "find" => Arguments::read(program, &find::own_words(rest)),
             _ => Arguments::read(program, rest),
@@ -182,7 +211,11 @@ impl<'s> Walker<'_, 's> {
         let mut inner = state.clone();
         for path in arguments.folder_changes() {
             inner.folders = folders_at(&inner.folders, path);
+            self.findings.spend(footprint(&inner.folders))?;
         }
+        // Each operand may be resolved as a path.
+        self.findings
+            .spend(footprint(&inner.folders).saturating_mul(words.len()))?;
         let command = Command {
             program: program.into(),
             piped_from: self.setting.piped_from.clone(),
@@ -204,7 +237,7 @@ impl<'s> Walker<'_, 's> {
         let mut outcome =
             match self.run_wrapped(&invocation, &arguments, position, &state, inner)? {
                 Some(outcome) => outcome,
-                None if is_ours => self.builtin(program, rest, &arguments, state)?,
+                None if is_ours => self.builtin(program, rest, &arguments, state),
                 None => Outcome::regardless(state),
             };
         self.note_printed(program, rest);

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use smallvec::smallvec;
 use smol_str::SmolStr;
 
-use crate::shell::{command::Folders, line::PartSet, word::Word};
+use crate::shell::{ALL_UNKNOWN, command::Folders, line::PartSet, word::Word};
 
 /// With more possible folders than this, the folder is unknown.
 const MAX_FOLDERS: usize = 16;
@@ -15,8 +15,12 @@ const MAX_VARIABLES: usize = 256;
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) folders: Folders,
-    /// The folders that the line has left, to which `cd -` and `popd` go back.
-    pub(super) left_folders: Folders,
+    /// Where `cd -` leads.
+    pub(super) previous_folders: Folders,
+    /// Those that `pushd` has left, to any of which `popd` may go back.
+    pub(super) pushed_folders: Folders,
+    /// `"$@"`, if it is known.
+    pub(super) arguments: Option<Rc<[Word]>>,
     /// Those that the line has set, and `HOME`. Any other is unknown.
     variables: Rc<BTreeMap<SmolStr, Value>>,
     pub(super) has_pipefail: bool,
@@ -44,7 +48,7 @@ pub(super) struct Outcome {
 
 impl Value {
     pub(super) const UNKNOWN: Value = Value {
-        text: SmolStr::new_static("\0"),
+        text: SmolStr::new_static(ALL_UNKNOWN),
         is_glob: false,
     };
 
@@ -86,7 +90,9 @@ impl State {
         let variables = home.map(|home| ("HOME".into(), home));
         State {
             folders,
-            left_folders: Folders::new(),
+            previous_folders: smallvec![None],
+            pushed_folders: Folders::new(),
+            arguments: None,
             variables: Rc::new(variables.into_iter().collect()),
             has_pipefail: false,
             proven: PartSet::default(),
@@ -171,12 +177,14 @@ impl State {
 
     /// Makes `$1` and those after it unknown.
     pub(super) fn forget_arguments(&mut self) {
+        self.arguments = None;
         self.forget(|name| name.starts_with(|c: char| c.is_ascii_digit()));
     }
 
-    /// Gives `words` to the numbered variables, from the number `first` on.
+    /// Gives `words` to the numbered variables, from the number `first` on, which is 0 or 1.
     pub(super) fn set_arguments(&mut self, words: &[Word], first: usize) {
         self.forget_arguments();
+        self.arguments = words.get(1 - first..).map(Rc::from);
         for (number, word) in (first..10).zip(words) {
             if word.may_split {
                 break;
@@ -198,7 +206,11 @@ impl State {
             return self.clone_from(other);
         }
         add_folders(&mut self.folders, &other.folders);
-        add_folders(&mut self.left_folders, &other.left_folders);
+        add_folders(&mut self.previous_folders, &other.previous_folders);
+        add_folders(&mut self.pushed_folders, &other.pushed_folders);
+        if !self.has_arguments_of(other) {
+            self.arguments = None;
+        }
         self.has_pipefail &= other.has_pipefail;
         self.proven.keep_common(&other.proven);
         if !Rc::ptr_eq(&self.variables, &other.variables) {
@@ -209,6 +221,10 @@ impl State {
                 }
             }
         }
+    }
+
+    fn has_arguments_of(&self, other: &State) -> bool {
+        self.arguments.as_ref().map(Rc::as_ptr) == other.arguments.as_ref().map(Rc::as_ptr)
     }
 
     /// Makes this a state in which any round of a loop may start, given that one ended in `end`.
@@ -223,6 +239,7 @@ impl State {
         }
         self.folders != before.folders
             || self.variables != before.variables
+            || !self.has_arguments_of(&before)
             || self.has_pipefail != before.has_pipefail
     }
 }

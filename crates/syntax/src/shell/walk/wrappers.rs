@@ -8,7 +8,7 @@ use super::{
     source_map::SourceMap,
     state::{Outcome, State, Value, gather},
 };
-use crate::shell::{UNKNOWN, options::Arguments, word::Word};
+use crate::shell::{ALL_UNKNOWN, options::Arguments, word::Word};
 
 /// The operands with which a shell or `source` reads its script from standard input.
 const STANDARD_INPUT: [&str; 3] = ["-", "/dev/stdin", "/dev/fd/0"];
@@ -42,7 +42,7 @@ impl Walker<'_, '_> {
         };
 
         let end = self.next_position();
-        if let Some(part) = self.reading.parts.get_mut(position) {
+        if let Some(part) = self.findings.parts.get_mut(position) {
             part.ends_before = end;
         }
         if arguments.has_trait("hides-status") || arguments.has_flag_under("detaches") {
@@ -83,6 +83,7 @@ impl Walker<'_, '_> {
         // After an option that the table does not know, either of two words may be the program.
         let mut outcome: Option<Outcome> = None;
         for &start in &arguments.wrapped_at {
+            self.findings.spend(size_of_val(words))?;
             let inner = wrapped_words(words.get(start..).unwrap_or_default(), arguments);
             let own = if arguments.has_trait("joins") {
                 let texts: Vec<_> = inner.iter().map(|word| word.text.as_str()).collect();
@@ -169,7 +170,9 @@ impl Walker<'_, '_> {
                 inner.folders = smallvec![None];
                 found = find::made_absolute(&found, &state.folders);
             }
-            for words in action.commands(&found) {
+            for glob in &found {
+                self.findings.spend(action.bytes_with(glob))?;
+                let words = action.words_with(glob);
                 outcome = Some(self.run_words(&words, Process::Other, inner.clone())?);
             }
         }
@@ -220,15 +223,12 @@ fn wrapped_words(given: &[Word], arguments: &Arguments) -> Vec<Word> {
 /// Adds what `xargs` reads from its input: in place of a placeholder, or else at the end.
 fn supply_unknown(words: &mut Vec<Word>, arguments: &Arguments) {
     let Some(flag) = arguments.flags_under("placeholder").last() else {
-        return words.push(Word {
-            may_split: true,
-            ..Word::of(UNKNOWN.to_string())
-        });
+        return words.push(Word::unknown());
     };
     let placeholder = flag.value.as_ref().map_or("{}", |value| &value.text);
     for word in words {
         if !placeholder.is_empty() && word.text.contains(placeholder) {
-            *word = word.derive(word.text.replace(placeholder, "\0"));
+            *word = word.derive(word.text.replace(placeholder, ALL_UNKNOWN));
         }
     }
 }
