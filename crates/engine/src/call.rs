@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::{
-    json::{Json, Text},
-    part::PartNames,
+    json::{Json, Segment, Text},
+    part::PartFacts,
 };
 
 /// One call of a tool. Whatever a rule may know about a call before it runs is a field here.
@@ -21,7 +21,7 @@ pub struct Call {
     /// The folder in which its relative paths start, if the host knows one.
     pub cwd: Option<Text>,
     /// Set by the engine alone, for a command or a file within another call.
-    pub part: Option<Arc<PartNames>>,
+    pub part: Option<Arc<PartFacts>>,
 }
 
 impl Call {
@@ -54,12 +54,12 @@ impl Call {
         }
     }
 
-    /// A part of this call, which these `names` stand for.
-    pub(crate) fn part(&self, tool: Text, args: Option<Json>, names: Arc<PartNames>) -> Call {
+    /// A part of this call.
+    pub(crate) fn part(&self, tool: Text, args: Option<Json>, facts: PartFacts) -> Call {
         Call {
             time: self.time,
             context: self.context.clone(),
-            part: Some(names),
+            part: Some(Arc::new(facts)),
             ..Call::new(tool, args)
         }
     }
@@ -72,6 +72,13 @@ impl Call {
                 || value
                     .as_array()
                     .is_some_and(|items| items.iter().any(is_null)))
+    }
+
+    /// Whether this is a part whose argument at `path` may be a glob, and so is no one key.
+    pub(crate) fn has_glob_at(&self, path: &[Segment]) -> bool {
+        let is_for_paths =
+            matches!(path, [Segment::Key(key), ..] if key == "path" || key == "paths");
+        is_for_paths && self.part.as_ref().is_some_and(|part| part.has_glob)
     }
 
     /// Whether this is a `$read` or a `$write` of a path that is not known.

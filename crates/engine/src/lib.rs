@@ -33,7 +33,7 @@ pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_dura
 pub use message::{Message, MessageId, Role};
 pub use meter::{Halt, Meter};
 pub use names::{closest, sha256};
-pub use part::PartNames;
+pub use part::PartFacts;
 pub use policy::Policy;
 pub use schema::ToolSchema;
 pub use session::{Lapsed, Lease, Obligation, OpenCall, Screen, Screening, Session, StoredSession};

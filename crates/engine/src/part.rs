@@ -28,15 +28,18 @@ pub(crate) enum Naming {
     Yes,
 }
 
-/// The names that stand for one part.
+/// What is known of one part beyond its arguments.
 #[derive(Debug, Default)]
-pub struct PartNames {
+pub struct PartFacts {
+    /// The names that stand for it.
     pub(crate) names: SmallVec<[(Text, Naming); 2]>,
     /// It stands for all that an unread line may have done.
     pub(crate) is_anything: bool,
+    /// One of its paths stands for the files that match it.
+    pub(crate) has_glob: bool,
 }
 
-impl PartNames {
+impl PartFacts {
     pub(crate) fn naming(&self, name: &str) -> Naming {
         match self.names.iter().find(|(own, _)| own == name) {
             Some((_, naming)) => *naming,

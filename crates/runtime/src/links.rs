@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
@@ -23,6 +25,7 @@ pub fn resolve_links(path: &str) -> Option<String> {
             resolved.pop();
             continue;
         }
+        let name = name_on_disk(&resolved, name);
         resolved.push(name);
         match fs::symlink_metadata(&resolved) {
             Ok(metadata) if metadata.is_symlink() => {
@@ -40,6 +43,25 @@ pub fn resolve_links(path: &str) -> Option<String> {
         }
     }
     resolved.into_os_string().into_string().ok()
+}
+
+/// `name`, or else the entry of `folder` that differs only in how its accents are encoded. Some
+/// servers open that one in its place.
+fn name_on_disk(folder: &Path, name: OsString) -> OsString {
+    if name.is_ascii() || folder.join(&name).symlink_metadata().is_ok() {
+        return name;
+    }
+    let composed = |name: &OsString| {
+        ComposingNormalizerBorrowed::new_nfc()
+            .normalize(&name.to_string_lossy())
+            .into_owned()
+    };
+    let wanted = composed(&name);
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names = entries.map(|entry| entry.file_name());
+    names
+        .find(|other| composed(other) == wanted)
+        .unwrap_or(name)
 }
 
 /// Adds the components of `path` to a stack, with the first on top.

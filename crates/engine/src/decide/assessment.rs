@@ -18,6 +18,17 @@ pub(super) enum Need {
 }
 
 impl Need {
+    /// Whether both are one prerequisite of one part.
+    pub(super) fn is(&self, other: &Need) -> bool {
+        match (self, other) {
+            (
+                Need::Prerequisite(rule, Some(part)),
+                Need::Prerequisite(other_rule, Some(other_part)),
+            ) => rule == other_rule && part.args == other_part.args,
+            _ => false,
+        }
+    }
+
     /// The position of the rule that is not satisfied.
     pub(super) fn rule(&self) -> usize {
         let (Need::Prerequisite(position, _) | Need::Fact(position, _)) = self;

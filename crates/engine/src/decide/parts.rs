@@ -1,10 +1,6 @@
 //! Holding each part of a call against the rules for it.
 
-use assay_syntax::{
-    Splice,
-    shell::{Access, Action, Fit},
-    splice,
-};
+use assay_syntax::{Splice, shell::Fit, splice};
 
 use super::{
     assessment::{Assessment, Remedy},
@@ -20,7 +16,7 @@ use crate::{
     meter::Halt,
     names::brief,
     part::Naming,
-    rules::{Instead, Reaction},
+    rules::{Instead, Reaction, RuleKind},
     state::Cells,
     tool_rules::ToolRules,
 };
@@ -81,11 +77,42 @@ impl Judge<'_> {
                     cells = rehearsal.before(position)?;
                 }
                 self.judge_readings(&unfolded, position, &rules, cells, &mut own)?;
+                self.point_to_resets(&unfolded, position, &mut own);
             }
             found.absorb(own, || brief(&unfolded.describe(position)).into());
         }
         add_remedies(&unfolded, replacements, found);
         Ok(())
+    }
+
+    /// Where the line itself resets a missing prerequisite, says so: no plan can help there.
+    fn point_to_resets(&self, unfolded: &Unfolded, position: usize, found: &mut Assessment) {
+        for rule in found
+            .needs
+            .iter()
+            .filter_map(|need| self.policy.rules.get(need.rule()))
+        {
+            let RuleKind::Before(before) = &rule.kind else {
+                continue;
+            };
+            let resets = before.validity.reset_by.tools();
+            let mut earlier = unfolded.line.parts.iter().enumerate().take(position).rev();
+            let reset = earlier.find(|(other, part)| {
+                let mut names = unfolded.fits(*other).iter();
+                !part.belongs_to(position) && names.any(|(name, _)| resets.0.contains(name))
+            });
+            let mut violations = found.decision.violations.iter_mut();
+            if let Some((reset, _)) = reset
+                && let Some(violation) = violations.find(|violation| violation.rule == rule.id.name)
+                && violation.hint.is_none()
+            {
+                let reset = brief(&unfolded.describe(reset));
+                let hint = format!(
+                    "This line has `{reset}` first, so the prerequisite must succeed after that"
+                );
+                violation.hint = Some(hint.into());
+            }
+        }
     }
 
     fn rehearsal<'r>(&'r self, unfolded: &'r Unfolded) -> Rehearsal<'r> {
@@ -210,10 +237,8 @@ impl Judge<'_> {
         if !rules.can_object() {
             return Ok(());
         }
-        let is_removal = match unfolded.line.parts.get(position).map(|part| &part.action) {
-            Some(Action::Run(command)) => command.removes_operands(),
-            Some(Action::Touch(file)) => file.access == Access::Remove,
-            None => false,
+        let Some(part) = unfolded.line.parts.get(position) else {
+            return Ok(());
         };
         found.is_barred |= self.scope.covers_name() && !rules.barred.is_empty();
         let judge = Judge::new(self.policy, rules, self.scope, self.role, cells, self.meter);
@@ -223,7 +248,7 @@ impl Judge<'_> {
             own.remedies.clear();
             own.attribute_needs_to(&call);
             if self.scope.covers_args() {
-                places::judge(&judge, &call, &places, is_removal, &mut own);
+                places::judge(&judge, &call, &places, &part.action, &mut own);
             }
             if let Some(args) = &call.args {
                 own.put_faults_into_words(&judge.site(), args);

@@ -1,7 +1,7 @@
 //! What the schemas of a part cannot see in its arguments: words that are not known, globs, and
 //! what a removed folder holds.
 
-use assay_syntax::shell::Place;
+use assay_syntax::shell::{Access, Action, Place};
 
 use super::{assessment::Assessment, judge::Judge};
 use crate::{
@@ -18,7 +18,7 @@ pub(super) fn judge<'a>(
     judge: &Judge<'a>,
     call: &Call,
     places: &[Place],
-    is_removal: bool,
+    action: &Action,
     found: &mut Assessment<'a>,
 ) {
     let Some(args) = &call.args else { return };
@@ -26,7 +26,11 @@ pub(super) fn judge<'a>(
         return;
     }
     let root = judge.site();
-    let is_file = args.get("path").is_some();
+    let is_file = matches!(action, Action::Touch(_));
+    let is_removal = match action {
+        Action::Run(command) => command.removes_operands(),
+        Action::Touch(file) => file.access == Access::Remove,
+    };
     for (index, place) in places.iter().enumerate() {
         let path = if is_file {
             vec![Segment::Key("path".into())]

@@ -185,6 +185,14 @@ impl<'a> Planner<'a> {
             search.waiting.pop();
             let Some(mut next) = prepared else { continue };
             self.take(step, &mut next)?;
+            // If the goal's own line undoes the step, no further step can help.
+            if let Need::Prerequisite(_, Some(_)) = need
+                && self
+                    .needs(call, role, &next)?
+                    .is_some_and(|left| left.iter().any(|other| other.is(need)))
+            {
+                continue;
+            }
             if let Some(done) = self.prepare(call, role, next, search)? {
                 return Ok(Some(done));
             }

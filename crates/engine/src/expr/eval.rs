@@ -129,9 +129,9 @@ impl<'a> Evaluator<'a> {
         Value::from_json(json)
     }
 
-    /// Whether `path` may be a glob that a shell has yet to expand.
-    pub(super) fn is_shell_glob(&self, path: &str) -> bool {
-        self.call.part.is_some() && path.contains(['*', '?', '['])
+    /// Whether a path of the call is a glob that a shell has yet to expand.
+    pub(super) fn has_shell_glob(&self) -> bool {
+        self.call.part.as_ref().is_some_and(|part| part.has_glob)
     }
 
     fn json_of(&mut self, tree: &Tree) -> Result<Json, Stop> {

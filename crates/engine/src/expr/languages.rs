@@ -46,7 +46,7 @@ impl Evaluator<'_> {
         if normal.is_under(&folder) {
             return Ok(true);
         }
-        if self.is_shell_glob(path) && normal.may_expand_under(&folder) {
+        if self.has_shell_glob() && normal.may_expand_under(&folder) {
             return Err(Stop::UnknownWord);
         }
         Ok(false)
@@ -59,7 +59,7 @@ impl Evaluator<'_> {
         if glob.matches(&normal) {
             return Ok(true);
         }
-        if self.is_shell_glob(path) && glob.may_match_expansion(&normal) {
+        if self.has_shell_glob() && glob.may_match_expansion(&normal) {
             return Err(Stop::UnknownWord);
         }
         Ok(false)
@@ -73,6 +73,15 @@ impl Evaluator<'_> {
         if let Some(beginning) = facts.other_statement.or(facts.unbounded_statement) {
             return Err(Stop::error(format!(
                 "the tables of `{beginning} …` cannot be told"
+            )));
+        }
+        if let Some(function) = facts
+            .functions
+            .iter()
+            .find(|name| name.is_function_with_effects())
+        {
+            return Err(Stop::error(format!(
+                "the tables that `{function}` touches cannot be told"
             )));
         }
         let names = facts

@@ -3,8 +3,8 @@
 use crate::{json::Json, meter::Halt, state::Hold};
 
 /// What a rule says of a word of a shell line that it would have to read.
-pub(crate) const UNKNOWN_WORD: &str =
-    "A word or the working folder is not known before the command runs. Write it out in full";
+pub(crate) const UNKNOWN_WORD: &str = "The rule cannot judge a variable, a substitution, a glob or an unknown \
+    working folder before the command runs. Write the word or the absolute path out";
 
 /// Ends an evaluation. Only `known(…)` absorbs any of these.
 pub(crate) enum Stop {

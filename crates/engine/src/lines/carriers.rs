@@ -43,12 +43,12 @@ pub(crate) struct Carrier {
 const BUILT_IN: [(&str, Cargo, &str, &str, &str); 13] = [
     // Claude Code. Codex's hooks also call its shell `Bash`.
     ("Bash bash", Cargo::Line, "command", "", "Read"),
-    ("Read", Cargo::Read, "file_path", "", "Bash Read"),
+    ("Read", Cargo::Read, "file_path path", "", "Bash Read"),
     ("Grep", Cargo::Read, "path", "", "Bash Read"),
     (
         "Write Edit MultiEdit",
         Cargo::Write,
-        "file_path",
+        "file_path path",
         "",
         "Bash Read",
     ),
@@ -128,6 +128,16 @@ impl Carrier {
             })
     }
 
+    /// Its part of a rule's fingerprint.
+    pub(crate) fn canonical(&self) -> String {
+        let names = self
+            .arguments
+            .iter()
+            .chain(&self.cwd)
+            .map(|path| display_path(path));
+        format!(" shell {} {}", self.tools.canonical(), Json::list(names))
+    }
+
     /// The folder in which `call` works, if that is known.
     pub(crate) fn folder(&self, call: &Call, home: Option<&str>) -> Option<AbsolutePath> {
         let own = call.cwd.as_deref().and_then(AbsolutePath::parse);
@@ -177,7 +187,8 @@ impl Carrier {
         let folder = self.folder(call, home);
         let folder = folder.as_ref();
         if self.cargo != Cargo::Line {
-            return Ok(Line::of_files(self.files(args, folder, home)));
+            return Line::of_files(self.files(args, folder, home))
+                .map_err(|cause| cause.to_string());
         }
         let Some(text) = self.line_in(args) else {
             let name = self
@@ -203,8 +214,8 @@ impl Carrier {
 
     fn files(&self, args: &Json, folder: Option<&AbsolutePath>, home: Option<&str>) -> Vec<File> {
         let mut values = Vec::new();
-        // A patch may come as bare text. Without any arguments, the file is unknown.
-        if args.as_object().is_none() {
+        // A patch may come as bare text.
+        if self.cargo == Cargo::Patch && args.as_str().is_some() {
             values.push(args);
         }
         for value in self.arguments.iter().filter_map(|path| args.at(path)) {
@@ -227,6 +238,16 @@ impl Carrier {
             let place = match text.and_then(|path| with_home(path, home)) {
                 Some(path) => Place::of(&path, folder),
                 None => Place::unknown(),
+            };
+            files.push(File { access, place });
+        }
+        if files.is_empty() {
+            // A search without a path starts in the working folder.
+            let is_search = self.cargo == Cargo::Read && args.as_object().is_some();
+            let place = if is_search {
+                Place::of(".", folder)
+            } else {
+                Place::unknown()
             };
             files.push(File { access, place });
         }

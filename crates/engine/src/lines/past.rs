@@ -1,14 +1,12 @@
 //! The parts of a call that has run, and what the call's own status says of each.
 
-use std::sync::Arc;
-
 use assay_syntax::shell::{Action, Event, Hiding};
 
 use super::{Cargo, Lines, Unfolded};
 use crate::{
     call::Call,
     meter::{Halt, Meter},
-    part::PartNames,
+    part::PartFacts,
 };
 
 /// The parts of one call, as history rules hear of them.
@@ -47,7 +45,7 @@ impl PastParts {
             Action::Run(command) => !command.is_silent(),
             Action::Touch(_) => is_of_files,
         });
-        let has_one_speaker = speaking.count() == 1;
+        let has_one_speaker = speaking.count() == 1 && !line.has_tests;
         let mut parts = Vec::with_capacity(line.parts.len());
         for (position, part) in line.parts.iter().enumerate() {
             let is_last = position + 1 == line.parts.len();
@@ -70,12 +68,12 @@ impl PastParts {
 
     /// A line that cannot be read may have done anything, and proves nothing.
     fn of_unread(call: &Call) -> PastParts {
-        let names = PartNames {
+        let facts = PartFacts {
             is_anything: true,
-            ..PartNames::default()
+            ..PartFacts::default()
         };
         let part = PastPart {
-            call: call.part(call.tool.clone(), None, Arc::new(names)),
+            call: call.part(call.tool.clone(), None, facts),
             hiding: None,
             is_alone: false,
         };

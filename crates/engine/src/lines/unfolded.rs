@@ -1,10 +1,8 @@
 //! The parts of one call, each as the calls that the rules are shown.
 
-use std::sync::Arc;
-
 use assay_syntax::{
     AbsolutePath,
-    shell::{Access, Action, Command, Fit, Line, Operands, Place},
+    shell::{Access, Action, Certainty, Command, Fit, Line, Operands, Place},
 };
 use smallvec::{SmallVec, smallvec};
 use smol_str::format_smolstr;
@@ -15,11 +13,11 @@ use crate::{
     json::{Json, Text},
     meter::{Halt, Meter},
     object,
-    part::{Naming, PartNames, READ, WRITE},
+    part::{Naming, PartFacts, READ, WRITE},
 };
 
 /// The names that may stand for a part, each with how it fits.
-pub(crate) type Fits = SmallVec<[(Text, Fit); 1]>;
+type Fits = SmallVec<[(Text, Fit); 1]>;
 
 /// A call, with its parts.
 pub(crate) struct Unfolded<'a> {
@@ -67,12 +65,9 @@ impl Lines {
         let mut fits = Fits::new();
         match line.parts.get(position).map(|part| &part.action) {
             Some(Action::Touch(file)) => {
-                let (name, is_named) = match file.access {
-                    Access::Read => (READ, self.names_reads),
-                    Access::Write | Access::Remove => (WRITE, self.names_writes),
-                };
-                if is_named {
-                    fits.push((Text::new_static(name), Fit::Yes));
+                let name = name_of(file.access);
+                if (name == READ && self.names_reads) || (name == WRITE && self.names_writes) {
+                    fits.push((name, Fit::Yes));
                 }
             }
             _ => {
@@ -88,6 +83,13 @@ impl Lines {
     }
 }
 
+fn name_of(access: Access) -> Text {
+    match access {
+        Access::Read => Text::new_static(READ),
+        Access::Write | Access::Remove => Text::new_static(WRITE),
+    }
+}
+
 fn known_or_null(text: Option<impl Into<Json>>) -> Json {
     text.map_or(Json::Null, Into::into)
 }
@@ -100,7 +102,7 @@ fn command_args(
 ) -> Json {
     object! {
         "program" => &command.program,
-        "words" => Json::list(command.operands(which).map(|word| known_or_null(word.known()))),
+        "words" => Json::list(command.words(which).map(known_or_null)),
         "flags" => Json::list(command.flags().map(known_or_null)),
         "paths" => Json::list(places.iter().map(|place| known_or_null(place.known()))),
         "piped_from" => Json::list(command.piped_from.iter()),
@@ -137,23 +139,24 @@ impl Unfolded<'_> {
             Fit::Yes => (name.clone(), Naming::Yes),
             _ => (name.clone(), in_doubt),
         });
-        let names = Arc::new(PartNames {
-            names: names.collect(),
-            is_anything: false,
-        });
-        let reading = |tool: Text, args, places| Reading {
-            call: self.call.part(tool, Some(args), names.clone()),
-            places,
+        let reading = |tool: Text, args, places: Vec<Place>| {
+            let facts = PartFacts {
+                names: names.clone().collect(),
+                is_anything: false,
+                has_glob: places
+                    .iter()
+                    .any(|place| place.certainty == Certainty::Glob),
+            };
+            Reading {
+                call: self.call.part(tool, Some(args), facts),
+                places,
+            }
         };
         let command = match self.line.parts.get(position).map(|part| &part.action) {
             None => return SmallVec::new(),
             Some(Action::Run(command)) => command,
             Some(Action::Touch(file)) => {
-                let tool = Text::new_static(if file.access == Access::Read {
-                    READ
-                } else {
-                    WRITE
-                });
+                let tool = name_of(file.access);
                 let args = object! { "path" => known_or_null(file.place.known()) };
                 return smallvec![reading(tool, args, vec![file.place.clone()])];
             }

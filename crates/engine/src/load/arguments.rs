@@ -25,6 +25,7 @@ impl Loader {
             self.mention_argument(tools, vec![Segment::Key(pair.key.clone())], &pair.key_span);
         }
         self.warn_of_dots(arguments);
+        self.check_lists_of_commands(arguments, tools);
 
         let first_span = arguments.first().map(|argument| &argument.key_span);
         if denies_others && let Some(denial) = entry.get("other_arguments") {

@@ -14,7 +14,7 @@ use crate::{
     rules::{Instead, Reaction},
     tool_rules::Clause,
     tools::ToolSet,
-    yaml::{Node, Span},
+    yaml::{Node, Pair, Span},
 };
 
 const COMMAND_ARGUMENTS: [&str; 7] = [
@@ -124,6 +124,25 @@ impl Loader {
                     .push((tools.clone(), Clause::Instead(Arc::new(instead))));
             }
             Err(cause) => drop(self.problems.error(&node.span, cause)),
+        }
+    }
+
+    /// Reports a keyword for one text that stands directly under a list of a command's words.
+    pub(super) fn check_lists_of_commands(&mut self, arguments: &[Pair], tools: &ToolSet) {
+        if tools.0.is_empty() || tools.0.iter().any(|name| command_pattern(name).is_none()) {
+            return;
+        }
+        for Pair { key, value, .. } in arguments {
+            let for_text = ["under", "except", "hosts", "pattern"]
+                .into_iter()
+                .find_map(|keyword| value.get(keyword));
+            if let ("words" | "flags" | "paths" | "piped_from", Some(node)) =
+                (key.as_str(), for_text)
+            {
+                self.problems
+                    .error(&node.span, format!("`{key}` is a list"))
+                    .help("put the rule under `items`");
+            }
         }
     }
 

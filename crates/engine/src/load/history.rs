@@ -11,7 +11,9 @@ use crate::{
     Scope,
     expr::{Expr, Template, duration},
     json::{Json, Text},
+    lines::Carrier,
     names::digest,
+    part::is_part_name,
     rules::{KeyNames, Reaction, Rule, RuleId, RuleKind, Selector, Validity},
     tool_rules::Clause,
     tools::ToolSet,
@@ -50,6 +52,18 @@ pub(super) fn canonical_validity(validity: &Validity) -> String {
 }
 
 impl Loader {
+    /// The fingerprint of a rule that hears of `watched`. With other shell tools, a rule about
+    /// parts is another rule.
+    pub(super) fn fingerprint(&self, definition: &str, watched: &ToolSet) -> u64 {
+        let mut text = definition.to_owned();
+        if watched.0.iter().any(|name| is_part_name(name)) {
+            let mut carriers: Vec<_> = self.lines.carriers.iter().map(Carrier::canonical).collect();
+            carriers.sort();
+            text.extend(carriers);
+        }
+        digest(&text)
+    }
+
     /// Adds a history rule to the policy, and gives its position among the rules.
     pub(super) fn add_rule(&mut self, id: RuleId, message: Option<&Node>, body: RuleBody) -> usize {
         let message = message.and_then(|message| self.template(message, Sees::Call));
@@ -58,8 +72,8 @@ impl Loader {
             .flat_map(Template::expressions)
             .any(|expr| expr.uses.context);
         let position = self.policy.rules.len();
-        let fingerprint = digest(&body.definition);
         let watched = ToolSet(body.watched.into_iter().flat_map(|tools| tools.0).collect());
+        let fingerprint = self.fingerprint(&body.definition, &watched);
         let rule = self.policy.rules.push_mut(Rule {
             id,
             message,

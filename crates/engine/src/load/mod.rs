@@ -153,6 +153,9 @@ impl Loader {
 
     fn compile(mut self, files: &[Node], setting: &[Node]) -> Result<Policy, Diagnostics> {
         self.collect_names(files, setting);
+        for file in files.iter().chain(setting) {
+            self.read_shell(file);
+        }
         for file in files {
             self.read_facts(file);
         }
@@ -172,9 +175,6 @@ impl Loader {
         }
         for file in setting {
             self.borrow_failed_when(file);
-        }
-        for file in files.iter().chain(setting) {
-            self.read_shell(file);
         }
         self.finish_lines();
         self.warn_of_unused_sources();

@@ -7,7 +7,6 @@ use crate::{
     Scope,
     json::{FieldPath, Json, Segment, Step, Text},
     message::MessageUse,
-    names::digest,
     object,
     rules::{
         Choice, Reaction, RuleId, RuleKind, Selector, TrustedText,
@@ -244,7 +243,7 @@ impl Loader {
         let mut names = part.field_names();
         names.sort_unstable();
         let definition = format!("source {} {}", part.tools.canonical(), Json::list(names));
-        let fingerprint = digest(&definition);
+        let fingerprint = self.fingerprint(&definition, &part.tools);
         if !self.watched_fingerprints.contains(&fingerprint) {
             let fields = part.fields.into_iter().map(|(_, path)| path).collect();
             let body = RuleBody {

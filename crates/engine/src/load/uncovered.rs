@@ -25,7 +25,7 @@ struct Language {
 
 const LANGUAGES: [Language; 3] = [
     Language {
-        noun: "path",
+        noun: "a path",
         keyword: "under",
         name_endings: &["path", "filename", "directory", "dir", "folder", "cwd"],
         vague_names: &[
@@ -42,7 +42,7 @@ const LANGUAGES: [Language; 3] = [
         is_in: |extras| extras.path.is_some(),
     },
     Language {
-        noun: "URL",
+        noun: "a URL",
         keyword: "hosts",
         name_endings: &["url", "uri"],
         vague_names: &["link", "href", "endpoint", "address", "source", "target"],
@@ -118,12 +118,13 @@ impl Policy {
                 let namesake =
                     covered().find(|known| known.singular_name() == argument.singular_name());
                 if (namesake.is_some() || argument.seems_to_hold(language))
-                    && let Some(sibling) = namesake.or(covered().next())
+                    && let Some(sibling) =
+                        namesake.or(covered().find(|known| known.tool != argument.tool))
                     && let Some(span) = self.span_of(sibling)
                 {
                     let Argument { tool, name, .. } = argument;
                     let message = format!(
-                        "`{tool}` takes a {} in `{name}` that no rule covers, as this one does for `{}`",
+                        "`{tool}` takes {} in `{name}` that no rule covers, as this one does for `{}`",
                         language.noun, sibling.tool
                     );
                     let help = format!(

@@ -13,7 +13,7 @@ use crate::{
     expr::Expr,
     json::{Json, Text},
     meter::Halt,
-    part::is_part_name,
+    part::{command_pattern, is_part_name},
     state::{CellKey, Cells, CellsMut, Slot, Stored, key_text::exact, load},
     tools::is_pattern,
 };
@@ -57,10 +57,10 @@ impl Before {
         }))
     }
 
-    /// Whether a `first` may be a part of a line, whose status can be hidden.
-    fn names_parts(&self) -> bool {
+    /// Whether a `first` may be a command, whose status can be hidden.
+    fn names_commands(&self) -> bool {
         let mut names = self.first.0.iter().flat_map(|choice| &choice.tools.0);
-        names.any(|name| is_part_name(name))
+        names.any(|name| command_pattern(name).is_some())
     }
 
     fn why_hidden(
@@ -69,7 +69,7 @@ impl Before {
         key: &[&Json],
         cells: &dyn Cells,
     ) -> Result<Option<Text>, Halt> {
-        if !self.names_parts() {
+        if !self.names_commands() {
             return Ok(None);
         }
         let hint: Option<Json> = load(cells, &hiding_cell(view, key))?;
@@ -148,7 +148,7 @@ impl Before {
         if pick == Pick::No || matches!(ending, Ending::Withdrawn) {
             return Ok(());
         }
-        if view.call.part.is_some()
+        if command_pattern(&view.call.tool).is_some()
             && let Ok(key) = self.same.earlier.of(view)
         {
             let hint = match ending {

@@ -40,6 +40,11 @@ impl Rule {
         named.filter(|(_, part)| self.watched.naming(&part.call) != Naming::No)
     }
 
+    /// False if the rule is told of the call only for the sake of its parts.
+    fn hears_call_itself(&self, view: CallView, parts: Option<&PastParts>) -> bool {
+        parts.is_none() || self.watched.contains(&view.call.tool)
+    }
+
     /// The `ending` of a part, unless that is a success of what only may be one of the rule's.
     pub(crate) fn as_heard(&self, part: &Call, ending: Ending) -> Ending {
         match ending {
@@ -62,7 +67,7 @@ impl Rule {
             value: 0,
             of_parts: Box::default(),
         };
-        if parts.is_none() || self.watched.contains(&view.call.tool) {
+        if self.hears_call_itself(view, parts) {
             stamp.value = self.watcher().begin(view, cells)?;
         }
         if let Some(parts) = parts {
@@ -89,7 +94,7 @@ impl Rule {
         if let Some(parts) = parts {
             self.end_parts(view, &stamp.of_parts, parts, ending_of, cells)?;
         }
-        if parts.is_none() || self.watched.contains(&view.call.tool) {
+        if self.hears_call_itself(view, parts) {
             self.watcher().end(view, stamp.value, ending, cells)?;
         }
         Ok(())

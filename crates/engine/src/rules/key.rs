@@ -35,6 +35,7 @@ impl KeyName {
     /// Its value in a call, unless that is absent, null or not known.
     pub(super) fn value_in<'a>(&self, call: &'a Call) -> Option<&'a Json> {
         match self {
+            KeyName::Argument(path) if call.has_glob_at(path) => None,
             KeyName::Argument(_) => {
                 let value = self.value_among(call.args.as_ref());
                 value.filter(|value| !call.is_unknown(value))

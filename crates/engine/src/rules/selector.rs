@@ -38,7 +38,9 @@ impl Selector {
                 Some(when) => view.test(when, None)?,
                 None => Ok(true),
             };
-            let is_left_open = |when: &Arc<Expr>| !when.uses.finds_all_in(view.call);
+            // The line of a plan is whole, so its parts leave nothing to the agent.
+            let is_left_open =
+                |when: &Arc<Expr>| view.call.part.is_none() && !when.uses.finds_all_in(view.call);
             match holds {
                 Ok(true) if naming == Naming::Yes => return Ok(Pick::Yes),
                 Ok(true) => pick = Pick::Doubt("the command may be another".into()),

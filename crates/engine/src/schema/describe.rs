@@ -34,12 +34,12 @@ const MESSAGES: [(&str, &str); 25] = [
     ),
     (
         "except",
-        "Path is, holds or may match a place that is not allowed",
+        "Path is, or may take in, a place that is not allowed",
     ),
     ("relative_to", "Path is not absolute"),
     (
         "absolute",
-        "Path must be absolute, so that it is known where it leads",
+        "Path must be a plain absolute path, so that it is known where it leads",
     ),
     (
         "follow_links",
@@ -175,7 +175,7 @@ impl<'p> Fault<'p> {
         let shape = self.cursor.shape;
         let keyword = match self.problem {
             Problem::Bound(bound) => bound.keyword,
-            Problem::Keyword("absolute") => "except",
+            Problem::Keyword("absolute") => return None,
             Problem::Members(keyword) | Problem::Keyword(keyword) | Problem::Union(keyword, _) => {
                 keyword
             }

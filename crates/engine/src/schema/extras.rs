@@ -10,6 +10,7 @@ use super::{
     hosts::{HostPattern, host_of},
     paths::{self, PathRule},
     sql::{SqlFault, SqlRule},
+    texts::read_each,
 };
 use crate::{
     json::{Json, Number},
@@ -233,7 +234,7 @@ impl Extras {
             return;
         };
         if let Some(rule) = &self.path {
-            rule.check(text, meter, |keyword| report(Unmet::Keyword(keyword)));
+            rule.check(text, meter, &mut |keyword| report(Unmet::Keyword(keyword)));
         }
         for fault in self.sql.iter().flat_map(|rule| rule.faults(text)) {
             report(Unmet::Sql(fault));
@@ -253,28 +254,6 @@ fn read_number(node: &Node, problems: &mut Diagnostics) -> Option<Number> {
         Some(Json::Number(number)) => Some(number.clone()),
         _ => problems.fail(&node.span, "expected a number"),
     }
-}
-
-/// Parses one text or a list of them. An empty list is an error, since it would restrict nothing.
-pub(super) fn read_each<T>(
-    node: &Node,
-    parse: impl Fn(&str) -> Option<T>,
-    expected: &str,
-    problems: &mut Diagnostics,
-) -> Vec<T> {
-    let items = node.one_or_many();
-    if items.is_empty() {
-        problems.error(&node.span, format!("expected {expected}"));
-    }
-    let mut parsed = Vec::new();
-    for item in items {
-        if let Some(value) = item.scalar().and_then(Json::as_str).and_then(&parse) {
-            parsed.push(value);
-        } else {
-            problems.error(&item.span, format!("expected {expected}"));
-        }
-    }
-    parsed
 }
 
 fn holds_number(value: &Json) -> bool {

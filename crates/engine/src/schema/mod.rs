@@ -22,6 +22,7 @@ mod paths;
 mod site;
 mod spelling;
 mod sql;
+mod texts;
 mod tool_schema;
 mod types;
 mod validator;

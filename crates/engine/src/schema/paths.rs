@@ -5,7 +5,7 @@ use assay_syntax::{
     shell::{Certainty, Place},
 };
 
-use super::extras::read_each;
+use super::texts::read_each;
 use crate::{
     meter::{Meter, ResolveLinks},
     yaml::{Diagnostics, Node},
@@ -92,7 +92,7 @@ impl PathRule {
         &self,
         text: &str,
         meter: Option<&Meter>,
-        mut report: impl FnMut(&'static str),
+        report: &mut dyn FnMut(&'static str),
     ) {
         if let Some(path) = AbsolutePath::parse(text) {
             let failed = self.failed_by(&path);
@@ -101,13 +101,12 @@ impl PathRule {
             }
             return failed.into_iter().for_each(report);
         }
-        let is_relative = !AbsolutePath::is_absolute(text);
-        if self.relative_to.is_some() {
+        // A tool may read a URL as a path, and some read a backslash as a separator.
+        let is_ambiguous = AbsolutePath::is_absolute(text) || text.contains("://");
+        if let Some(path) = self.absolute_form(text) {
             report("relative_to");
-            if let Some(path) = self.absolute_form(text) {
-                self.failed_by(&path).into_iter().for_each(report);
-            }
-        } else if self.confines() {
+            self.check(&path.to_text(), meter, report);
+        } else if self.confines() && self.relative_to.is_none() {
             report("under");
         } else if self
             .except
@@ -115,13 +114,16 @@ impl PathRule {
             .any(|glob| glob.matches_known_names(text))
         {
             report("except");
-        } else if !is_relative
-            || self.follows_links
-            || self.except.iter().any(PathGlob::is_anchored)
-        {
-            // Nobody knows where it starts, so it may be any of the exceptions.
+        } else if is_ambiguous || self.needs_absolute_path() {
             report("absolute");
         }
+    }
+
+    /// Whether it matters where a relative path starts.
+    fn needs_absolute_path(&self) -> bool {
+        self.relative_to.is_some()
+            || self.follows_links
+            || self.except.iter().any(PathGlob::is_anchored)
     }
 
     fn failed_by(&self, path: &AbsolutePath) -> Vec<&'static str> {

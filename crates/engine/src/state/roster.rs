@@ -113,7 +113,8 @@ pub(crate) struct Stamp {
     /// The rule's fingerprint.
     pub(crate) rule: u64,
     pub(crate) value: u64,
-    /// One for each part of the call that the rule has heard of.
+    /// One for each part of the call that the rule has heard of, in order. The line is read again at
+    /// its end, and must give the same parts, so `shell` is in the fingerprint of such a rule.
     #[serde(default, skip_serializing_if = "<[u64]>::is_empty")]
     pub(crate) of_parts: Box<[u64]>,
 }
