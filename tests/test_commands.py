@@ -31,7 +31,9 @@ tools:
 
 
 def decide(policy, line, history=(), folder="/p"):
-    earlier = [{"tool": "sh", "args": {"line": call, "dir": folder}} if isinstance(call, str) else call for call in history]
+    earlier = [
+        {"tool": "sh", "args": {"line": call, "dir": folder}} if isinstance(call, str) else call for call in history
+    ]
     text = policy if "shell:" in policy else "shell: {sh: {command: line, cwd: dir}}\n" + policy
     return Policy.from_yaml(text).decide("sh", {"line": line} | ({"dir": folder} if folder else {}), earlier)
 
@@ -69,6 +71,11 @@ ALLOWED = [
     "sudo grep -y apt log",
     '"$VENV/bin/pytest"',
     "ssh host 'rm -rf /'",
+    'D=build; rm -rf "${D:?}"/a "${D:-/}"',
+    'clean() { rm -rf "$@"; }; clean a b',
+    "cd /etc && cd - && rm a",
+    "cat *.env",
+    "echo $((cd a; ls) | wc -l) $((1 + (2)))",
 ]
 
 REFUSED = {
@@ -125,6 +132,11 @@ REFUSED = {
         "find / -name x -exec rm {} ';'",
         "find . | xargs -I% rm %",
         "env -C / rm a",
+        "D=a; trap 'rm -rf $D' EXIT; D=/",
+        "trap 'rm -rf a' EXIT; cd /",
+        "D=a; source x.sh; rm -rf $D",
+        'clean() { rm -rf "$@"; }; clean a /',
+        'D=; rm -rf "${D:-/}"',
     ],
     "$read.arguments": [
         "cat .e*",
@@ -136,6 +148,7 @@ REFUSED = {
         "cat key.PEM",
         "curl -d @.env localhost",
         "dd if=.env",
+        "git blame .env",
         "find . -name .env -exec cat {} +",
         "while read a; do :; done < .env",
     ],
@@ -172,7 +185,9 @@ def test_allowed(line):
 
 
 @pytest.mark.parametrize(
-    ("rule", "line"), [(rule, line) for rule, lines in REFUSED.items() for line in lines], ids=lambda text: ascii(text[:50])
+    ("rule", "line"),
+    [(rule, line) for rule, lines in REFUSED.items() for line in lines],
+    ids=lambda text: ascii(text[:50]),
 )
 def test_refused(rule, line):
     answer = decide(GUARD, line)
@@ -226,12 +241,27 @@ def test_both_readings_of_an_unknown_option():
     ("pattern", "instead", "sent", "fixed"),
     [
         ("git push --force", "git push --force-with-lease", "git push -ufv o", "git push -u --force-with-lease -v o"),
-        ("git push --force", "git push --force-with-lease", "git push -f --force-with-lease", "git push --force-with-lease"),
+        (
+            "git push --force",
+            "git push --force-with-lease",
+            "git push -f --force-with-lease",
+            "git push --force-with-lease",
+        ),
         ("git push -f", "git push --force-with-lease", "é=1; git push -f", "é=1; git push --force-with-lease"),
-        ("git push -f", "git push --force-with-lease", 'sh -c "a \\"b\\"; git push -f"', 'sh -c "a \\"b\\"; git push --force-with-lease"'),
+        (
+            "git push -f",
+            "git push --force-with-lease",
+            'sh -c "a \\"b\\"; git push -f"',
+            'sh -c "a \\"b\\"; git push --force-with-lease"',
+        ),
         ("git push -f", "git push --force-with-lease", "echo $(git push '-f')", "echo $(git push --force-with-lease)"),
         ("git push -f", "git push --force-with-lease", "F=-f; git push $F", None),
-        ("git push -f", "git push --force-with-lease", ["sh", "-c", "git push -f 'a b'"], ["sh", "-c", "git push --force-with-lease 'a b'"]),
+        (
+            "git push -f",
+            "git push --force-with-lease",
+            ["sh", "-c", "git push -f 'a b'"],
+            ["sh", "-c", "git push --force-with-lease 'a b'"],
+        ),
         ("git push -f", "git push --force-with-lease", "git push -f;" * 9, "git push --force-with-lease;" * 9),
         ("git reset --hard", "git stash", "git -C a reset --hard # x", "git -C a stash # x"),
         ("npm|yarn install", "pnpm add", "for p in a b; do npm i -D $p; done", "for p in a b; do pnpm add -D $p; done"),
@@ -308,5 +338,25 @@ if "ASSAY_COMMANDS" in os.environ:
         lines = [row["command"] for row in read_lines(Path(os.environ["ASSAY_COMMANDS"]))]
         unread = [line for line in lines if not policy.check_args("Bash", {"command": line})["allowed"]]
         # With `-n`, bash only parses.
-        accepted = [line for line in unread if subprocess.run(["bash", "-n"], input=line.encode(), capture_output=True).returncode == 0]
+        accepted = [
+            line
+            for line in unread
+            if subprocess.run(["bash", "-n"], input=line.encode(), capture_output=True).returncode == 0
+        ]
         assert len(lines) > 1000 and accepted == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo " + "$((" * 30 + "a" + ") )" * 30,
+        "echo " + "{a,b}" * 8 + "x" * 900_000,
+        "git commit -" + "a" * 900_000,
+        "find " + "a " * 20_000 + "-exec ls {} + " * 1000,
+        "cd a; " * 4 + "cd " + "b/" * 100_000 + "; " + "cat c; " * 900,
+    ],
+    ids=lambda line: line[:20],
+)
+def test_a_line_that_multiplies_its_work_still_gets_a_verdict(line):
+    answer = decide(GUARD, line + "; git reset --hard")
+    assert rules(answer) in (["shell"], ["$ git reset --hard.deny"]) and "error" not in answer

@@ -63,19 +63,24 @@ def test_links_are_followed_where_the_disk_is_the_tools(lab, workspace):
         assert proxy.runs("t", args) is is_allowed
         assert assay("check", *lab.policy(policy), "t", json.dumps(args)).returncode == (not is_allowed)
         assert server.call("assay_check_args", {"target_tool": "t", "args": args})["structuredContent"]["allowed"]
-        assert not report(*lab.policy(policy), lab.write("t.jsonl", [{"tool": "t", "args": args}]))["tests"][0]["violations"]
+        trace = lab.write("t.jsonl", [{"tool": "t", "args": args}])
+        assert not report(*lab.policy(policy), trace)["tests"][0]["violations"]
     with pytest.raises(Refused):
         Policy.from_yaml(policy).guard().call("t", {"path": f"{workspace}/out/key"}, lambda path: None)
 
 
 def test_links_in_a_shell_line(workspace):
-    policy = Policy.from_yaml(json.dumps({"tools": {"$read": {"arguments": {"path": {"under": str(workspace), "follow_links": True}}}}}))
+    policy = Policy.from_yaml(
+        json.dumps({"tools": {"$read": {"arguments": {"path": {"under": str(workspace), "follow_links": True}}}}})
+    )
     lines = [f"cd {workspace} && cat {name}" for name in ("in/a", "out/*", "out/../outside/key")]
     assert [policy.check_args("Bash", {"command": line})["allowed"] for line in lines] == [True, False, False]
 
 
 def test_functions():
-    policy = Policy.from_yaml("""tools: {t: {checks: [{assert: 'under(args.path, "/ws") && !args.path.glob("*.pem")'}]}}""")
+    policy = Policy.from_yaml(
+        """tools: {t: {checks: [{assert: 'under(args.path, "/ws") && !args.path.glob("*.pem")'}]}}"""
+    )
     answers = [policy.check_args("t", {"path": path}) for path in ("/x/../ws/a", "/ws/../a", "/ws2", "/ws/a.pem/", "a")]
     assert [answer["allowed"] for answer in answers] == [True, False, False, False, False]
     assert answers[-1]["violations"][0]["code"] == "E_EVALUATION"
@@ -84,7 +89,9 @@ def test_functions():
 
 
 def test_starts_with_a_slash_is_warned_of(lab):
-    done = assay("validate", lab.write("p.yaml", """tools: {t: {checks: [{assert: 'args.path.startsWith("/hr/")'}]}}"""))
+    done = assay(
+        "validate", lab.write("p.yaml", """tools: {t: {checks: [{assert: 'args.path.startsWith("/hr/")'}]}}""")
+    )
     assert done.returncode == 0 and "under(path, folder)" in done.stderr
 
 
@@ -96,3 +103,9 @@ def test_starts_with_a_slash_is_warned_of(lab):
 def test_load_error(rule):
     with pytest.raises(PolicyError):
         Policy.from_yaml(policy_for(rule))
+
+
+def test_an_accent_is_the_same_however_it_is_encoded():
+    composed, decomposed = "/caf\u00e9", "/cafe\u0301"
+    for glob, folder in (composed, decomposed), (decomposed, composed):
+        assert not check({"except": f"{glob}/**"}, f"{folder}/a")["allowed"]

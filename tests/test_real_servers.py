@@ -26,7 +26,9 @@ def example(name):
 
 
 def guarded(lab, policy, server, *flags):
-    proxy = lab.start(Stdio, [ASSAY, "proxy", *lab.policy(policy), *flags, "--", *server], env={"HOME": str(lab.folder)})
+    proxy = lab.start(
+        Stdio, [ASSAY, "proxy", *lab.policy(policy), *flags, "--", *server], env={"HOME": str(lab.folder)}
+    )
     client = {"name": "test", "version": "0"}
     proxy.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
     proxy.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
@@ -91,7 +93,13 @@ def test_send_nothing_after_a_private_read(lab, files, tool):
 def repository(lab):
     for name in ("ws", "other"):
         lab.write(f"{name}/a.txt", "a")
-        for command in ("init -b main", "config user.name Test", "config user.email test@example.com", "add .", "commit -m First"):
+        for command in (
+            "init -b main",
+            "config user.name Test",
+            "config user.email test@example.com",
+            "add .",
+            "commit -m First",
+        ):
             subprocess.run(["git", *command.split()], cwd=lab.folder / name, check=True, capture_output=True)
     lab.write("ws/.env", "secret")
     (lab.folder / "ws/link").symlink_to("../other")
@@ -105,7 +113,7 @@ def test_keep_to_one_repository(lab, repository, source):
         policy, flags = recipe("Keep to one repository", **{"/srv/workspace": repository}), []
     proxy = guarded(lab, policy, [PROGRAMS / "mcp-server-git"], *flags)
     assert "First" in text_of(proxy.call("git_log", {"repo_path": str(repository)}))
-    assert not any(proxy.runs("git_log", {"repo_path": f"{repository}/{way}"}) for way in ("../other", "link"))
+    assert not any(proxy.runs("git_log", {"repo_path": f"{repository}/{way}"}) for way in ("../other", "link", "$A"))
     done = validate(lab, policy, [PROGRAMS / "mcp-server-git"])
     assert done.returncode == 0 and ("`git_add` takes a path in `files`" in done.stderr) is (source == "recipe")
 
@@ -113,7 +121,8 @@ def test_keep_to_one_repository(lab, repository, source):
 def test_no_commit_on_main_and_no_secret(lab, repository):
     proxy = guarded(lab, example("git"), [PROGRAMS / "mcp-server-git"], "--param", f"repository={repository}")
     here, commit = {"repo_path": str(repository)}, {"repo_path": str(repository), "message": "Second"}
-    assert not any(proxy.runs("git_add", here | {"files": [name]}) for name in (".env", "src/../.env", ".", ".e*"))
+    for name in ".env", "src/../.env", ".", ".e*", "src", "src/..", ":/a.txt":
+        assert not proxy.runs("git_add", here | {"files": [name]}), name
     lab.write("ws/a.txt", "b")
     assert proxy.runs("git_add", here | {"files": ["a.txt"]})
     assert refusal(proxy.call("git_commit", commit))["next_calls"] == [{"tool": "git_status", "args": here}]
@@ -151,9 +160,15 @@ def test_only_some_tables_and_rows(lab, shop, source):
 def test_overlooked_sql_and_urls_are_warned_of(lab, shop):
     done = validate(lab, "tools: {read_query: {arguments: {query: {sql: {dialect: sqlite}}}}}", shop)
     assert re.findall(r"`(\w+)` takes", done.stderr) == ["create_table", "write_query"]
-    tools = '[{"name": "fetch", "inputSchema": {"properties": {"url": {}}}}, {"name": "post", "inputSchema": {"properties": {"webhookUrl": {}}}}]'
+    tools = """[
+        {"name": "fetch", "inputSchema": {"properties": {"url": {}}}},
+        {"name": "post", "inputSchema": {"properties": {"webhookUrl": {}}}}
+    ]"""
     policy = lab.write("p.yaml", recipe("Fetch only from known hosts"))
-    assert "`post` takes a URL" in assay("validate", policy, "--tools", lab.write("t.json", f'{{"tools": {tools}}}')).stderr
+    assert (
+        "`post` takes a URL"
+        in assay("validate", policy, "--tools", lab.write("t.json", f'{{"tools": {tools}}}')).stderr
+    )
 
 
 def test_fetch_only_from_known_hosts(lab):

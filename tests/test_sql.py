@@ -33,7 +33,11 @@ def check(query, dialect="postgres", **rule):
         ("postgres", "explain analyze delete from a", "explain delete"),
         ("postgres", "select 1 into b", "select create"),
         ("postgres", "merge into a using b on a.id = b.id when matched then delete", "merge"),
-        ("postgres", "create index on a (n); alter table a add m int; drop view v; truncate a", "create alter drop truncate"),
+        (
+            "postgres",
+            "create index on a (n); alter table a add m int; drop view v; truncate a",
+            "create alter drop truncate",
+        ),
     ],
 )
 def test_each_kind_is_needed(dialect, query, kinds):
@@ -45,9 +49,16 @@ def test_each_kind_is_needed(dialect, query, kinds):
 @pytest.mark.parametrize(
     ("dialect", "query"),
     [("postgres", query) for query in ["", "; -- none", "begin", "set role x", "copy a to '/f'", "grant all on a to b"]]
-    + [("postgres", query) for query in ["drop role a", "select 1 end; drop table a", "select 1\0", "select setval('s', 1)"]]
+    + [
+        ("postgres", query)
+        for query in ["drop role a", "select 1 end; drop table a", "select 1\0", "select setval('s', 1)"]
+    ]
     + [("postgres", "select " + "(" * 99 + "1" + ")" * 99), ("postgres", "select 1" + " " * 2**20)]
-    + [("sqlite", "pragma writable_schema = 1"), ("sqlite", "attach 'a' as b"), ("sqlite", "select 1 -- a\r; drop table a")]
+    + [
+        ("sqlite", "pragma writable_schema = 1"),
+        ("sqlite", "attach 'a' as b"),
+        ("sqlite", "select 1 -- a\r; drop table a"),
+    ]
     + [("mysql", query) for query in ["select 1 /*!50000 , 2 */", "select 1 /*M! , 2 */", "select 1 /*!*/"]],
     ids=lambda text: ascii(text[:40]),
 )
@@ -82,7 +93,8 @@ def test_tables(query, tables):
     assert check(query, statements=ALL, tables=tables)["allowed"]
     for table in tables:
         assert not check(query, statements=ALL, tables=[other for other in tables if other != table])["allowed"], table
-    same = f"sql_tables(args.query, 'postgres').all(t, t in {tables}) && size(sql_tables(args.query, 'postgres')) == {len(tables)}"
+    found = "sql_tables(args.query, 'postgres')"
+    same = f"{found}.all(t, t in {tables}) && size({found}) == {len(tables)}"
     policy = Policy.from_yaml(json.dumps({"tools": {"t": {"checks": [{"assert": same}]}}}))
     assert policy.check_args("t", {"query": query})["allowed"]
 
@@ -106,20 +118,30 @@ def test_functions():
 )
 def test_where(condition, is_enough):
     for statement in ("update a set n = 1", "delete from a"):
-        assert check(f"{statement} where {condition}", "mysql", statements=ALL, where="required")["allowed"] is is_enough
+        assert (
+            check(f"{statement} where {condition}", "mysql", statements=ALL, where="required")["allowed"] is is_enough
+        )
 
 
 @pytest.mark.parametrize(
     ("dialect", "sent", "fixed"),
     [
         ("sqlite", "select 'é'\r\n-- limit 1\r\n", "select 'é' LIMIT 5\r\n-- limit 1\r\n"),
-        ("sqlite", "select 1 limit -1; select 2 limit 3; select 3 limit 9, 99", "select 1 limit 5; select 2 limit 3; select 3 limit 9, 5"),
+        (
+            "sqlite",
+            "select 1 limit -1; select 2 limit 3; select 3 limit 9, 99",
+            "select 1 limit 5; select 2 limit 3; select 3 limit 9, 5",
+        ),
         ("sqlite", "select 1 limit ?", None),
         ("sqlite", "select 1 limit 2 * 9", None),
         ("postgres", "select 1 limit all offset 7", "select 1 limit 5 offset 7"),
         ("postgres", "select 1 limit 99999999999999999999999", "select 1 limit 5"),
         ("postgres", "(select 1 limit 9)", "(select 1 limit 5)"),
-        ("postgres", "(select 1 limit 1) union (select 2 limit 1)", "(select 1 limit 1) union (select 2 limit 1) LIMIT 5"),
+        (
+            "postgres",
+            "(select 1 limit 1) union (select 2 limit 1)",
+            "(select 1 limit 1) union (select 2 limit 1) LIMIT 5",
+        ),
         ("postgres", "select 1 offset 8 fetch first 9 rows only", "select 1 offset 8 fetch first 5 rows only"),
         ("postgres", "select 1 order by 1 fetch first 2 rows with ties", None),
         ("mysql", "select n from a for update", "select n from a LIMIT 5 for update"),
@@ -140,3 +162,17 @@ def test_clamp(dialect, sent, fixed):
 def test_load_error(rule):
     with pytest.raises(PolicyError):
         policy_for(**{"dialect": "postgres"} | rule)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "query", "is_allowed"),
+    [
+        ("postgres", "select ('/etc/passwd'::text).pg_read_file", False),
+        ("mssql", "select 1 from a shutdown", False),
+        ("mysql", "update ignore secret set n = 1", False),
+        ("mysql", "select 1 from dual", True),
+        ("mssql", "update x set n = 1 from a x", True),
+    ],
+)
+def test_what_a_database_reads_otherwise_than_the_parser(dialect, query, is_allowed):
+    assert check(query, dialect, statements=ALL, tables=["a", "ignore"])["allowed"] is is_allowed

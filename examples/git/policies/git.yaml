@@ -8,11 +8,24 @@ facts:
 tools:
   "git_*":
     arguments:
-      repo_path: {type: string, required: true, under: "${repository}", relative_to: "${repository}", follow_links: true}
+      repo_path:
+        type: string
+        required: true
+        under: "${repository}"
+        relative_to: "${repository}"
+        follow_links: true
+        # The server expands variables in the path.
+        not: {pattern: '[$]'}
 
   git_add:
     arguments:
-      files: {type: array, items: {except: [".env", ".env.*", "*.pem"], not: {pattern: '^\.?/?$|[*?\[]|^[-:]'}, message: "Name each file, and none with secrets"}}
+      files:
+        type: array
+        items:
+          except: [".env", ".env.*", "*.pem"]
+          # A folder or a pathspec would add files that were not judged. Add your other names that have no extension.
+          pattern: '^([^-:*?\[\\][^*?\[\\]*)?(\.\w+|Makefile|Dockerfile|LICENSE)$'
+          message: Name each file, and none with secrets
 
   git_commit:
     checks:

@@ -19,4 +19,4 @@ tools:
     arguments:
       query:
         required: true
-        sql: {dialect: sqlite, statements: [insert, update], tables: [users, orders], where: required}
+        sql: {dialect: sqlite, statements: [insert, update, select], tables: [users, orders], where: required}
