@@ -1,6 +1,7 @@
 """Writes a starting corpus for each run from the tests' own cases. Run it from the repository's root."""
 
 import json
+import random
 import re
 import sys
 from pathlib import Path
@@ -8,14 +9,17 @@ from pathlib import Path
 sys.path.insert(0, "tests")
 
 import test_cases  # noqa: E402
+import test_commands  # noqa: E402
+import test_entry_points  # noqa: E402
 import test_proxy  # noqa: E402
+import test_sql_databases  # noqa: E402
 import test_traces  # noqa: E402
 from harness import MODERN, tool_call  # noqa: E402
 
 entries = [
-    [case.get("entry") or {"arguments": case["arguments"]}, case["sent"]]
-    for case in test_cases.CASES
-    if "policy" not in case
+    [json.loads(case.policy)["tools"]["t"], case.args]
+    for case in test_entry_points.CASES
+    if "policy" not in case.written
 ]
 calls = [
     tool_call(1, name, {"percent": "50"}, _meta=MODERN) for name in ("drop_table", "apply_discount", "delete_customer")
@@ -26,6 +30,8 @@ seeds = {
     + [json.dumps({"tools": {"t": it}}) for it, _ in entries],
     "expression": [*test_cases.HOLDING, "args.l[2][0] == null && f().a || known(f()) || size(calls('g')) > args.big"],
     "repair": [json.dumps(entry) for entry in entries],
+    "shell": [*test_commands.ALLOWED, *(line for lines in test_commands.REFUSED.values() for line in lines)],
+    "sql": [test_sql_databases.generate(random.Random(seed)) for seed in range(200)],
     "frames": [text for text, _ in test_proxy.AMBIGUOUS.values()]
     + [json.dumps(call) + '\n{"id":1,"result":{}}' for call in calls],
 }
