@@ -38,8 +38,8 @@ def medians(rounds: int, *sides: Callable[[], object]) -> list[float]:
     ]
 
 
-def in_rust() -> None:
-    jobs: list[Command] = [["single-call"], ["history"], ["origins"], ["pipes", ASSAY, SUPPORT]]
+def in_rust(commands: Path) -> None:
+    jobs: list[Command] = [["single-call"], ["history"], ["origins"], ["commands", commands], ["pipes", ASSAY, SUPPORT]]
     lines = (line for job in jobs for line in subprocess.check_output([PEERS, *job], text=True).splitlines())
     us = {name: float(value) for name, value in (line.split("\t") for line in lines)}
     race("allow one call from JSON text, 1 tool", us["assay allow 1"], "Cedar", us["cedar 1"])
@@ -56,6 +56,8 @@ def in_rust() -> None:
     )
     found, missing = us["assay origin true"], us["assay origin false"]
     row("an origin against 100 kB of trusted text: found, and refused", f"{found:.3g} µs, {missing:.3g} µs")
+    usual, slow = us["assay line p50"], us["assay line p99"]
+    row("a shell line against thirty command rules: the median, and p99", f"{usual:.3g} µs, {slow:.3g} µs")
     cat, added = us["cat"], us["proxied"] - us["direct"]
     row(
         "stdio round trip, audit on, half repaired",
@@ -198,10 +200,10 @@ def over_http(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    airline_corpus, github_tools = map(Path, sys.argv[1:])
+    airline_corpus, github_tools, shell_lines = map(Path, sys.argv[1:])
     print("| work | Assay | peer | ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        in_rust()
+        in_rust(shell_lines)
         batch(airline_corpus, Path(folder))
         spans(Path(folder))
         in_python()

@@ -1,5 +1,6 @@
 //! The benchmarks that need no more than Rust. Prints `name<TAB>microseconds` lines for `bench/run`.
 
+mod commands;
 mod history;
 mod origins;
 mod pipes;
@@ -67,6 +68,7 @@ fn main() {
         ["single-call"] => single_call::run(),
         ["history"] => history::run(),
         ["origins"] => origins::run(),
+        ["commands", corpus] => commands::run(corpus),
         ["pipes", assay, policy] => pipes::run(assay, policy),
         _ => panic!("run `bench/run`"),
     }
