@@ -4,7 +4,10 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{BinaryOperator, Expr, Ident, Query, Visit, Visitor};
 
-use super::{Dialect, names::Name};
+use super::{
+    Dialect,
+    names::{Name, is_word},
+};
 
 /// Whether `condition` names a column, in each branch of an `OR`. Inside a subquery, only one
 /// counts that is qualified with a name of the `changed` table.
@@ -60,11 +63,8 @@ struct ColumnSearch<'a> {
 
 /// Variables, and the words that name the session's own values, are parsed as identifiers too.
 fn is_column(ident: &Ident) -> bool {
-    const OF_SESSION: [&str; 3] = ["current_role", "current_schema", "current_user"];
-    let is_of_session = OF_SESSION
-        .iter()
-        .any(|name| ident.value.eq_ignore_ascii_case(name));
-    ident.quote_style.is_some() || !(ident.value.starts_with(['@', '$', ':']) || is_of_session)
+    let is_variable = ident.quote_style.is_none() && ident.value.starts_with(['@', '$', ':']);
+    !is_variable && !is_word(ident, &["current_role", "current_schema", "current_user"])
 }
 
 impl Visitor for ColumnSearch<'_> {

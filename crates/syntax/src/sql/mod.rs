@@ -3,6 +3,7 @@
 mod conditions;
 mod limits;
 mod names;
+mod scope;
 mod survey;
 mod tokens;
 

@@ -75,3 +75,11 @@ impl fmt::Display for Name {
         f.write_str(&self.0.join("."))
     }
 }
+
+/// Whether `ident` is one of these words, and not in quotes.
+pub(super) fn is_word(ident: &Ident, words: &[&str]) -> bool {
+    ident.quote_style.is_none()
+        && words
+            .iter()
+            .any(|word| ident.value.eq_ignore_ascii_case(word))
+}

@@ -2,16 +2,21 @@
 
 use std::ops::ControlFlow;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use sqlparser::ast::{
     AccessExpr, AlterTableOperation, ColumnDef, ColumnOption, CreateTable, CreateTableLikeKind,
     Delete, Expr, FromTable, FunctionArguments, Ident, Insert, ObjectName, ObjectNamePart,
     ObjectType, OnConflictAction, OnInsert, OutputClause, Query, RenameTableNameKind, Select,
     SelectInto, SetExpr, SqliteOnConflict, Statement, TableConstraint, TableFactor, TableObject,
-    TableWithJoins, Update, UpdateTableFromKind, Visit, Visitor, With,
+    TableWithJoins, Update, UpdateTableFromKind, Visit, Visitor,
 };
 
-use super::{Dialect, Facts, Kind, conditions::depends_on_row, names::Name};
+use super::{
+    Dialect, Facts, Kind,
+    conditions::depends_on_row,
+    names::{Name, is_word},
+    scope::Scope,
+};
 
 const GO_ON: ControlFlow<()> = ControlFlow::Continue(());
 
@@ -22,11 +27,7 @@ pub(super) struct Survey {
     beginning: String,
     seen_tables: HashSet<Name>,
     seen_functions: HashSet<Name>,
-    /// How many of the enclosing `WITH` clauses have each name in scope.
-    defined: HashMap<String, usize>,
-    /// For the query of a definition: the name that comes into scope with it, or after it.
-    defined_within: HashMap<*const Query, String>,
-    defined_after: HashMap<*const Query, String>,
+    scope: Scope,
     /// The names in the place of a table that stand for none.
     non_tables: HashSet<*const ObjectName>,
     /// The relations that are written to. A name of `WITH` does not hide those.
@@ -52,14 +53,6 @@ fn aliases(tables: &[TableWithJoins]) -> HashSet<Name> {
     factors(tables).filter_map(alias_of).collect()
 }
 
-/// Whether `ident` is one of these words, and not in quotes.
-fn is_word(ident: &Ident, words: &[&str]) -> bool {
-    ident.quote_style.is_none()
-        && words
-            .iter()
-            .any(|word| ident.value.eq_ignore_ascii_case(word))
-}
-
 fn is_modifier(ident: &Ident) -> bool {
     is_word(ident, &["ignore", "low_priority", "quick", "top", "only"])
 }
@@ -72,9 +65,7 @@ impl Survey {
             beginning: String::new(),
             seen_tables: HashSet::default(),
             seen_functions: HashSet::default(),
-            defined: HashMap::default(),
-            defined_within: HashMap::default(),
-            defined_after: HashMap::default(),
+            scope: Scope::new(dialect),
             non_tables: HashSet::default(),
             targets: HashSet::default(),
             standalone: HashSet::default(),
@@ -133,43 +124,6 @@ impl Survey {
 
     fn has_unknown_tables(&mut self) {
         self.facts.unbounded_statement = Some(self.beginning.clone());
-    }
-
-    /// The text by which the database tells names of `WITH` apart. Where that is not known, it is
-    /// the exact spelling, so that a table is never taken for such a name.
-    fn scope_key(&self, ident: &Ident) -> String {
-        let is_quoted = ident.quote_style.is_some();
-        match self.dialect {
-            dialect if dialect.is("sqlite") || dialect.is("duckdb") => {
-                ident.value.to_ascii_lowercase()
-            }
-            dialect if dialect.is("postgres") && !is_quoted => ident.value.to_ascii_lowercase(),
-            dialect if dialect.is("postgres") || dialect.is("mysql") => ident.value.clone(),
-            _ => ident.to_string(),
-        }
-    }
-
-    fn is_defined(&self, ident: &Ident) -> bool {
-        self.defined
-            .get(&self.scope_key(ident))
-            .is_some_and(|count| *count > 0)
-    }
-
-    /// Notes where each name of a `WITH` comes into scope.
-    fn define(&mut self, with: &With) {
-        let dialect = self.dialect;
-        let is_recursive = with.recursive || dialect.is("mssql") || dialect.is("oracle");
-        let sees_later_names = dialect.is("sqlite") || (with.recursive && dialect.is("postgres"));
-        for definition in &with.cte_tables {
-            let key = self.scope_key(&definition.alias.name);
-            if sees_later_names {
-                *self.defined.entry(key).or_default() += 1;
-            } else if is_recursive {
-                self.defined_within.insert(&*definition.query, key);
-            } else {
-                self.defined_after.insert(&*definition.query, key);
-            }
-        }
     }
 
     fn mark_target(&mut self, table: &TableFactor) {
@@ -410,7 +364,7 @@ impl Survey {
                 | SetExpr::Delete(_)
                 | SetExpr::Merge(_) => continue,
                 SetExpr::Table(table) => match (&table.schema_name, &table.table_name) {
-                    (None, Some(name)) if self.is_defined(name) => {}
+                    (None, Some(name)) if self.scope.is_defined(name) => {}
                     (schema, name) => self.add_table(Name::of_idents(schema.iter().chain(name))),
                 },
                 SetExpr::Select(_) | SetExpr::Query(_) | SetExpr::Values(_) => {}
@@ -448,12 +402,7 @@ impl Visitor for Survey {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
-        if let Some(key) = self.defined_within.remove(&std::ptr::from_ref(query)) {
-            *self.defined.entry(key).or_default() += 1;
-        }
-        if let Some(with) = &query.with {
-            self.define(with);
-        }
+        self.scope.enter(query);
         if !query.pipe_operators.is_empty() {
             self.facts.other_statement = Some("|>".into());
         }
@@ -465,17 +414,7 @@ impl Visitor for Survey {
             &query.body,
             self.standalone.contains(&std::ptr::from_ref(query)),
         );
-        for definition in query.with.iter().flat_map(|with| &with.cte_tables) {
-            if let Some(count) = self
-                .defined
-                .get_mut(&self.scope_key(&definition.alias.name))
-            {
-                *count = count.saturating_sub(1);
-            }
-        }
-        if let Some(key) = self.defined_after.remove(&std::ptr::from_ref(query)) {
-            *self.defined.entry(key).or_default() += 1;
-        }
+        self.scope.leave(query);
         GO_ON
     }
 
@@ -519,7 +458,7 @@ impl Visitor for Survey {
         let has_dual = self.dialect.is("mysql") || self.dialect.is("oracle");
         let is_no_table = match relation.0.as_slice() {
             [ObjectNamePart::Identifier(name)] if !self.targets.contains(&address) => {
-                self.is_defined(name) || (has_dual && is_word(name, &["dual"]))
+                self.scope.is_defined(name) || (has_dual && is_word(name, &["dual"]))
             }
             _ => self.non_tables.contains(&address),
         };
