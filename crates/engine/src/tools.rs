@@ -7,7 +7,7 @@ use assay_syntax::matches_stars;
 use crate::{
     call::Call,
     json::{Json, Text},
-    part::Naming,
+    part::{Naming, is_part_name},
 };
 
 /// Names and patterns of tools, with groups already expanded.
@@ -18,6 +18,11 @@ impl ToolSet {
     /// Whether any of its names or patterns matches `tool`.
     pub(crate) fn contains(&self, tool: &str) -> bool {
         self.0.iter().any(|pattern| matches_stars(pattern, tool))
+    }
+
+    /// Whether any of its names is one for parts.
+    pub(crate) fn names_parts(&self) -> bool {
+        self.0.iter().any(|name| is_part_name(name))
     }
 
     /// Whether any of its names stands for `call`. Only the names of parts stand for a part.

@@ -3,6 +3,7 @@
 use crate::{
     call::Call,
     decision::{Decision, MAX_LISTED, Outlook, Stage, Violation},
+    expr::UNKNOWN_WORD,
     json::{Json, Path, Text},
     schema::{Fault, Site},
     state::Hold,
@@ -102,6 +103,14 @@ impl<'a> Assessment<'a> {
         } else {
             self.decision.more_violations += 1;
         }
+    }
+
+    /// Refuses under a rule that would have to read a word which is not known.
+    pub(super) fn refuse_unknown_word(&mut self, rule: &Text, stage: Stage) {
+        self.refuse(
+            Violation::new(rule, stage, UNKNOWN_WORD),
+            Outlook::Correctable,
+        );
     }
 
     /// Notes that the prerequisites that are missing are those of `part`.

@@ -103,16 +103,10 @@ impl Judge<'_> {
                 found.refuse(violation, Outlook::Correctable);
             }
             Breach::Evaluation(cause) if *cause == *UNKNOWN_WORD => {
-                found.refuse(
-                    Violation::new(id, Stage::Sequence, UNKNOWN_WORD),
-                    Outlook::Correctable,
-                );
+                found.refuse_unknown_word(id, Stage::Sequence);
             }
             Breach::LacksArgument(_) if call.part.is_some() => {
-                found.refuse(
-                    Violation::new(id, Stage::Sequence, UNKNOWN_WORD),
-                    Outlook::Correctable,
-                );
+                found.refuse_unknown_word(id, Stage::Sequence);
             }
             Breach::Evaluation(cause) => found.refuse(
                 Violation::evaluation(id, Stage::Sequence, &cause),

@@ -353,10 +353,7 @@ impl<'a> Judge<'a> {
                 Outlook::Correctable,
             ),
             Stop::UnknownWord => {
-                found.refuse(
-                    Violation::new(&id.name, Stage::Args, UNKNOWN_WORD),
-                    Outlook::Correctable,
-                );
+                found.refuse_unknown_word(&id.name, Stage::Args);
             }
             Stop::FactHeld(hold) | Stop::CallsHeld(hold) => {
                 found.hold_back(

@@ -61,7 +61,7 @@ impl Loader {
         for pair in self.section(file, "shell") {
             let fields = self.problems.fields(&pair.value, keys::SHELL);
             let tools = self.named_tools(&pair.key, &pair.key_span);
-            if tools.0.iter().any(|name| is_part_name(name)) {
+            if tools.names_parts() {
                 self.problems
                     .error(&pair.key_span, "expected a tool that runs shell lines");
             }

@@ -59,7 +59,7 @@ impl Loader {
         let is_read = self
             .clauses
             .iter()
-            .any(|(_, part)| matches!(part, Clause::ContextReader(_)));
+            .any(|(_, clause)| matches!(clause, Clause::ContextReader(_)));
         if let Some(schema) = compiled
             && is_read
         {

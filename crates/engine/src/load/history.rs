@@ -13,7 +13,6 @@ use crate::{
     json::{Json, Text},
     lines::Carrier,
     names::digest,
-    part::is_part_name,
     rules::{KeyNames, Reaction, Rule, RuleId, RuleKind, Selector, Validity},
     tool_rules::Clause,
     tools::ToolSet,
@@ -56,7 +55,7 @@ impl Loader {
     /// parts is another rule.
     pub(super) fn fingerprint(&self, definition: &str, watched: &ToolSet) -> u64 {
         let mut text = definition.to_owned();
-        if watched.0.iter().any(|name| is_part_name(name)) {
+        if watched.names_parts() {
             let mut carriers: Vec<_> = self.lines.carriers.iter().map(Carrier::canonical).collect();
             carriers.sort();
             text.extend(carriers);

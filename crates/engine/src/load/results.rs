@@ -7,7 +7,6 @@ use crate::{
     Scope,
     expr::{Template, compile_pattern},
     json::Step,
-    part::is_part_name,
     results::{Action, ResultRule},
     rules::RuleId,
     tool_rules::Clause,
@@ -20,7 +19,7 @@ impl Loader {
     pub(super) fn read_result_rule(&mut self, rule: &Node, default_id: String, tools: &ToolSet) {
         let problems_before = self.problems.len();
         self.problems.fields(rule, keys::RESULT_RULE);
-        if tools.0.iter().any(|name| is_part_name(name)) {
+        if tools.names_parts() {
             self.problems
                 .error(&rule.span, "a command or a file has no result of its own")
                 .help("write `results` under the tool that runs the line");

@@ -9,7 +9,6 @@ use super::Loader;
 use crate::{
     Policy, Scope, ToolSchema,
     json::{Json, Segment, Text},
-    part::is_part_name,
     policy::Mention,
     schema::{Cursor, Site},
     tool_rules::Clause,
@@ -86,8 +85,7 @@ impl Policy {
         let tools: Vec<_> = listed.iter().filter_map(ServerTool::read).collect();
         let mut problems = Diagnostics::default();
         // No server lists commands.
-        let is_of_tools =
-            |mention: &&Mention| !mention.tools.0.iter().any(|name| is_part_name(name));
+        let is_of_tools = |mention: &&Mention| !mention.tools.names_parts();
         for mention in self.mentions.iter().filter(is_of_tools) {
             let Some(path) = &mention.argument else {
                 check_tool(mention, &tools, &mut problems);

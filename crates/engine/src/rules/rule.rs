@@ -19,7 +19,6 @@ use crate::{
     expr::{Evaluator, Template},
     json::Text,
     meter::{Halt, Meter},
-    part::is_part_name,
     state::Cells,
     tools::ToolSet,
 };
@@ -156,8 +155,7 @@ impl Rule {
     /// Whether a call to `tool` can void what the rule has learned.
     pub(crate) fn is_voided_by(&self, tool: &str) -> bool {
         let may_be = |tools: &ToolSet| {
-            let has_parts = tools.0.iter().any(|name| is_part_name(name));
-            tools.contains(tool) || (has_parts && self.carriers.contains(tool))
+            tools.contains(tool) || (tools.names_parts() && self.carriers.contains(tool))
         };
         match &self.kind {
             RuleKind::Before(before) => may_be(&before.validity.reset_by.tools()),

@@ -145,6 +145,10 @@ impl<'a> Session<'a> {
     pub fn end(&mut self, open: OpenCall, outcome: &Outcome) -> Result<(), Halt> {
         let policy = self.policy;
         let ending = policy.ending(&open.call, outcome, self.meter)?;
+        // No rule heard it begin, so its line need not be read.
+        if open.stamps.is_empty() {
+            return Ok(());
+        }
         let tool_rules = policy.rules_for(&open.call.tool);
         let heard = self.hear(&open.call, 1)?;
         for (rule, stamp) in policy.watchers(&tool_rules).zip(&open.stamps) {
