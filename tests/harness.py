@@ -141,7 +141,10 @@ class Stdio(Process):
         self.process.stdin.flush()
 
     def receive(self):
-        return json.loads(self.lines.get(timeout=PATIENCE))
+        try:
+            return json.loads(self.lines.get(timeout=PATIENCE))
+        except queue.Empty:
+            pytest.fail(f"no answer; exit status {self.process.poll()}, and the log says:\n{self.log.read_text()}")
 
     def exchange(self, message):
         self.send(message)
@@ -266,11 +269,12 @@ class Lab:
         return self.started[-1]
 
     def policy(self, policy):
-        return (
-            []
-            if policy is None
-            else ["--policy", policy if isinstance(policy, Path) else self.write("policy.yaml", policy)]
-        )
+        if policy is None:
+            return []
+        if isinstance(policy, Path):
+            return ["--policy", policy]
+        # A process that was just started may be reading the file, and must not find it half written.
+        return ["--policy", self.write("policy.new", policy).replace(self.folder / "policy.yaml")]
 
     def server(self, policy, *flags, **options):
         return self.start(Stdio, [ASSAY, "mcp-server", *self.policy(policy), *flags], **options)
