@@ -23,7 +23,7 @@ use crate::{
     results::ResultRule,
     rules::{Context, Reaction, Rule, RuleId, RuleKind},
     tool_rules::{Clause, ToolRules},
-    tools::{ToolSet, is_pattern},
+    tools::{ToolSet, bare_name, is_pattern},
     yaml::{Diagnostics, Span},
 };
 
@@ -70,8 +70,10 @@ pub struct Policy {
     spelt_out: HashMap<Text, ToolRules>,
     /// Those names, by their form without letter case, `_` and `-`.
     by_fold: HashMap<Text, Text>,
-    /// The clauses that may concern any other tool.
-    patterned: Vec<(ToolSet, Clause)>,
+    /// Every clause, with the tools that it concerns.
+    clauses: Vec<(ToolSet, Clause)>,
+    /// The positions of those that have a pattern, and so may concern any tool.
+    patterned: Vec<usize>,
     /// The clauses that concern parts.
     for_parts: Vec<Clause>,
     /// For each name of parts: the positions of its clauses among those.
@@ -91,21 +93,25 @@ impl Policy {
             }
         }
         self.index_parts(&clauses);
-        for (tools, clause) in clauses {
+        for (position, (tools, clause)) in clauses.iter().enumerate() {
             if tools.0.iter().any(|name| is_pattern(name)) {
                 for (name, tool_rules) in &mut spelt_out {
                     if tools.contains(name) {
-                        tool_rules.add(&clause);
+                        tool_rules.add(clause);
                     }
                 }
-                self.patterned.push((tools, clause));
+                self.patterned.push(position);
             } else {
-                for name in BTreeSet::from_iter(tools.0) {
-                    spelt_out.entry(name).or_default().add(&clause);
+                for name in BTreeSet::from_iter(&tools.0) {
+                    spelt_out.entry(name.clone()).or_default().add(clause);
                 }
             }
         }
+        self.clauses = clauses;
         for (name, tool_rules) in &mut spelt_out {
+            if bare_name(name).is_some() {
+                *tool_rules = self.gather_rules(name);
+            }
             let violations = self.judge_name(name, tool_rules.is_listed, None);
             tool_rules.barred.extend(violations);
         }
@@ -190,16 +196,30 @@ impl Policy {
         if let Some(tool_rules) = self.spelt_out.get(tool) {
             return Cow::Borrowed(tool_rules);
         }
-        let mut tool_rules = ToolRules::default();
-        for (tools, clause) in &self.patterned {
-            if tools.contains(tool) {
-                tool_rules.add(clause);
-            }
-        }
+        let mut tool_rules = self.gather_rules(tool);
         let meant = self.by_fold.get(&fold(tool));
         let violations = self.judge_name(tool, tool_rules.is_listed, meant);
         tool_rules.barred.extend(violations);
         Cow::Owned(tool_rules)
+    }
+
+    /// The clauses for a tool that is not filed under one name: a pattern or its bare name fits it.
+    fn gather_rules(&self, tool: &str) -> ToolRules {
+        let mut tool_rules = ToolRules::default();
+        let add_if_named = |(tools, clause): &(ToolSet, Clause)| {
+            if tools.contains(tool) {
+                tool_rules.add(clause);
+            }
+        };
+        if bare_name(tool).is_some() {
+            self.clauses.iter().for_each(add_if_named);
+        } else {
+            let positions = self.patterned.iter();
+            positions
+                .filter_map(|position| self.clauses.get(*position))
+                .for_each(add_if_named);
+        }
+        tool_rules
     }
 
     /// The history rules that hear of a tool's calls.

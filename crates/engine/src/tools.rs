@@ -1,6 +1,7 @@
 //! Sets of tools, named exactly or by a pattern in which `*` stands for any run of characters.
 //!
-//! No other character is special, so a tool's name never needs escaping.
+//! No other character is special, so a tool's name never needs escaping. A coding agent calls the
+//! tool of an MCP server `mcp__SERVER__TOOL`, and what names the bare `TOOL` names that too.
 
 use assay_syntax::matches_stars;
 
@@ -17,7 +18,7 @@ pub(crate) struct ToolSet(pub(crate) Vec<Text>);
 impl ToolSet {
     /// Whether any of its names or patterns matches `tool`.
     pub(crate) fn contains(&self, tool: &str) -> bool {
-        self.0.iter().any(|pattern| matches_stars(pattern, tool))
+        any_names(&self.0, tool)
     }
 
     /// Whether any of its names is one for parts.
@@ -51,4 +52,16 @@ impl ToolSet {
 /// Whether `name` has a `*`, and so can stand for more than one tool.
 pub(crate) fn is_pattern(name: &str) -> bool {
     name.contains('*')
+}
+
+/// Whether any of these names or patterns stands for `tool`.
+pub(crate) fn any_names(patterns: &[Text], tool: &str) -> bool {
+    let matches = |name| patterns.iter().any(|pattern| matches_stars(pattern, name));
+    matches(tool) || bare_name(tool).is_some_and(matches)
+}
+
+/// The `TOOL` of `mcp__SERVER__TOOL`.
+pub(crate) fn bare_name(tool: &str) -> Option<&str> {
+    let (_, bare) = tool.strip_prefix("mcp__")?.split_once("__")?;
+    Some(bare)
 }

@@ -5,7 +5,6 @@
 //! was away, in the order in which it happened. A rule that was here before gets those calls whole,
 //! up to a limit. One that is new gets the calls that have ended as bare names.
 
-use assay_syntax::matches_stars;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
@@ -20,6 +19,7 @@ use crate::{
         Absence, CallRecord, Course, Kept, OpenEntry, Roster, Stamp, Status, Stored, Tallies,
         Tally, load, time,
     },
+    tools::any_names,
 };
 
 /// How many calls are kept whole for rules that are away.
@@ -98,9 +98,7 @@ impl CallRecord {
 impl Absence {
     /// Whether its rules would have heard of a call to `tool`.
     pub(super) fn watches(&self, tool: &str) -> bool {
-        self.tools
-            .iter()
-            .any(|pattern| matches_stars(pattern, tool))
+        any_names(&self.tools, tool)
     }
 }
 
