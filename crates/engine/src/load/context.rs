@@ -14,9 +14,16 @@ use crate::{
 const RULE: &str = "context";
 
 impl Loader {
-    /// Notes the fields that a file declares.
+    /// Notes the fields that a file declares. A host gives one context to all layers, so those may
+    /// repeat each other's fields, but only word for word.
     pub(super) fn name_context_fields(&mut self, file: &Node) {
         for field in self.section(file, "context") {
+            let is_alike =
+                |other: &Pair| other.key == field.key && other.value.to_json() == field.value.to_json();
+            let mut of_earlier_layers = self.context_fields.iter().take(self.first_own_field);
+            if of_earlier_layers.any(is_alike) {
+                continue;
+            }
             if self.declares_context_field(&field.key) {
                 let message = format!("the context's field `{}` is repeated", field.key);
                 self.problems.error(&field.key_span, message);

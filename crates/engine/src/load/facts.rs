@@ -1,7 +1,7 @@
 //! The history that expressions read: the members of `facts`, and the lists behind `calls(…)`.
 //!
 //! Each is kept by a history rule that has no id and refuses nothing. Facts take the first places
-//! among the rules, so an expression can refer to one by position before it is read.
+//! among the rules of their layer, so an expression can refer to one by position before it is read.
 
 use super::{
     Loader,
@@ -31,7 +31,7 @@ impl Loader {
                 );
             }
             let signature = FactSignature {
-                position: self.facts.len(),
+                position: self.policy.rules.len() + self.facts.len(),
                 key_length: pair.value.items("key").len(),
             };
             self.facts.insert(name.clone(), signature);

@@ -60,7 +60,7 @@ impl Loader {
 
     /// The first parameter that `text` has a place for.
     pub(super) fn parameter_in<'t>(&self, text: &'t str) -> Option<&'t str> {
-        placeholders(text).find(|name| self.policy.parameters.contains_key(*name))
+        placeholders(text).find(|name| self.parameters.contains_key(*name))
     }
 
     /// `text` with each parameter's value in its place. Any other `${…}` stays.
@@ -71,7 +71,7 @@ impl Loader {
             && filled.len() <= MAX_FILE_BYTES
         {
             filled += before;
-            match self.policy.parameters.get(name) {
+            match self.parameters.get(name) {
                 Some(value) => filled += &text_of(value),
                 None => filled += &format!("${{{name}}}"),
             }
@@ -169,7 +169,7 @@ impl Loader {
             return node.clone();
         }
         let whole = match split_placeholder(text) {
-            Some(("", name, "")) => self.policy.parameters.get(name).cloned(),
+            Some(("", name, "")) => self.parameters.get(name).cloned(),
             _ => None,
         };
         let value = whole.unwrap_or_else(|| self.fill_text(text).into());
@@ -187,14 +187,14 @@ impl Loader {
     /// Warns of names that are no parameters, and counts what the others have made of `written`.
     fn note_filling(&mut self, written: &str, bytes: usize, span: &Span) {
         for name in placeholders(written) {
-            if !self.policy.parameters.contains_key(name) {
+            if !self.parameters.contains_key(name) {
                 self.problems
                     .warning(
                         span,
                         format!("`${{{name}}}` is no parameter, so it stays as text"),
                     )
                     .help("declare it under `params`, if it is meant as one")
-                    .suggest(name, self.policy.parameters.keys().map(Text::as_str));
+                    .suggest(name, self.parameters.keys().map(Text::as_str));
             }
         }
         let had_room = self.filled_bytes <= MAX_FILE_BYTES;

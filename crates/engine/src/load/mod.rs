@@ -68,16 +68,22 @@ struct Loader {
     problems: Diagnostics,
     /// What was read so far, each with the tools that it concerns. It is indexed at the end.
     clauses: Vec<(ToolSet, Clause)>,
+    /// The value of each parameter that the current layer declares.
+    parameters: BTreeMap<Text, Json>,
     groups: Groups,
     facts: BTreeMap<Text, FactSignature>,
     lets: Lets,
     sources: origins::Sources,
     /// The members of `context`, from all files.
     context_fields: Vec<Pair>,
+    /// Where those of the current layer start.
+    first_own_field: usize,
     /// The position of each rule id in `policy.ids`.
     id_positions: HashMap<Text, u32>,
     /// The ids that were given with `id`, and not by default.
     written_ids: HashSet<Text>,
+    /// The position of the first id that no earlier layer has.
+    first_own_id: u32,
     /// The fingerprints of the history rules that already have calls recorded for them.
     watched_fingerprints: HashSet<u64>,
     /// The number of the `tools` entry that is being read, counted from 1.
@@ -96,13 +102,26 @@ struct Loader {
 impl Policy {
     /// Compiles the one policy that these files make together, or gives all of their mistakes.
     pub fn load(sources: &[Arc<Source>], parameters: &Parameters) -> Result<Policy, Diagnostics> {
+        Policy::load_layers(&[sources], parameters)
+    }
+
+    /// Compiles one policy from several sets of files, which different people have written. The
+    /// rules of all apply, and each set has parameters, groups, facts, ids and so on of its own.
+    pub fn load_layers(
+        layers: &[&[Arc<Source>]],
+        parameters: &Parameters,
+    ) -> Result<Policy, Diagnostics> {
         let mut loader = Loader::default();
-        let files = loader.parse(sources);
-        // What a broken file defines would be reported as unknown in the others.
-        if files.len() < sources.len() {
-            return Err(loader.problems);
+        let mut all_files = Vec::new();
+        for sources in layers {
+            let files = loader.parse(sources);
+            // What a broken file defines would be reported as unknown in the others.
+            if files.len() < sources.len() || !loader.read_layer(&files, &[], parameters) {
+                return Err(loader.problems);
+            }
+            all_files.extend(files);
         }
-        loader.load(&files, &[], parameters)
+        loader.finish(&all_files)
     }
 
     /// Compiles a policy of one `file`, which may use the names and `failed_when` of the files in
@@ -114,7 +133,11 @@ impl Policy {
     ) -> Result<Policy, Diagnostics> {
         let mut loader = Loader::default();
         let setting = loader.parse(setting);
-        loader.load(std::slice::from_ref(file), &setting, parameters)
+        let files = std::slice::from_ref(file);
+        if !loader.read_layer(files, &setting, parameters) {
+            return Err(loader.problems);
+        }
+        loader.finish(files)
     }
 }
 
@@ -127,12 +150,8 @@ impl Loader {
             .collect()
     }
 
-    fn load(
-        mut self,
-        files: &[Node],
-        setting: &[Node],
-        parameters: &Parameters,
-    ) -> Result<Policy, Diagnostics> {
+    /// Adds the rules of files that share their names. False if there is no use in going on.
+    fn read_layer(&mut self, files: &[Node], setting: &[Node], parameters: &Parameters) -> bool {
         self.home = parameters
             .home
             .as_ref()
@@ -144,14 +163,27 @@ impl Loader {
         }
         // Each use of a parameter that has no value would be reported too.
         if self.problems.has_errors_since(problems_before) {
-            return Err(self.problems);
+            return false;
         }
         let files: Vec<_> = files.iter().map(|file| self.fill_file(file)).collect();
         let setting: Vec<_> = setting.iter().map(|file| self.fill_file(file)).collect();
-        self.compile(&files, &setting)
+        self.compile(&files, &setting);
+        self.forget_names();
+        true
     }
 
-    fn compile(mut self, files: &[Node], setting: &[Node]) -> Result<Policy, Diagnostics> {
+    fn forget_names(&mut self) {
+        self.policy.parameters.append(&mut self.parameters);
+        self.groups = Groups::default();
+        self.lets = Lets::default();
+        self.sources = origins::Sources::default();
+        self.facts.clear();
+        self.written_ids.clear();
+        self.first_own_id = self.policy.ids.len() as u32;
+        self.first_own_field = self.context_fields.len();
+    }
+
+    fn compile(&mut self, files: &[Node], setting: &[Node]) {
         self.collect_names(files, setting);
         for file in files.iter().chain(setting) {
             self.read_shell(file);
@@ -176,10 +208,7 @@ impl Loader {
         for file in setting {
             self.borrow_failed_when(file);
         }
-        self.finish_lines();
         self.warn_of_unused_sources();
-        self.compile_context();
-        self.finish(files)
     }
 
     fn collect_names(&mut self, files: &[Node], setting: &[Node]) {
@@ -195,6 +224,8 @@ impl Loader {
     }
 
     fn finish(mut self, files: &[Node]) -> Result<Policy, Diagnostics> {
+        self.finish_lines();
+        self.compile_context();
         if self.problems.errors() > 0 {
             return Err(self.problems);
         }
@@ -303,7 +334,9 @@ impl Loader {
     fn written_id(&mut self, owner: &Node) -> Option<Text> {
         let node = owner.get("id")?;
         let id = self.problems.text(node)?;
-        if !self.written_ids.insert(id.clone()) || self.id_positions.contains_key(&id) {
+        let position = self.id_positions.get(&id);
+        let is_taken = position.is_some_and(|position| *position >= self.first_own_id);
+        if !self.written_ids.insert(id.clone()) || is_taken {
             self.problems
                 .error(&node.span, format!("the id `{id}` is repeated"));
         }

@@ -30,14 +30,14 @@ impl Loader {
                 self.problems
                     .error(&pair.key_span, format!("`{name}` cannot be used as a name"))
                     .help("use letters, digits and `_`");
-            } else if self.policy.parameters.contains_key(name) {
+            } else if self.parameters.contains_key(name) {
                 self.problems.error(
                     &pair.key_span,
                     format!("the parameter `{name}` is repeated"),
                 );
             }
             if let Some(value) = self.parameter_value(pair, surroundings) {
-                self.policy.parameters.insert(name.clone(), value);
+                self.parameters.insert(name.clone(), value);
             }
         }
     }

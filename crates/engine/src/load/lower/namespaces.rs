@@ -18,7 +18,7 @@ impl Lowering<'_> {
     /// What `name` stands for here, unless one of the policy's own names hides it.
     pub(super) fn namespace_named(&self, name: &str) -> Option<Namespace> {
         let namespace = match name {
-            "params" if !self.loader.policy.parameters.is_empty() => Namespace::Params,
+            "params" if !self.loader.parameters.is_empty() => Namespace::Params,
             "context" if !self.loader.context_fields.is_empty() => Namespace::Context,
             _ => return None,
         };
@@ -57,7 +57,7 @@ impl Lowering<'_> {
     }
 
     fn parameter(&mut self, name: &str, is_test: bool) -> Lowered {
-        let parameters = &self.loader.policy.parameters;
+        let parameters = &self.loader.parameters;
         let Some(value) = parameters.get(name) else {
             let known: Vec<_> = parameters.keys().map(ToString::to_string).collect();
             return self.fail_unknown(name, format!("unknown parameter `{name}`"), &known);
