@@ -29,6 +29,7 @@ pub mod yaml;
 
 pub use call::{Call, Form, Outcome};
 pub use decision::{Decision, Fix, NextCall, Scope, Stage, Verdict, Violation, Wait};
+pub use lines::is_file_tool;
 pub use load::{GivenParameter, Parameters, Uncompiled, editor_schema, parse_duration};
 pub use message::{Message, MessageId, Role};
 pub use meter::{Halt, Meter};
@@ -36,9 +37,11 @@ pub use names::{closest, sha256};
 pub use part::PartFacts;
 pub use policy::Policy;
 pub use schema::ToolSchema;
-pub use session::{Lapsed, Lease, Obligation, OpenCall, Screen, Screening, Session, StoredSession};
+pub use session::{
+    EndedCall, Lease, Obligation, OpenCall, Reported, Screen, Screening, Session, StoredSession,
+};
 pub use state::{
-    Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, State, expire,
+    Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, Notice, State, expire,
     migrate_format_1,
 };
 pub use wire::{ENTRY_KEYS, Entry, FinishedCall, find_refusal};

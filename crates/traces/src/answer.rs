@@ -58,6 +58,7 @@ impl Answer {
                 Outcome::Failed => self.error_text.clone(),
                 _ => None,
             },
+            is_late: false,
         }
     }
 

@@ -53,6 +53,8 @@ pub struct End {
     pub outcome: Outcome,
     /// What it said, if it failed. No history keeps that, but rules for results look at it.
     pub error_text: Option<Json>,
+    /// The call has ended once already, as unknown, and this is its real outcome.
+    pub is_late: bool,
 }
 
 impl From<Outcome> for End {
@@ -60,6 +62,7 @@ impl From<Outcome> for End {
         End {
             outcome,
             error_text: None,
+            is_late: false,
         }
     }
 }

@@ -48,9 +48,9 @@ pub(crate) struct Pairing {
     has_results: bool,
     /// The model's turn. It ends where the format says so, or with the first result.
     turn: usize,
-    /// The ids of calls that ended as unknown. A proxy writes that for a call whose process seems
-    /// gone, and the process may yet write the real end.
-    given_up: HashSet<Text>,
+    /// By id, the positions of the calls that ended as unknown. Their real ends may yet come. A
+    /// hook's counts, and is marked as late. One from a proxy that seemed gone does not.
+    given_up: HashMap<Text, usize>,
 }
 
 impl Pairing {
@@ -117,10 +117,16 @@ impl Pairing {
     /// Ends a call of a native trace. False if no call has the id.
     pub(crate) fn end_native(&mut self, id: &Text, end: End) -> bool {
         let Some(unanswered) = self.take_earliest(id) else {
-            return self.given_up.remove(id);
+            let position = self.given_up.remove(id);
+            if let Some(position) = position
+                && end.is_late
+            {
+                self.events.push(Event::Ended(position, end));
+            }
+            return position.is_some();
         };
         if end.outcome == Outcome::Unknown {
-            self.given_up.insert(id.clone());
+            self.given_up.insert(id.clone(), unanswered.position);
         }
         if let Some(ticket) = unanswered.ticket {
             self.events.release(ticket);

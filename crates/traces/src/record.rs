@@ -18,7 +18,7 @@ use assay_engine::{
 
 use crate::{
     Recorded,
-    write::{call_entry, end_entry, message_entry},
+    write::{LATE_KEY, call_entry, end_entry, message_entry},
 };
 
 /// Appends calls to a trace file.
@@ -90,6 +90,17 @@ impl Recorder {
         outcome: &Outcome,
     ) -> io::Result<()> {
         self.append(&end_entry(conversation, id.into(), outcome))
+    }
+
+    /// Records the real outcome of a call whose end has been recorded as unknown.
+    pub fn ended_late(
+        &mut self,
+        conversation: &str,
+        id: &str,
+        outcome: &Outcome,
+    ) -> io::Result<()> {
+        let entry = end_entry(Some(conversation), id.into(), outcome);
+        self.append(&entry.with(LATE_KEY, true.into()))
     }
 
     fn append(&mut self, entry: &Json) -> io::Result<()> {

@@ -10,6 +10,8 @@ use crate::{Event, Recorded};
 
 /// Marks a result that is as Assay delivered it, after rules for results had acted.
 pub(crate) const SCREENED_KEY: &str = "screened";
+/// Marks the real outcome of a call that has ended as unknown before.
+pub(crate) const LATE_KEY: &str = "late";
 
 /// Appends a whole conversation to `out`, in the form that reads back as these events.
 pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
@@ -31,7 +33,10 @@ pub fn write_native(conversation: &str, events: &[Event], out: &mut Vec<u8>) {
                 calls += 1_usize;
             }
             Event::Ended(position, end) => {
-                let entry = end_entry(conversation, (*position).into(), &end.outcome);
+                let mut entry = end_entry(conversation, (*position).into(), &end.outcome);
+                if end.is_late {
+                    entry = entry.with(LATE_KEY, true.into());
+                }
                 add(match &end.error_text {
                     Some(text) => entry.with("result", within_depth(text.clone(), text)),
                     None => entry,

@@ -110,6 +110,13 @@ const BUILT_IN: [(&str, Cargo, &str, &str, &str); 13] = [
 /// With one of these, a shell tool answers before its line has ended.
 const BACKGROUND_FLAGS: [&str; 2] = ["run_in_background", "is_background"];
 
+/// Whether this is a coding agent's own tool that reads or writes files, and runs no line.
+pub fn is_file_tool(tool: &str) -> bool {
+    BUILT_IN.iter().any(|(tools, cargo, ..)| {
+        *cargo != Cargo::Line && tools.split(' ').any(|name| name == tool)
+    })
+}
+
 impl Carrier {
     pub(crate) fn built_in() -> impl Iterator<Item = Carrier> {
         let paths = |names: &'static str| {

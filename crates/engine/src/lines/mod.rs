@@ -8,6 +8,7 @@ mod past;
 mod unfolded;
 
 use assay_syntax::shell::Pattern;
+pub use carriers::is_file_tool;
 pub(crate) use carriers::{Cargo, Carrier};
 pub(crate) use past::{PastPart, PastParts};
 pub(crate) use unfolded::{Reading, Unfolded};

@@ -18,8 +18,9 @@ impl Loader {
     /// repeat each other's fields, but only word for word.
     pub(super) fn name_context_fields(&mut self, file: &Node) {
         for field in self.section(file, "context") {
-            let is_alike =
-                |other: &Pair| other.key == field.key && other.value.to_json() == field.value.to_json();
+            let is_alike = |other: &Pair| {
+                other.key == field.key && other.value.to_json() == field.value.to_json()
+            };
             let mut of_earlier_layers = self.context_fields.iter().take(self.first_own_field);
             if of_earlier_layers.any(is_alike) {
                 continue;

@@ -231,6 +231,10 @@ impl Watcher for Before {
         self.validity.begin(view, cells)
     }
 
+    fn reopen(&self, view: CallView, _: &Ending, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+        self.begin(view, cells).map(drop)
+    }
+
     fn end(
         &self,
         view: CallView,

@@ -37,7 +37,7 @@ impl Calls {
             } else {
                 None
             },
-            is_doubted: log.doubted,
+            is_doubted: log.doubted || log.unknown > 0,
         })
     }
 
@@ -62,6 +62,24 @@ impl Watcher for Calls {
             |log: &mut CallLog| log.running += 1,
         )?;
         Ok(0)
+    }
+
+    fn reopen(
+        &self,
+        view: CallView,
+        ending: &Ending,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        update(
+            cells,
+            cell(view.fingerprint, Slot::Main),
+            |log: &mut CallLog| {
+                log.running += 1;
+                if matches!(ending, Ending::Unknown) {
+                    log.unknown = log.unknown.saturating_sub(1);
+                }
+            },
+        )
     }
 
     fn end(
@@ -89,7 +107,8 @@ impl Watcher for Calls {
                     log.len += 1;
                 }
             }
-            Ending::Succeeded(_) | Ending::Unknown => log.doubted = true,
+            Ending::Succeeded(_) => log.doubted = true,
+            Ending::Unknown => log.unknown += 1,
             Ending::Assumed => log.assumed = true,
             Ending::Failed | Ending::Unproven(_) | Ending::Withdrawn => {}
         }

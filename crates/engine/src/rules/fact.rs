@@ -127,6 +127,10 @@ impl Watcher for Fact {
         self.validity.begin(view, cells)
     }
 
+    fn reopen(&self, view: CallView, _: &Ending, cells: &mut dyn CellsMut) -> Result<(), Halt> {
+        self.begin(view, cells).map(drop)
+    }
+
     fn end(
         &self,
         view: CallView,

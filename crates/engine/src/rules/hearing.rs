@@ -81,6 +81,26 @@ impl Rule {
         Ok(stamp)
     }
 
+    /// Tells the rule that a call which has ended as unknown is running after all.
+    pub(crate) fn hear_reopening(
+        &self,
+        view: CallView,
+        parts: Option<&PastParts>,
+        cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        if self.hears_call_itself(view, parts) {
+            self.watcher().reopen(view, &Ending::Unknown, cells)?;
+        }
+        for (_, part) in parts.into_iter().flat_map(|parts| self.heard_parts(parts)) {
+            view.meter.spend(16)?;
+            let call = &part.call;
+            let ending = part.ending(&Ending::Unknown);
+            self.watcher()
+                .reopen(CallView { call, ..view }, &ending, cells)?;
+        }
+        Ok(())
+    }
+
     /// Tells the rule how the call ended to which it gave `stamp`. `ending_of` says so of a part.
     pub(crate) fn hear_end(
         &self,

@@ -104,7 +104,17 @@ pub(crate) trait Watcher {
         Ok(None)
     }
 
-    /// Notes how a call ended. Each call that began ends exactly once.
+    /// Notes that a call which was given up on, with this `ending`, is running after all.
+    fn reopen(
+        &self,
+        _view: CallView,
+        _ending: &Ending,
+        _cells: &mut dyn CellsMut,
+    ) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Notes how a call ended. Each call ends exactly once after it began or was reopened.
     fn end(
         &self,
         view: CallView,

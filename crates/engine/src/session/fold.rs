@@ -35,6 +35,7 @@ pub(super) struct Heard<'c> {
 }
 
 /// A call that has begun and not ended.
+#[derive(Clone)]
 pub struct OpenCall {
     call: Call,
     pub(super) stamps: SmallVec<[Stamp; 4]>,
@@ -153,6 +154,24 @@ impl<'a> Session<'a> {
         let heard = self.hear(&open.call, 1)?;
         for (rule, stamp) in policy.watchers(&tool_rules).zip(&open.stamps) {
             self.tell_end(rule, &heard, stamp, &ending)?;
+        }
+        Ok(())
+    }
+
+    /// Gives its real outcome to a call that has ended as unknown. What it resets is reset again.
+    pub fn end_late(&mut self, open: OpenCall, outcome: &Outcome) -> Result<(), Halt> {
+        self.reopen(&open.call, &open.stamps)?;
+        self.end(open, outcome)
+    }
+
+    /// Tells the rules that gave `stamps` to a call, which then ended as unknown, that it is running.
+    pub(super) fn reopen(&mut self, call: &Call, stamps: &[Stamp]) -> Result<(), Halt> {
+        let policy = self.policy;
+        let heard = self.hear(call, 1)?;
+        for rule in policy.watchers(&policy.rules_for(&call.tool)) {
+            if stamps.iter().any(|stamp| stamp.rule == rule.fingerprint) {
+                rule.hear_reopening(self.view(rule, &heard), heard.parts.as_ref(), self.cells)?;
+            }
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! calls by what they have kept. Every host goes through it, so no two can disagree.
 //! [`StoredSession`] adds what a conversation needs when it outlives a process or a policy.
 
+mod announced;
 mod catch_up;
 mod ending;
 mod fold;
@@ -11,6 +12,7 @@ mod keeping;
 mod screening;
 mod stored;
 
+pub use announced::Reported;
 pub use fold::{Obligation, OpenCall, Session};
 pub use screening::{Screen, Screening};
-pub use stored::{Lapsed, Lease, StoredSession};
+pub use stored::{EndedCall, Lease, StoredSession};

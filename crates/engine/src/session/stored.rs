@@ -4,7 +4,10 @@ use std::{cell::RefCell, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{fold::Session, keeping::Ended};
+use super::{
+    fold::{Obligation, Session},
+    keeping::Ended,
+};
 use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Wait},
@@ -22,11 +25,11 @@ use crate::{
 
 /// A [`Session`] within one transaction of a store. Nothing is whole until [`StoredSession::save`].
 pub struct StoredSession<'a> {
-    session: Session<'a>,
+    pub(super) session: Session<'a>,
     now: Timestamp,
     /// `None` for calls that name no conversation. Only global limits can judge those.
-    roster: Option<Box<Roster>>,
-    is_roster_changed: bool,
+    pub(super) roster: Option<Box<Roster>>,
+    pub(super) is_roster_changed: bool,
 }
 
 /// The terms on which a call is open.
@@ -38,11 +41,20 @@ pub struct Lease {
     pub recording: Option<u64>,
 }
 
-/// A call that was ended because its lease ran out.
-pub struct Lapsed {
+/// A call that the session has ended, without having been given its id.
+pub struct EndedCall {
     pub id: Text,
     /// As in its [`Lease`].
     pub recording: Option<u64>,
+}
+
+impl EndedCall {
+    pub(super) fn of(entry: &OpenEntry) -> EndedCall {
+        EndedCall {
+            id: entry.id.clone(),
+            recording: entry.recording,
+        }
+    }
 }
 
 /// Notes which of some holds a decision looks at.
@@ -131,7 +143,7 @@ impl<'a> StoredSession<'a> {
 
     /// Tells the policy's rules what they have missed, and ends the calls whose leases have run out.
     /// It must come before `decide`, `note` and `begin`. A call that `is_alive` is spared.
-    pub fn catch_up(&mut self, is_alive: impl Fn(&Text) -> bool) -> Result<Vec<Lapsed>, Halt> {
+    pub fn catch_up(&mut self, is_alive: impl Fn(&Text) -> bool) -> Result<Vec<EndedCall>, Halt> {
         let Some(roster) = &mut self.roster else {
             return Ok(Vec::new());
         };
@@ -140,17 +152,26 @@ impl<'a> StoredSession<'a> {
             self.session.catch_up(roster)?;
         }
         let now = self.now.as_microsecond();
+        self.lapse(|entry| {
+            entry.lease_until.is_some_and(|until| until <= now) && !is_alive(&entry.id)
+        })
+    }
+
+    /// Ends as unknown each open call that `is_lost`.
+    pub(super) fn lapse(
+        &mut self,
+        is_lost: impl Fn(&OpenEntry) -> bool,
+    ) -> Result<Vec<EndedCall>, Halt> {
+        let open = self.roster.iter().flat_map(|roster| &roster.open);
+        let lost: Vec<_> = open.filter(|entry| is_lost(entry)).cloned().collect();
         let mut lapsed = Vec::new();
-        for entry in &roster.open {
-            if entry.lease_until.is_some_and(|until| until <= now) && !is_alive(&entry.id) {
-                lapsed.push(Lapsed {
-                    id: entry.id.clone(),
-                    recording: entry.recording,
-                });
+        for entry in lost {
+            let call = EndedCall::of(&entry);
+            if entry.announcement.is_some() {
+                self.keep_overdue(entry)?;
             }
-        }
-        for call in &lapsed {
             self.end(&call.id, &Outcome::Unknown)?;
+            lapsed.push(call);
         }
         Ok(lapsed)
     }
@@ -203,6 +224,11 @@ impl<'a> StoredSession<'a> {
         Ok(true)
     }
 
+    /// As [`Session::obligations`].
+    pub fn obligations(&self) -> Result<Vec<Obligation>, Halt> {
+        self.session.obligations()
+    }
+
     /// As [`Session::approve`].
     pub fn approve(&mut self, call: &Call) -> Result<(), Halt> {
         self.session.approve(call)
@@ -230,6 +256,8 @@ impl<'a> StoredSession<'a> {
                     lease_until,
                     has_record: is_watched,
                     recording: lease.recording,
+                    announcement: None,
+                    question: None,
                 });
                 self.is_roster_changed = true;
                 (CallRecord::key(id), None)
@@ -353,7 +381,7 @@ impl Session<'_> {
     /// Tells those of the policy's rules that are ready for it of a call's end, and takes their
     /// stamps off its record. A rule that has yet to hear of earlier events is not ready, since it
     /// must hear of all in order.
-    fn tell_ready_rules(
+    pub(super) fn tell_ready_rules(
         &mut self,
         record: &mut CallRecord,
         outcome: &Outcome,

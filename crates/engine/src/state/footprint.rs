@@ -76,6 +76,7 @@ fn of_tallies(tallies: &Tallies) -> usize {
 fn of_roster(roster: &Roster) -> usize {
     let mut bytes = size_of_val(roster) + of_tallies(&roster.ended);
     bytes += size_of_val(&*roster.open) + size_of_val(&*roster.untold);
+    bytes += size_of_val(&*roster.overdue) + size_of_val(&*roster.heard);
     bytes += roster
         .open
         .iter()

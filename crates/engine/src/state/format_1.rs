@@ -206,6 +206,8 @@ fn new_roster(old: &OldRoster) -> Roster {
         longest_window: 0,
         untold: Vec::new(),
         unanswered: running.map(|(tool, _)| tool.clone()).collect(),
+        overdue: Vec::new(),
+        heard: Vec::new(),
     }
 }
 

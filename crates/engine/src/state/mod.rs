@@ -28,6 +28,7 @@ pub use expiry::expire;
 pub use format_1::migrate_format_1;
 pub use hold::Hold;
 pub(crate) use records::{CallLog, Charge, Debt, Proof, Sighting, Total, Voiding};
+pub use roster::Notice;
 pub(crate) use roster::{
     Absence, CallRecord, Course, Kept, OpenEntry, Roster, Stamp, Status, Tallies, Tally, Untold,
 };

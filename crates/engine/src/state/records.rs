@@ -153,8 +153,11 @@ pub(crate) struct Debt {
 pub(crate) struct CallLog {
     pub(crate) len: u64,
     pub(crate) running: u64,
-    /// A call ended with its outcome unknown, so the list may lack it for good.
+    /// The list lacks a call for good.
     pub(crate) doubted: bool,
+    /// How many calls ended with their outcome unknown, so that the list may lack them.
+    #[serde(default)]
+    pub(crate) unknown: u64,
     /// A plan has added a call, whose result is not known.
     #[serde(skip)]
     pub(crate) assumed: bool,

@@ -48,6 +48,12 @@ pub(crate) struct Roster {
     /// The tools that format 1 left running. It did not keep their arguments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unanswered: Vec<Text>,
+    /// Announced calls that were ended as unknown and may yet be reported, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) overdue: Vec<OpenEntry>,
+    /// The latest reports and refusals of announced calls, so that one that comes again is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) heard: Vec<Notice>,
 }
 
 impl Roster {
@@ -78,6 +84,21 @@ pub(crate) struct OpenEntry {
     /// Identifies the recording that has its beginning.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recording: Option<u64>,
+    /// Set if no process holds the call, and its end will be reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) announcement: Option<Notice>,
+    /// What a person has to agree to before such a call runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) question: Option<Text>,
+}
+
+/// What an agent says of a call that it runs itself: that it is about to begin, or how it ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    /// The same in both notices of a call. Calls that cannot be told apart share it.
+    pub call: Text,
+    /// The same only where one notice is delivered twice.
+    pub event: Text,
 }
 
 /// All that rules need to hear of a call's end. It is a cell of its own, since it may be large.
@@ -104,6 +125,11 @@ impl CallRecord {
     /// Where a conversation keeps the record of the call `id`.
     pub(crate) fn key(id: &Text) -> CellKey {
         CellKey::new(CellKey::NO_RULE, Slot::Main, id)
+    }
+
+    /// Where it keeps the record while the call is overdue.
+    pub(crate) fn overdue_key(id: &Text) -> CellKey {
+        CallRecord::key(&format!("{id} overdue").into())
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Replay<'p> {
     calls: usize,
     /// By position. Only calls whose end matters to a rule are here.
     running: HashMap<usize, OpenCall>,
+    /// By position, those of them that have since ended as unknown. Their real ends may yet come.
+    given_up: HashMap<usize, OpenCall>,
     /// By position, the running calls whose results have rules.
     screened: HashMap<usize, Recorded>,
     turn: Turn,
@@ -90,6 +92,7 @@ impl<'p> Replay<'p> {
             state: ReplayCells::default(),
             calls: 0,
             running: HashMap::default(),
+            given_up: HashMap::default(),
             screened: HashMap::default(),
             turn: Turn::default(),
         }
@@ -157,6 +160,7 @@ impl<'p> Replay<'p> {
         let end = End {
             outcome: finished.outcome,
             error_text: finished.error_text,
+            is_late: false,
         };
         self.feed(&Event::Ended(position, end), meter, listener)
     }
@@ -391,6 +395,12 @@ impl<'p> Replay<'p> {
         meter: &Meter,
         listener: &mut dyn Listener,
     ) -> Result<(), Failure> {
+        if end.is_late
+            && let Some(open) = self.given_up.remove(&position)
+        {
+            let mut session = Session::new(self.policy, &mut self.state, meter);
+            return Ok(session.end_late(open, &end.outcome)?);
+        }
         let delivered = self.judge_result(position, end, meter, listener)?;
         let outcome = delivered.as_ref().unwrap_or(&end.outcome);
         let Some(open) = self.running.remove(&position) else {
@@ -398,6 +408,9 @@ impl<'p> Replay<'p> {
         };
         if position >= self.turn.first_position {
             self.turn.running -= 1;
+        }
+        if *outcome == Outcome::Unknown {
+            self.given_up.insert(position, open.clone());
         }
         Ok(Session::new(self.policy, &mut self.state, meter).end(open, outcome)?)
     }

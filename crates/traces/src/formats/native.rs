@@ -11,7 +11,10 @@ use super::{
     piece::{NativeLine, Piece},
     sink::Sink,
 };
-use crate::{End, Recorded, write::SCREENED_KEY};
+use crate::{
+    End, Recorded,
+    write::{LATE_KEY, SCREENED_KEY},
+};
 
 /// The keys that a line may have beyond those of an entry, less those that only `assay convert`
 /// writes. Nobody mistypes those, so a key that is near one of them is the user's own.
@@ -88,6 +91,7 @@ fn parse(line: &Json, line_number: usize) -> Result<NativeLine, String> {
     let end = End {
         outcome,
         error_text,
+        is_late: !is_call(line) && flag(line, LATE_KEY)? == Some(true),
     };
     if !is_call(line) {
         return Ok(NativeLine::Ended(id.unwrap_or_default(), end));
@@ -165,5 +169,5 @@ fn known_keys() -> impl Iterator<Item = &'static str> {
 }
 
 fn is_known(key: &str) -> bool {
-    key == SCREENED_KEY || known_keys().any(|known| known == key)
+    key == SCREENED_KEY || key == LATE_KEY || known_keys().any(|known| known == key)
 }
