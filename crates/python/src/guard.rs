@@ -144,6 +144,8 @@ impl Enforcer {
             defaults: defaults.map_or(Json::Null, read_defaults),
             may_wait: waited.is_none() || place.is_some(),
             bar: None,
+            cwd: None,
+            announcement: None,
         };
         let admitted = py.detach(|| {
             self.enforcer

@@ -6,7 +6,7 @@ use std::{
 };
 
 use assay_engine::{
-    CellsMut, Draft, Hold, Lapsed, Lease, Meter, NoHistory, Outcome, Policy, Scope, StoredSession,
+    CellsMut, Draft, EndedCall, Hold, Lease, Meter, NoHistory, Policy, Scope, StoredSession,
     ToolSchema, Verdict,
     json::{Json, Text},
 };
@@ -16,14 +16,14 @@ use jiff::Timestamp;
 use super::{
     Enforcer, LEASE, OwnCall,
     queue::Place,
-    record_end,
-    request::{Admission, Approval, CallId, Next, Request, Running},
+    record_lapses,
+    request::{Admission, Announcement, Approval, CallId, Next, Request, Running},
     ruling::{Action, Ruling, rule_on},
+    unrecorded,
 };
 use crate::{
     failure::{Failure, fail_closed, inject},
     links::resolve_links,
-    log,
 };
 
 /// Every transaction on a conversation reads the list of its open calls.
@@ -52,9 +52,11 @@ struct Attempt<'a> {
 struct Decided {
     ruling: Ruling,
     /// The calls of other processes that it ended.
-    lapsed: Vec<Lapsed>,
+    lapsed: Vec<EndedCall>,
     is_stored: bool,
     is_watched: bool,
+    /// It is a refusal of an announcement that has been refused before.
+    is_repeat: bool,
     /// How far back any policy of the conversation looks.
     longest_window: Duration,
 }
@@ -81,7 +83,9 @@ impl Enforcer {
         let decided = fail_closed(deadline, |meter| {
             meter.lend_links(resolve_links);
             inject(&request.tool, meter)?;
-            let is_tracked = policy.tracks(&request.tool) || self.has_joined.load(Relaxed);
+            let is_tracked = policy.tracks(&request.tool)
+                || self.has_joined.load(Relaxed)
+                || request.announcement.is_some();
             let mut queued = None;
             if is_tracked {
                 self.retry_backlog(deadline);
@@ -324,17 +328,24 @@ impl Attempt<'_> {
             lapsed,
             is_stored: false,
             is_watched: false,
+            is_repeat: false,
             longest_window: session.longest_window(),
         };
         if matches!(decided.ruling.action, Action::Run) {
             if session.open_calls() >= MAX_OPEN_CALLS {
                 return Err(TOO_MANY_OPEN);
             }
-            if decided.ruling.verdict == Verdict::Ask && !self.enforcer.settings.observe {
+            if self.has_answer(&decided.ruling) {
                 session.approve(&decided.ruling.call)?;
             }
             decided.is_watched = session.begin(self.id, &decided.ruling.call, self.lease(now))?;
             decided.is_stored = has_conversation || decided.is_watched;
+        }
+        if let Some(Announcement { notice, .. }) = &self.request.announcement {
+            match decided.ruling.action {
+                Action::Run => session.announce(self.id, notice, self.question(&decided.ruling))?,
+                _ => decided.is_repeat = !session.hear_once(notice)?,
+            }
         }
         session.save();
         if Instant::now() >= self.deadline {
@@ -343,13 +354,29 @@ impl Attempt<'_> {
         Ok(decided)
     }
 
-    fn lease(&self, now: Timestamp) -> Lease {
-        let mut until = None;
-        if self.enforcer.has_upkeep.load(Relaxed) {
-            until = now.checked_add(LEASE).ok();
+    /// Whether the call needed a person's yes, and it is known whether it got one.
+    fn has_answer(&self, ruling: &Ruling) -> bool {
+        ruling.verdict == Verdict::Ask
+            && !self.enforcer.settings.observe
+            && self.request.approval != Approval::LeftToAgent
+    }
+
+    /// What the agent must ask before it runs the call.
+    fn question(&self, ruling: &Ruling) -> Option<Text> {
+        if ruling.verdict != Verdict::Ask || self.enforcer.settings.observe {
+            return None;
         }
+        Some(ruling.decision.reason().unwrap_or_default())
+    }
+
+    fn lease(&self, now: Timestamp) -> Lease {
+        let length = match &self.request.announcement {
+            Some(announcement) => announcement.patience,
+            None if self.enforcer.has_upkeep.load(Relaxed) => Some(LEASE),
+            None => None,
+        };
         Lease {
-            until,
+            until: length.and_then(|length| now.checked_add(length).ok()),
             recording: self.recording,
         }
     }
@@ -357,16 +384,15 @@ impl Attempt<'_> {
     /// Records the calls that lapsed, and then this one, unless it is still to be decided.
     fn record(&self, decided: &Decided, recorder: &mut Recorder) -> Result<(), Failure> {
         let conversation = self.request.conversation.as_deref();
-        for lapsed in &decided.lapsed {
-            if lapsed.recording == self.recording {
-                record_end(recorder, conversation, &lapsed.id, &Outcome::Unknown);
-            }
+        record_lapses(recorder, conversation, &decided.lapsed);
+        if decided.is_repeat {
+            return Ok(());
         }
         let Ruling {
-            verdict,
             call,
             action,
             decision,
+            ..
         } = &decided.ruling;
         let mut recorded = Recorded::new(call.clone(), 0);
         recorded.refused = match action {
@@ -374,7 +400,7 @@ impl Attempt<'_> {
             Action::Refuse => true,
             Action::Ask(_) | Action::Wait(_) => return Ok(()),
         };
-        if *verdict == Verdict::Ask && !self.enforcer.settings.observe {
+        if self.has_answer(&decided.ruling) {
             recorded.approved = Some(!recorded.refused);
         }
         if call.args.as_ref() != Some(&self.request.args) {
@@ -386,9 +412,6 @@ impl Attempt<'_> {
         } else {
             recorder.began(conversation, self.id, &recorded)
         };
-        written.map_err(|error| {
-            log::error(&format!("the recording cannot be written: {error}"));
-            Failure::Internal
-        })
+        written.map_err(unrecorded)
     }
 }

@@ -4,10 +4,12 @@
 //! decides a call, fixes it, opens it in the store and records it, as one step.
 //! [`Enforcer::finish`] ends it by its id, from any process. [`Enforcer::note`] keeps a message.
 //! Where a tool has rules for results, [`Enforcer::deliver`] says what to finish it with.
+//! A host that lives for one event only has [`Enforcer::report`] find the call to finish.
 //!
 //! Locks are taken in the order `backlog`, `recorder`, the store's own, `own_calls`.
 
 mod admit;
+mod announced;
 mod delivery;
 mod finish;
 mod note;
@@ -24,7 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::{Call, Outcome, Policy, json::Text};
+use assay_engine::{Call, EndedCall, Outcome, Policy, json::Text};
 use assay_traces::Recorder;
 pub use delivery::{Delivery, Withheld};
 use foldhash::HashMap;
@@ -32,7 +34,8 @@ use parking_lot::{Mutex, MutexGuard};
 pub(crate) use queue::MAX_WAITING_CALLS;
 pub use queue::Place;
 pub use request::{
-    Admission, Approval, Bar, CallId, Fixing, Next, Request, Running, Settings, describe_fix,
+    Admission, Announcement, Approval, Bar, CallId, Fixing, Next, Request, Running, Settings,
+    describe_fix,
 };
 
 use crate::{
@@ -132,6 +135,21 @@ impl Enforcer {
 /// The call is over whether or not its end can be written, so a failure is only logged.
 fn record_end(recorder: &mut Recorder, conversation: Option<&str>, id: &str, outcome: &Outcome) {
     if let Err(error) = recorder.ended(conversation, id, outcome) {
-        log::error(&format!("the recording cannot be written: {error}"));
+        unrecorded(error);
     }
+}
+
+/// Records the end of each call that was given up on, if this recording has its beginning.
+fn record_lapses(recorder: &mut Recorder, conversation: Option<&str>, lapsed: &[EndedCall]) {
+    for call in lapsed {
+        if call.recording == Some(recorder.identity()) {
+            record_end(recorder, conversation, &call.id, &Outcome::Unknown);
+        }
+    }
+}
+
+/// Logs why a line could not be recorded.
+fn unrecorded(error: io::Error) -> Failure {
+    log::error(&format!("the recording cannot be written: {error}"));
+    Failure::Internal
 }

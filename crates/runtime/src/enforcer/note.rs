@@ -5,11 +5,8 @@ use std::time::Instant;
 use assay_engine::{Message, MessageId, Policy, StoredSession};
 use jiff::Timestamp;
 
-use super::Enforcer;
-use crate::{
-    failure::{Failure, fail_closed},
-    log,
-};
+use super::{Enforcer, unrecorded};
+use crate::failure::{Failure, fail_closed};
 
 impl Enforcer {
     /// Tells a conversation of a message. One that has an `id` counts once, however often it is told.
@@ -39,10 +36,8 @@ impl Enforcer {
             if let Some(recorder) = &mut recorder
                 && is_new
                 && policy.reads_messages_of(message.role)
-                && let Err(error) = recorder.said(conversation, message)
             {
-                log::error(&format!("the recording cannot be written: {error}"));
-                return Err(Failure::Internal);
+                recorder.said(conversation, message).map_err(unrecorded)?;
             }
             Ok(())
         })

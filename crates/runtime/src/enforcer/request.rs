@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use assay_engine::{
-    Call, Decision, Policy, Scope, Verdict, closest,
+    Call, Decision, Notice, Policy, Scope, Verdict, closest,
     json::{Json, Text},
 };
 use jiff::Timestamp;
@@ -73,6 +73,8 @@ pub struct Request {
     pub args: Json,
     /// Who is asking, as the host knows it.
     pub context: Option<Json>,
+    /// The folder in which its relative paths start, if the host knows one.
+    pub cwd: Option<Text>,
     pub approval: Approval,
     /// What the tool takes for an argument that a fix leaves out, where that is known.
     pub defaults: Json,
@@ -80,6 +82,17 @@ pub struct Request {
     pub may_wait: bool,
     /// Set if the host refuses the tool for a reason of its own.
     pub bar: Option<Bar>,
+    /// Set if the agent runs the call itself. Then no process holds it, and it ends by
+    /// [`super::Enforcer::report`].
+    pub announcement: Option<Announcement>,
+}
+
+/// An agent's word that it is about to run a call.
+#[derive(Clone)]
+pub struct Announcement {
+    pub notice: Notice,
+    /// Without a report, the call ends as unknown after this long, or else when its turn does.
+    pub patience: Option<Duration>,
 }
 
 impl Request {
@@ -90,10 +103,12 @@ impl Request {
             tool,
             args,
             context: None,
+            cwd: None,
             approval: Approval::NotAsked,
             defaults: Json::Null,
             may_wait: true,
             bar: None,
+            announcement: None,
         }
     }
 
@@ -107,6 +122,7 @@ impl Request {
         Call {
             time: Some(time),
             context: self.context.clone(),
+            cwd: self.cwd.clone(),
             ..Call::new(self.tool.clone(), Some(args.clone()))
         }
     }
@@ -127,6 +143,10 @@ pub enum Approval {
     /// For exactly these arguments.
     Granted(Json),
     Denied,
+    /// The agent will ask where the verdict calls for it, and run the call only after a yes.
+    LeftToAgent,
+    /// There is nobody to ask.
+    Unavailable,
 }
 
 /// The enforcer's answer to a [`Request`].

@@ -74,7 +74,8 @@ pub(super) fn rule_on(
         (Verdict::Deny, _) | (_, Approval::Denied) => Action::Refuse,
         (_, Approval::Granted(approved)) if call.args.as_ref() == Some(approved) => Action::Run,
         (_, Approval::Granted(_)) => Action::Refuse,
-        (Verdict::Allow, Approval::NotAsked) => Action::Run,
+        (Verdict::Allow, _) | (Verdict::Ask, Approval::LeftToAgent) => Action::Run,
+        (Verdict::Ask, Approval::Unavailable) => Action::Refuse,
         (Verdict::Ask, Approval::NotAsked) => Action::Ask(decision.reason().unwrap_or_default()),
     };
     Ok(Ruling {

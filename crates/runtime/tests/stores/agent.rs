@@ -69,6 +69,8 @@ impl Agent {
             approval: Approval::NotAsked,
             defaults: Json::Null,
             bar: None,
+            cwd: None,
+            announcement: None,
             may_wait: true,
         };
         let started = Instant::now();
