@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::{
     Checker,
+    agents::{Agent, claude},
     assemble::{Assembler, Item, Passage, TraceStart},
     formats::{self, LineNumbers, Link, Piece},
     fragment::Fragment,
@@ -20,8 +21,18 @@ pub(crate) fn digest<C: Checker>(
     lines: &LineNumbers,
     checker: &C,
 ) -> Vec<Item<C::Report>> {
+    if let Some(agent) = Agent::of(value) {
+        return vec![Item::OfAgent(agent, value.clone(), lines.of(value))];
+    }
     let Some(container) = formats::container(value) else {
-        return items(formats::read(value, lines));
+        let mut pieces = formats::read(value, lines);
+        if matches!(pieces.as_slice(), [Piece::Problem(_)])
+            && claude::may_be_aside(value)
+            && let Some(Piece::Problem(problem)) = pieces.pop()
+        {
+            pieces.push(Piece::Progress(problem));
+        }
+        return items(pieces);
     };
     let start = TraceStart {
         name: container.name.clone(),

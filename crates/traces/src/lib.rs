@@ -7,8 +7,10 @@
 //! 2. `digest` tells whole conversations from parts of one.
 //! 3. `formats` finds the messages, calls and results in a value.
 //! 4. `assemble` sorts those into traces. A transcript, which is a list of messages, goes through
-//!    `deltas`, `repeats` and `pairing`. Spans go through `timeline`.
+//!    `deltas`, `repeats` and `pairing`. Spans go through `timeline`, and the transcripts of
+//!    coding agents through `agents`.
 
+pub mod agents;
 mod answer;
 mod assemble;
 mod deltas;
@@ -19,7 +21,6 @@ mod lookahead;
 mod pairing;
 mod parse;
 mod problems;
-
 mod python_repr;
 mod read;
 mod record;
@@ -33,7 +34,7 @@ use assay_engine::{
     json::{Json, Text},
 };
 pub use parse::nested_objects;
-pub use read::read;
+pub use read::{read, read_session};
 pub use record::Recorder;
 pub use write::write_native;
 

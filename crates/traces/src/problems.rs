@@ -10,11 +10,17 @@ const MAX_LISTED: usize = 1000;
 pub(crate) struct Problems {
     listed: Vec<Problem>,
     unlisted: usize,
+    /// Set while lines are those of another file that belongs to this one.
+    pub(crate) other_file: Option<String>,
 }
 
 impl Problems {
     /// Notes that the value on `line` cannot be read.
-    pub(crate) fn add(&mut self, problem: Problem) {
+    pub(crate) fn add(&mut self, mut problem: Problem) {
+        if let Some(file) = &self.other_file {
+            problem.cause = format!("{file}:{}: {}", problem.line, problem.cause);
+            problem.line = 1;
+        }
         if self.listed.len() < MAX_LISTED {
             self.listed.push(problem);
         } else {

@@ -29,34 +29,57 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Checks every trace in `input`. The reports come in the order in which the traces start.
 pub fn read<C: Checker>(input: impl BufRead, checker: &C) -> (Vec<C::Report>, Vec<Problem>) {
-    let mut file = TraceFile {
-        input,
-        batch: Vec::new(),
-        line: 1,
-        checker,
-        assembler: Assembler::new(checker, None),
-    };
-    if let Err(error) = file.read_all() {
-        file.assembler
-            .add(problem(file.line, format!("cannot be read: {error}")));
+    read_session(input, [] as [(String, io::Result<&[u8]>); 0], checker)
+}
+
+/// Like [`read`], for the transcript of a coding agent and those of its `subagents`, by their names.
+pub fn read_session<C: Checker>(
+    input: impl BufRead,
+    subagents: impl IntoIterator<Item = (String, io::Result<impl BufRead>)>,
+    checker: &C,
+) -> (Vec<C::Report>, Vec<Problem>) {
+    let mut assembler = Assembler::new(checker, None);
+    read_file(Ok(input), checker, &mut assembler);
+    for (name, input) in subagents {
+        assembler.enter_subagent(name);
+        read_file(input, checker, &mut assembler);
     }
-    // The batch may be a whole document, and closing the traces needs memory too.
-    drop(file.batch);
-    file.assembler.finish()
+    assembler.finish()
+}
+
+fn read_file<'c, C: Checker>(
+    input: io::Result<impl BufRead>,
+    checker: &'c C,
+    assembler: &mut Assembler<'c, C>,
+) {
+    let mut line = 1;
+    let status = input.and_then(|input| {
+        let mut file = TraceFile {
+            input,
+            batch: Vec::new(),
+            line,
+            checker,
+            assembler,
+        };
+        file.read_all().inspect_err(|_| line = file.line)
+    });
+    if let Err(error) = status {
+        assembler.add(problem(line, format!("cannot be read: {error}")));
+    }
 }
 
 /// A file, as far as it has been read.
-struct TraceFile<'c, R, C: Checker> {
+struct TraceFile<'a, 'c, R, C: Checker> {
     input: R,
     /// Whole lines that have been read and not yet digested.
     batch: Vec<u8>,
     /// The number of the batch's first line.
     line: usize,
     checker: &'c C,
-    assembler: Assembler<'c, C>,
+    assembler: &'a mut Assembler<'c, C>,
 }
 
-impl<R: BufRead, C: Checker> TraceFile<'_, R, C> {
+impl<R: BufRead, C: Checker> TraceFile<'_, '_, R, C> {
     fn read_all(&mut self) -> io::Result<()> {
         self.next_batch()?;
         if !is_json_lines(&self.batch) {

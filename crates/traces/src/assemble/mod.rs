@@ -1,12 +1,13 @@
 //! Sorting the pieces that readers find into traces.
 //!
 //! A file may interleave many traces and be larger than memory, so each trace is fed to the checker
-//! after every batch of pieces. Only spans wait for the end, since they come in no order.
+//! after every batch of pieces. Only spans and the sessions of coding agents wait for the end,
+//! since they come in no order.
 
 mod passages;
 mod traces;
 
-use assay_engine::json::Text;
+use assay_engine::json::{Json, Text};
 use foldhash::HashMap;
 pub(crate) use passages::Passage;
 use passages::Passages;
@@ -15,6 +16,7 @@ use traces::Traces;
 
 use crate::{
     Checker, Problem,
+    agents::{Agent, Sessions},
     formats::{NativeLine, Piece},
     pairing::Pairing,
     problems::Problems,
@@ -32,6 +34,8 @@ pub(crate) enum Item<R> {
     Passage(Passage),
     /// A part of a trace that may go on in later lines.
     Piece(Piece),
+    /// A line of a coding agent's transcript, with its number.
+    OfAgent(Agent, Json, usize),
 }
 
 /// Takes items in the order of the input, and gives a report for each trace among them.
@@ -39,6 +43,7 @@ pub(crate) struct Assembler<'c, C: Checker> {
     traces: Traces<'c, C>,
     passages: Passages,
     spans: Spans,
+    sessions: Sessions,
     /// The index of each checked trace that a later one may replace, by its hash.
     replaceable: HashMap<u64, usize>,
     /// The line of each streamed call whose item has not come yet, by the id of that item.
@@ -57,6 +62,7 @@ impl<'c, C: Checker> Assembler<'c, C> {
             traces: Traces::new(checker, enclosing),
             passages: Passages::default(),
             spans: Spans::default(),
+            sessions: Sessions::default(),
             replaceable: HashMap::default(),
             announced: HashMap::default(),
             problems: Problems::default(),
@@ -80,14 +86,27 @@ impl<'c, C: Checker> Assembler<'c, C> {
                         .add(passage, &mut self.traces, &mut self.problems);
                 }
                 Item::Piece(piece) => self.add_piece(piece),
+                Item::OfAgent(agent, value, line) => {
+                    if let Err(cause) = self.sessions.add(agent, &value, line) {
+                        self.problems.add(Problem { line, cause });
+                    }
+                }
             }
         }
         self.traces.feed();
     }
 
+    /// Says that the next items are from the file of a subagent, which has this name.
+    pub(crate) fn enter_subagent(&mut self, file: String) {
+        self.sessions.enter_subagent();
+        self.problems.other_file = Some(file);
+    }
+
     /// Ends every trace. The reports come in the order in which the traces start.
     pub(crate) fn finish(mut self) -> (Vec<C::Report>, Vec<Problem>) {
-        if self.traces.is_empty() {
+        self.problems.other_file = None;
+        let sessions = self.sessions.timelines();
+        if self.traces.is_empty() && sessions.is_empty() {
             self.problems.absorb(self.progress);
         }
         if !self.passages.has_updates {
@@ -97,7 +116,8 @@ impl<'c, C: Checker> Assembler<'c, C> {
             let cause = "the stream lacks the `response.output_item.done` of this call".into();
             self.problems.add(Problem { line, cause });
         }
-        for timeline in timeline::timelines(self.spans, &mut self.problems) {
+        let of_spans = timeline::timelines(self.spans, &mut self.problems);
+        for timeline in of_spans.into_iter().chain(sessions) {
             // Its events number their calls from the start, so it cannot join a trace that has some.
             let index = self.traces.start(Some(timeline.name), timeline.line);
             if let Some(transcript) = self.traces.get_mut(index) {

@@ -37,12 +37,12 @@ const LABEL_KEYS: [&str; 24] = [
 ];
 
 /// The member under the first of `keys` that is present and not null.
-pub(super) fn first_given<'a>(value: &'a Json, keys: &[&str]) -> Option<&'a Json> {
+pub(crate) fn first_given<'a>(value: &'a Json, keys: &[&str]) -> Option<&'a Json> {
     keys.iter().find_map(|key| value.given(key))
 }
 
 /// The list under `key`. Anything else there would hide calls, so it is an error.
-pub(super) fn list_under<'a>(message: &'a Json, key: &str) -> Result<&'a [Json], String> {
+pub(crate) fn list_under<'a>(message: &'a Json, key: &str) -> Result<&'a [Json], String> {
     let Some(member) = message.given(key) else {
         return Ok(&[]);
     };
@@ -53,7 +53,7 @@ pub(super) fn list_under<'a>(message: &'a Json, key: &str) -> Result<&'a [Json],
 
 /// Arguments, which many formats write as JSON inside a string. Text that is not JSON stays text:
 /// it is the agent's mistake, for the policy to judge.
-pub(super) fn parse_arguments(written: &Json) -> Json {
+pub(crate) fn parse_arguments(written: &Json) -> Json {
     if let Some(text) = written.as_str()
         && let Some(parsed) = crate::parse::arguments(text)
         // Null would say that no arguments were recorded.
@@ -112,7 +112,7 @@ pub(super) fn plain(value: &Json, keys: &[&str]) -> Option<Text> {
 }
 
 /// A tool's name. JSON in its place is a wrapping that hides the name.
-pub(super) fn tool_name(written: Option<&Json>) -> Result<Text, String> {
+pub(crate) fn tool_name(written: Option<&Json>) -> Result<Text, String> {
     match written {
         Some(Json::String(tool)) if !tool.is_empty() && !tool.starts_with('{') => Ok(tool.clone()),
         _ => Err("a tool call has no name".into()),

@@ -7,7 +7,7 @@ mod anthropic;
 mod bedrock;
 mod container;
 mod content;
-mod fields;
+pub(crate) mod fields;
 mod google;
 mod json_rpc;
 mod langchain;
@@ -21,11 +21,11 @@ mod openai_responses;
 mod otel_messages;
 mod piece;
 mod pydantic_ai;
-mod results;
+pub(crate) mod results;
 mod sink;
 mod spans;
 mod transcripts;
-mod unread;
+pub(crate) mod unread;
 mod vercel;
 mod wrappings;
 
@@ -48,7 +48,7 @@ use crate::{
 pub(crate) const KNOWN_FORMATS: &str = "The known formats are Assay's JSON Lines; the messages of \
     OpenAI, Anthropic, Google, Bedrock, LangChain, LangGraph, Pydantic AI and the Vercel AI SDK; \
     the traces of OpenTelemetry, OpenInference, OpenLLMetry, LangSmith, Langfuse and the OpenAI \
-    Agents SDK; and MCP JSON-RPC logs";
+    Agents SDK; the transcripts of Claude Code, Codex and Gemini CLI; and MCP JSON-RPC logs";
 
 /// Opens a value that holds other values. `None` for a single message or span.
 pub(crate) fn container(value: &Json) -> Option<Container<'_>> {

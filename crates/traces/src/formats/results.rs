@@ -52,7 +52,7 @@ pub(super) fn failed(message: Option<&Json>) -> Answer {
 
 /// What the members around a tool's value say, if that is anything but success. Every member is
 /// looked at, since formats name their flag in many ways and a lost failure is a wrong pass.
-pub(super) fn flagged_outcome(item: &Json, value_keys: &[&str]) -> Option<Outcome> {
+pub(crate) fn flagged_outcome(item: &Json, value_keys: &[&str]) -> Option<Outcome> {
     let mut outcome = None;
     for (key, member) in item.members() {
         let key = key.as_str();

@@ -34,7 +34,7 @@ const ID_FREE_KEYS: [&str; 4] = [
 
 /// How much an object must look like a call to count as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Likeness {
+pub(crate) enum Likeness {
     /// A name with arguments or a response is enough. This is for the inside of a message.
     Slight,
     /// It needs an id too. Beside a conversation, users keep labels such as the expected calls.
@@ -42,7 +42,7 @@ pub(super) enum Likeness {
 }
 
 /// Fails if one of `members` holds a call or a result that is not also among `read`.
-pub(super) fn check<'a>(
+pub(crate) fn check<'a>(
     members: impl Iterator<Item = (&'a str, &'a Json)>,
     likeness: Likeness,
     read: &[Piece],
@@ -64,7 +64,7 @@ pub(super) fn check<'a>(
 }
 
 /// The members of `value` that are under none of `keys`.
-pub(super) fn members_but<'a>(
+pub(crate) fn members_but<'a>(
     value: &'a Json,
     keys: &'a [&str],
 ) -> impl Iterator<Item = (&'a str, &'a Json)> {
