@@ -14,7 +14,7 @@ use assay_runtime::{
 use assay_traces::Event;
 
 use crate::{
-    ERROR_STATUS, Error, arguments, context,
+    ERROR_STATUS, Error, arguments, context, subagents,
     terminal::{self, ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, paint, safe},
     trace_inputs::{self, Collect},
 };
@@ -79,7 +79,9 @@ fn absolute_folder(folder: &Path) -> Result<Text, String> {
 
 fn read_history(path: &Path) -> Result<Vec<Event>, String> {
     let name = path.display();
-    let (mut traces, problems) = trace_inputs::read(path, &Collect)?;
+    let input = subagents::gather(vec![path.to_owned()]).pop();
+    let (mut traces, problems) =
+        trace_inputs::read(&input.ok_or("no history was given".to_owned())?, &Collect)?;
     if let Some(problem) = problems.first() {
         return Err(format!("{name}:{}: {}", problem.line, problem.cause));
     }

@@ -11,7 +11,7 @@ use std::{
 use assay_traces::{Problem, write_native};
 
 use crate::{
-    ERROR_STATUS, Error, arguments, terminal,
+    ERROR_STATUS, Error, arguments, subagents, terminal,
     trace_inputs::{self, Collect, Found, Pattern},
 };
 
@@ -21,9 +21,9 @@ pub(crate) fn convert(options: &arguments::Convert) -> Result<u8, Error> {
     let mut native = Vec::new();
     let mut names = HashSet::new();
     let mut has_problems = false;
-    for path in files(&options.traces)? {
-        let file = path.display();
-        let (traces, problems) = pool.install(|| trace_inputs::read(&path, &Collect))?;
+    for input in subagents::gather(files(&options.traces)?) {
+        let file = input.path.display();
+        let (traces, problems) = pool.install(|| trace_inputs::read(&input, &Collect))?;
         for Problem { line, cause } in problems {
             terminal::error(&format!("{file}:{line}: {cause}"));
             has_problems = true;
@@ -52,7 +52,7 @@ fn files(patterns: &[String]) -> Result<Vec<PathBuf>, String> {
         for found in Pattern::new(Path::new(""), text).expand() {
             match found {
                 Found::Trace(path) => {
-                    if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                    if seen.insert(subagents::identity(&path)) {
                         files.push(path);
                     }
                 }

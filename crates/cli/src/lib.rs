@@ -8,6 +8,7 @@ mod init;
 mod parent;
 mod run;
 mod serve;
+mod subagents;
 mod terminal;
 mod tools;
 mod trace_inputs;

@@ -121,16 +121,27 @@ pub(crate) fn is_named_like_a_trace(path: &Path) -> bool {
     has_extension(path, EXTENSIONS)
 }
 
-/// Has `checker` check the traces of a file, or of standard input.
+/// A file to read, or standard input.
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    /// If it is the transcript of a coding agent: those of its subagents.
+    pub(crate) subagents: Vec<PathBuf>,
+}
+
+/// Has `checker` check the traces of an input.
 pub(crate) fn read<C: Checker>(
-    path: &Path,
+    Input { path, subagents }: &Input,
     checker: &C,
 ) -> Result<(Vec<C::Report>, Vec<Problem>), String> {
     let input = open(path).map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))?;
-    Ok(assay_traces::read(input, checker))
+    let subagents = subagents
+        .iter()
+        .map(|path| (path.display().to_string(), open(path)));
+    Ok(assay_traces::read_session(input, subagents, checker))
 }
 
-fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
+/// The text of a file, which may be compressed.
+pub(crate) fn open(path: &Path) -> io::Result<Box<dyn BufRead>> {
     if path == Path::new(STDIN) {
         return Ok(Box::new(io::stdin().lock()));
     }

@@ -19,7 +19,10 @@ use super::{
     suite::{OnError, Suite, Test},
 };
 
-use crate::trace_inputs::{Found, Pattern};
+use crate::{
+    subagents,
+    trace_inputs::{Found, Input, Pattern},
+};
 
 /// The work of a run. The number of an assertion or a file is its position here.
 #[derive(Default)]
@@ -52,7 +55,7 @@ pub(super) struct ScheduledAssertion {
 
 /// A trace file with the numbers of the assertions that read it.
 pub(super) struct ScheduledFile {
-    pub(super) path: PathBuf,
+    pub(super) input: Input,
     pub(super) assertions: Vec<usize>,
 }
 
@@ -69,9 +72,10 @@ impl<'a> Schedule<'a> {
                 unavailable: Vec::new(),
             };
             let patterns = test.traces.as_ref().unwrap_or(&suite.traces);
+            let mut paths = Vec::new();
             for found in patterns.iter().flat_map(Pattern::expand) {
                 match found {
-                    Found::Trace(path) => schedule.add_file(path, &mut scheduled),
+                    Found::Trace(path) => paths.push(path),
                     Found::PassedOver(path) => {
                         schedule.other_files.insert(path);
                     }
@@ -79,6 +83,9 @@ impl<'a> Schedule<'a> {
                         .unavailable
                         .push(CheckError::new(Code::Trace, cause)),
                 }
+            }
+            for input in subagents::gather(paths) {
+                schedule.add_file(input, &mut scheduled);
             }
             schedule.tests.push(scheduled);
         }
@@ -109,14 +116,14 @@ impl<'a> Schedule<'a> {
         first..self.assertions.len()
     }
 
-    /// Has `test` read the file at `path`, once however often it names the file.
-    fn add_file(&mut self, path: PathBuf, test: &mut ScheduledTest) {
-        let canonical = path.canonicalize().unwrap_or_else(|_| path.clone());
+    /// Has `test` read a file, once however often it names the file.
+    fn add_file(&mut self, input: Input, test: &mut ScheduledTest) {
+        let canonical = subagents::identity(&input.path);
         let next_number = self.files.len();
         let number = *self.file_numbers.entry(canonical).or_insert(next_number);
         if number == next_number {
             self.files.push(ScheduledFile {
-                path,
+                input,
                 assertions: Vec::new(),
             });
         }

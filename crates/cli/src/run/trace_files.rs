@@ -5,7 +5,6 @@
 use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
     time::Duration,
 };
 
@@ -22,7 +21,7 @@ use super::{
 };
 use crate::{
     arguments, context,
-    trace_inputs::{self, Collect},
+    trace_inputs::{self, Collect, Input},
 };
 
 /// A run over fewer bytes ends too soon to need a progress bar.
@@ -41,7 +40,7 @@ pub(super) fn check_all(
     let mut checkers = Vec::new();
     for file in &schedule.files {
         checkers.push(FileChecker {
-            file: file.path.to_string_lossy().into(),
+            file: file.input.path.to_string_lossy().into(),
             assertions: ready_assertions(file, schedule),
             timeout,
             now: options.now,
@@ -57,13 +56,13 @@ pub(super) fn check_all(
     let (traces, errors): (Vec<_>, Vec<_>) =
         if options.global && assertions.any(ScheduledAssertion::has_global_limit) {
             let (collected, errors) =
-                pool.install(|| files.map(|file| read(&file.path, &Collect)).unzip());
+                pool.install(|| files.map(|file| read(&file.input, &Collect)).unzip());
             (in_time::check(&checkers, collected), errors)
         } else {
             let files = files.zip(&checkers);
             pool.install(|| {
                 files
-                    .map(|(file, checker)| read(&file.path, checker))
+                    .map(|(file, checker)| read(&file.input, checker))
                     .unzip()
             })
         };
@@ -101,7 +100,7 @@ fn ready_assertions<'a>(file: &ScheduledFile, schedule: &'a Schedule) -> Vec<Rea
 fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
     let bytes = files
         .iter()
-        .filter_map(|file| file.path.metadata().ok())
+        .filter_map(|file| file.input.path.metadata().ok())
         .map(|metadata| metadata.len())
         .sum();
     if bytes < LONG_RUN_BYTES {
@@ -113,9 +112,9 @@ fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
 }
 
 /// What `checker` makes of each trace of a file, and why some of the file could not be read.
-fn read<C: Checker>(path: &Path, checker: &C) -> (Vec<C::Report>, Vec<CheckError>) {
-    let name = path.display();
-    let error = match catch_unwind(AssertUnwindSafe(|| trace_inputs::read(path, checker))) {
+fn read<C: Checker>(input: &Input, checker: &C) -> (Vec<C::Report>, Vec<CheckError>) {
+    let name = input.path.display();
+    let error = match catch_unwind(AssertUnwindSafe(|| trace_inputs::read(input, checker))) {
         Ok(Ok((traces, problems))) => {
             let mut errors = Vec::new();
             for Problem { line, cause } in problems {
