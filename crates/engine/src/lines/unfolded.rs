@@ -108,6 +108,7 @@ fn command_args(
         "piped_from" => Json::list(command.piped_from.iter()),
         "cwd" => known_or_null(folder.map(AbsolutePath::to_text)),
         "text" => &command.text,
+        "input" => command.input(),
     }
 }
 

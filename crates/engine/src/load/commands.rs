@@ -17,7 +17,7 @@ use crate::{
     yaml::{Node, Pair, Span},
 };
 
-const COMMAND_ARGUMENTS: [&str; 7] = [
+const COMMAND_ARGUMENTS: [&str; 8] = [
     "program",
     "words",
     "flags",
@@ -25,6 +25,7 @@ const COMMAND_ARGUMENTS: [&str; 7] = [
     "piped_from",
     "cwd",
     "text",
+    "input",
 ];
 const FILE_ARGUMENTS: [&str; 1] = ["path"];
 

@@ -24,6 +24,8 @@ pub struct Command {
     pub piped_from: Arc<[SmolStr]>,
     /// As it is written.
     pub text: SmolStr,
+    /// What a heredoc, or an `echo` before it, feeds it.
+    pub(super) input: Option<SmolStr>,
     pub(super) program_word: Word,
     pub(super) arguments: Arguments,
     pub(super) folders: Folders,
@@ -48,6 +50,11 @@ impl Command {
             name = name + " " + &subcommand.word.text;
         }
         name.into()
+    }
+
+    /// What the line feeds it, with `…` for each piece that is not known.
+    pub fn input(&self) -> Option<String> {
+        Some(self.input.as_ref()?.replace(UNKNOWN, "…"))
     }
 
     /// The folders that it may run in. `None` is one that is not known.

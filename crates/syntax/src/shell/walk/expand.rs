@@ -199,8 +199,20 @@ impl<'s> Walker<'_, 's> {
         let success =
             self.nested(|walker| walker.subshell(|walker| walker.script(script, state.clone())))?;
         self.substituted = Some(success);
-        Ok(match self.printed.take() {
-            Some(text) if is_lone_cat(script) => Value::of(text.trim_end_matches('\n')),
+        let printed = self.printed.take();
+        let Some((command, redirects)) = lone_command(script) else {
+            return Ok(Value::UNKNOWN);
+        };
+        Ok(match (command, redirects, printed) {
+            // This is how agents write long texts.
+            (_, 1, Some(text)) if command.starts_with("cat") => {
+                Value::of(text.trim_end_matches('\n'))
+            }
+            ("pwd", 0, _) => state.value("PWD"),
+            ("mktemp" | "mktemp -d", 0, _) if state.variable("TMPDIR").is_none() => Value {
+                text: "/tmp/tmp.*".into(),
+                is_glob: true,
+            },
             _ => Value::UNKNOWN,
         })
     }
@@ -230,18 +242,18 @@ fn between_backticks(text: &str, is_quoted: bool) -> String {
     script
 }
 
-/// Whether a script is `cat` with one redirect, as agents write long texts.
-fn is_lone_cat(script: &[Statement]) -> bool {
+/// If a script is one simple command: its text, and how many redirects it has.
+fn lone_command<'s>(script: &'s [Statement<'s>]) -> Option<(&'s str, usize)> {
     let [statement] = script else {
-        return false;
+        return None;
     };
-    let [stage] = statement.first.stages.as_slice() else {
-        return false;
-    };
-    let Form::Simple(command) = &stage.form else {
-        return false;
-    };
-    statement.rest.is_empty() && stage.redirects.len() == 1 && command.text.starts_with("cat")
+    match (statement.first.stages.as_slice(), statement.rest.is_empty()) {
+        ([stage], true) => match &stage.form {
+            Form::Simple(command) => Some((command.text, stage.redirects.len())),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// Marked text with its `~` resolved: at its start, or after the `=` of a word like `of=~/x`.

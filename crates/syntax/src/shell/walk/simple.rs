@@ -216,10 +216,13 @@ impl<'s> Walker<'_, 's> {
         // Each operand may be resolved as a path.
         self.findings
             .spend(footprint(&inner.folders).saturating_mul(words.len()))?;
+        self.findings
+            .spend(self.setting.input.as_deref().map_or(0, str::len))?;
         let command = Command {
             program: program.into(),
             piped_from: self.setting.piped_from.clone(),
             text: text.into(),
+            input: self.setting.input.clone(),
             program_word: program_word.clone(),
             arguments: arguments.clone(),
             folders: inner.folders.clone(),
