@@ -61,6 +61,9 @@ impl<'p> Site<'p> {
         faults: &mut Vec<Fault<'p>>,
         meter: &Meter,
     ) -> Result<Listing, Halt> {
+        if root.passes_unbuilt(value, meter)? {
+            return Ok(Listing::Complete);
+        }
         let Some(validator) = root.validator() else {
             return Ok(Listing::GivenUp);
         };

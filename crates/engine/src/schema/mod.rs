@@ -19,6 +19,7 @@ mod hosts;
 mod instance;
 mod keywords;
 mod paths;
+mod plain;
 mod site;
 mod spelling;
 mod sql;

@@ -2,7 +2,7 @@
 //!
 //! All are built with the same options, so a subschema means the same alone as in its document.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jsonschema::{Draft, Keyword, PatternOptions, Registry, ValidationError, ValidationOptions};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -24,7 +24,8 @@ pub(super) const BASE_URI: &str = "https://schema.invalid/";
 
 /// A document's validator, and what it takes to build one for a subschema.
 pub(super) struct Validators {
-    pub(super) root: Validator,
+    /// Unset until its first use, for a [plain](super::plain) schema.
+    pub(super) root: OnceLock<Option<Validator>>,
     /// The schema as the validator saw it, for compiling a subschema later.
     pub(super) standard: Value,
     pub(super) draft: Draft,
@@ -79,7 +80,12 @@ impl<'p> Cursor<'p> {
     pub(super) fn validator(&self) -> Option<&'p Validator> {
         let validators = self.document.validators.as_ref()?;
         if self.shape.pointer.is_empty() {
-            return Some(&validators.root);
+            let build = || {
+                options(&self.document.shapes)
+                    .build(&validators.standard)
+                    .ok()
+            };
+            return validators.root.get_or_init(build).as_ref();
         }
         let build = || validators.build_at(&self.shape.pointer, &self.document.shapes);
         self.shape.own_validator.get_or_init(build).as_ref()

@@ -8,12 +8,14 @@ mod read;
 mod set_aside;
 mod walk;
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use jsonschema::{Draft, error::ValidationErrorKind};
 use serde_json::Value;
 
 use super::{
-    Dialect, Document, Edge, Mode, Origin, Shape,
+    Dialect, Document, Edge, Mode, Origin, Shape, plain,
     validator::{self, BASE_URI, Validator, Validators},
 };
 use crate::{
@@ -65,8 +67,9 @@ pub(crate) fn compile(
 
     let root_validator = match dialect {
         Dialect::Names => None,
-        Dialect::Foreign => Some(compiler.build_partial_validator()?),
-        Dialect::Shorthand | Dialect::Schema => Some(compiler.build_validator(root)?),
+        Dialect::Foreign => Some(Some(compiler.build_partial_validator()?).into()),
+        Dialect::Shorthand if plain::is_plain(&compiler.standard) => Some(OnceLock::new()),
+        Dialect::Shorthand | Dialect::Schema => Some(Some(compiler.build_validator(root)?).into()),
     };
     if dialect != Dialect::Foreign && compiler.problems.has_errors_since(problems_before) {
         return None;
