@@ -342,6 +342,11 @@ impl Policy {
         Some(longest.unsigned_abs())
     }
 
+    /// Whether any tool has rules for its results.
+    pub fn has_result_rules(&self) -> bool {
+        !self.result_rules.is_empty()
+    }
+
     /// Whether any limit has `scope: global`.
     pub fn has_global_limit(&self) -> bool {
         self.rules.iter().any(Rule::is_global)

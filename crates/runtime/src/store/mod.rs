@@ -8,7 +8,9 @@ mod redis;
 mod sqlite;
 
 use std::{
+    error::Error,
     io,
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -63,13 +65,26 @@ pub fn open(location: &str, realm: Realm) -> io::Result<Arc<dyn Store>> {
         Some((scheme, _)) => Err(io::Error::other(format!(
             "state cannot be kept at a {scheme}:// URL; give a file, redis:// or rediss://"
         ))),
-        None => match sqlite::Sqlite::open(location, realm) {
-            Ok(store) => Ok(Arc::new(store)),
-            Err(error) => Err(io::Error::other(format!(
-                "cannot keep state in `{location}`: {error}"
-            ))),
-        },
+        None => {
+            let store = sqlite::Sqlite::open(Path::new(location), realm);
+            Ok(Arc::new(
+                store.map_err(|cause| unusable(Path::new(location), &*cause))?,
+            ))
+        }
     }
+}
+
+/// Opens an SQLite file for a process that ends after a few transactions.
+pub fn open_briefly(path: &Path, realm: Realm) -> io::Result<Arc<dyn Store>> {
+    let store = sqlite::Sqlite::open(path, realm).and_then(sqlite::Sqlite::for_brief_use);
+    Ok(Arc::new(store.map_err(|cause| unusable(path, &*cause))?))
+}
+
+fn unusable(path: &Path, cause: &dyn Error) -> io::Error {
+    io::Error::other(format!(
+        "cannot keep state in `{}`: {cause}",
+        path.display()
+    ))
 }
 
 impl Access<'_> {

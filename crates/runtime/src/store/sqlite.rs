@@ -6,13 +6,16 @@
 use std::{
     collections::BTreeMap,
     error::Error,
+    fs,
+    path::Path,
     time::{Duration, Instant},
 };
 
 use assay_engine::{Cell, CellKey, Cells, Draft, Effects, Halt, migrate_format_1};
 use parking_lot::Mutex;
 use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params,
+    Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, config::DbConfig,
+    params,
 };
 
 use super::{
@@ -80,13 +83,13 @@ fn begin(connection: &Connection, deadline: Instant) -> rusqlite::Result<Transac
 }
 
 impl Sqlite {
-    pub(super) fn open(location: &str, realm: Realm) -> Result<Sqlite, Box<dyn Error>> {
+    pub(super) fn open(path: &Path, realm: Realm) -> Result<Sqlite, Box<dyn Error>> {
         const NO_FILE: &str = "it names no file, so all state would be lost when the process ends";
-        if location.trim().is_empty() {
+        if path.to_string_lossy().trim().is_empty() {
             return Err(NO_FILE.into());
         }
         let deadline = Instant::now() + Duration::from_secs(10);
-        let connection = Connection::open(location)?;
+        let connection = Connection::open(path)?;
         // SQLite has further names for a database that it throws away, such as `:memory:`.
         if connection.path() == Some("") {
             return Err(NO_FILE.into());
@@ -126,6 +129,19 @@ impl Sqlite {
             },
         })
     }
+
+    /// Closing folds SQLite's log into the file and waits for the disk, which takes longer than all
+    /// else that a hook does. So that is left to every few processes.
+    pub(super) fn for_brief_use(self) -> Result<Sqlite, Box<dyn Error>> {
+        /// Each process reads the whole log when it opens the file.
+        const MAX_LOG_BYTES: u64 = 256 << 10;
+        let connection = self.connection.lock();
+        let log = fs::metadata(format!("{}-wal", connection.path().unwrap_or_default()));
+        let is_short = log.is_ok_and(|log| log.len() < MAX_LOG_BYTES);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        drop(connection);
+        Ok(self)
+    }
 }
 
 fn upgrade_from_format_1(connection: &Connection) -> Result<(), Box<dyn Error>> {
@@ -155,7 +171,7 @@ fn upgrade_from_format_1(connection: &Connection) -> Result<(), Box<dyn Error>> 
 /// take the database's own mode.
 #[cfg(unix)]
 fn make_private(connection: &Connection) -> std::io::Result<()> {
-    use std::{fs, io::ErrorKind, os::unix::fs::PermissionsExt};
+    use std::{io::ErrorKind, os::unix::fs::PermissionsExt};
     let path = connection.path().unwrap_or_default();
     for suffix in ["", "-wal", "-shm"] {
         match fs::set_permissions(format!("{path}{suffix}"), fs::Permissions::from_mode(0o600)) {
