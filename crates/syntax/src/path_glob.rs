@@ -28,8 +28,9 @@ pub struct PathGlob {
 enum Segment {
     /// `**`: any number of names, or none.
     AnyDepth,
-    /// One name. It also matches its own text, since a real folder may be called `[id]`.
-    Name(String, Pattern),
+    /// One name, with its pattern if it has wildcards. It also matches its own text, since a real
+    /// folder may be called `[id]`.
+    Name(String, Option<Pattern>),
 }
 
 /// Where in a branch a match may stand after some names. The last place is its end.
@@ -39,6 +40,9 @@ struct Progress<'a> {
 }
 
 fn folded(name: &str) -> String {
+    if name.is_ascii() {
+        return name.to_ascii_lowercase();
+    }
     ComposingNormalizerBorrowed::new_nfc()
         .normalize(name)
         .to_lowercase()
@@ -77,7 +81,10 @@ impl PathGlob {
                     ".." => return None,
                     "" | "." if !segments.is_empty() => {}
                     "**" => segments.push(Segment::AnyDepth),
-                    _ => segments.push(Segment::Name(name.into(), wildcard::compile(name)?)),
+                    _ if name.contains(WILDCARDS) => {
+                        segments.push(Segment::Name(name.into(), Some(wildcard::compile(name)?)));
+                    }
+                    _ => segments.push(Segment::Name(name.into(), None)),
                 }
             }
             // As in `.gitignore`, a last slash means the folder with all that it holds.
@@ -195,7 +202,12 @@ impl Segment {
     fn is(&self, name: &str) -> bool {
         match self {
             Segment::AnyDepth => true,
-            Segment::Name(text, pattern) => text == name || pattern.matches(name),
+            Segment::Name(text, pattern) => {
+                text == name
+                    || pattern
+                        .as_ref()
+                        .is_some_and(|pattern| pattern.matches(name))
+            }
         }
     }
 

@@ -15,7 +15,7 @@ pub(super) fn is_plain(schema: &Value) -> bool {
             .as_object()
             .is_some_and(|members| members.values().all(is_plain)),
         "items" => is_plain(value),
-        EXTRAS_KEYWORD => true,
+        EXTRAS_KEYWORD | "message" | "on_violation" => true,
         _ => false,
     };
     schema

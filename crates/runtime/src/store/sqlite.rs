@@ -254,7 +254,7 @@ fn renew(connection: &Connection, name: &str, time_to_live: Duration) -> rusqlit
         UNION SELECT name FROM (SELECT name FROM conversations WHERE expires_ms <= ?2 LIMIT 2)";
     const EXTEND: &str = "
         INSERT INTO conversations VALUES (?1, ?2)
-        ON CONFLICT DO UPDATE SET expires_ms = ?2 WHERE expires_ms < ?2";
+        ON CONFLICT DO UPDATE SET expires_ms = ?2 WHERE expires_ms < ?3";
     let now = jiff::Timestamp::now().as_millisecond();
     let mut query = connection.prepare_cached(EXPIRED)?;
     let expired: Result<Vec<String>, _> = query
@@ -268,10 +268,13 @@ fn renew(connection: &Connection, name: &str, time_to_live: Duration) -> rusqlit
             .prepare_cached("DELETE FROM conversations WHERE name = ?1")?
             .execute([&old])?;
     }
-    let expires = now.saturating_add(time_to_live.as_millis().try_into().unwrap_or(i64::MAX));
+    let life: i64 = time_to_live.as_millis().try_into().unwrap_or(i64::MAX);
+    let needed = now.saturating_add(life);
+    // With a little to spare, most transactions need not write this at all.
+    let expires = needed.saturating_add(life / 1000);
     connection
         .prepare_cached(EXTEND)?
-        .execute(params![name, expires])?;
+        .execute(params![name, expires, needed])?;
     Ok(())
 }
 
