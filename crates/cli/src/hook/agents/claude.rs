@@ -1,0 +1,57 @@
+//! Claude Code.
+
+use std::path::Path;
+
+use assay_engine::{Outcome, json::Json};
+use jsonc_parser::cst::CstObject;
+
+use super::{Agent, Event, Place, flag};
+use crate::{arguments::AgentName, hook::folders::in_variable};
+
+pub(super) const AGENT: Agent = Agent {
+    name: AgentName::Claude,
+    title: "Claude Code",
+    program: "claude",
+    settings_file: "settings.json",
+    moved_folder: || in_variable("CLAUDE_CONFIG_DIR"),
+    events: &[
+        ("UserPromptSubmit", Event::Prompt),
+        ("PreToolUse", Event::BeforeTool),
+        ("PostToolUse", Event::AfterTool),
+        ("PostToolUseFailure", Event::AfterTool),
+        ("Stop", Event::Stop),
+    ],
+    timeout: 30,
+    has_on_failure: true,
+    root_variable: Some("CLAUDE_PROJECT_DIR"),
+    can_ask,
+    outcome,
+    obstacle,
+};
+
+/// The other modes are there to do without prompts.
+fn can_ask(payload: &Json) -> bool {
+    matches!(
+        payload.str("permission_mode"),
+        None | Some("default" | "acceptEdits" | "plan")
+    )
+}
+
+fn outcome(payload: &Json) -> Outcome {
+    if payload.is_true("is_interrupt") {
+        return Outcome::Unknown;
+    }
+    if payload.str("hook_event_name") == Some("PostToolUseFailure") {
+        return Outcome::Failed;
+    }
+    let response = payload.given("tool_response");
+    let args = payload.get("tool_input");
+    assay_traces::agents::claude::outcome(args, response.unwrap_or(&Json::Null), response.cloned())
+}
+
+fn obstacle(_: &Path, settings: &CstObject, _: &[Place]) -> Option<&'static str> {
+    if flag(settings, "disableAllHooks") == Some(true) {
+        return Some("`disableAllHooks` is set there, so it does not run");
+    }
+    None
+}
