@@ -29,6 +29,8 @@ pub(crate) enum Command {
     McpServer(Server),
     /// Enforce the policy in front of an MCP server
     Proxy(Proxy),
+    /// Guard a coding agent. Without a subcommand, answer the one event on stdin
+    Hook(Hook),
     /// Decide one call. Exit status: 0 allowed, 1 not allowed, 2 error
     Check(Check),
     /// Load a policy and report its mistakes. Exit status: 0 sound, 2 not
@@ -47,7 +49,7 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct Params {
     /// A value for one of the policy's `params`
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
@@ -196,6 +198,63 @@ pub(crate) enum Fix {
     Lossless,
     All,
     None,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(crate) struct Hook {
+    #[command(subcommand)]
+    pub(crate) command: Option<HookCommand>,
+    #[command(flatten)]
+    pub(crate) options: HookOptions,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum HookCommand {
+    /// Register the hook, and write a starter policy if there is none
+    Install(Registration),
+    /// Take the hook out of the agents' settings. The policy stays
+    Uninstall(Registration),
+    /// Say what is installed, trusted and loaded, and list the latest refusals
+    Status,
+}
+
+#[derive(Args)]
+pub(crate) struct Registration {
+    /// [default: each one that is found]
+    #[arg(value_name = "AGENT")]
+    pub(crate) agents: Vec<AgentName>,
+    /// For all of this user's projects, in place of the one in the working folder
+    #[arg(long)]
+    pub(crate) user: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum AgentName {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+#[derive(Args, Clone, Default)]
+pub(crate) struct HookOptions {
+    /// A policy file or folder [default: .assay/ of the project, and assay/ in the user's configuration]
+    #[arg(long, value_name = "PATH")]
+    pub(crate) policy: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) params: Params,
+    /// A field of the context
+    #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
+    pub(crate) context: Vec<context::Field>,
+    /// The SQLite file for history [default: assay/hook.db in the user's state folder]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) state: Option<PathBuf>,
+    /// Append every call and its outcome to a trace
+    #[arg(long, value_name = "FILE")]
+    pub(crate) record: Option<PathBuf>,
+    /// Decide and record, but refuse nothing
+    #[arg(long)]
+    pub(crate) observe: bool,
 }
 
 #[derive(Args)]

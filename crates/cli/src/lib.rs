@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod context;
 mod convert;
+mod hook;
 mod init;
 mod parent;
 mod run;
@@ -49,6 +50,11 @@ impl From<String> for Error {
 /// Runs the command with these arguments, its own name left out, and gives the exit status.
 #[doc(hidden)]
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    // A hook's event has a way of its own, on which no error may end in a status.
+    if let Some(flags) = hook::flags_of_event(&arguments) {
+        return hook::answer_event(flags);
+    }
     let command = match Arguments::try_parse_from(["assay".into()].into_iter().chain(arguments)) {
         Ok(arguments) => arguments.command,
         Err(error) => {
@@ -81,6 +87,7 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::McpServer(options) => serve::server(options),
         Command::Proxy(options) => serve::proxy(options),
+        Command::Hook(options) => hook::manage(options),
         Command::Check(options) => check::check(&options),
         Command::Validate(options) => validate::validate(&options),
         Command::Run(options) => run::run(&options),
