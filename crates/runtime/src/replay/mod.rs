@@ -15,7 +15,7 @@ use assay_engine::{
     Scope, Session, State, ToolSchema, Verdict,
     json::{Json, Text},
 };
-use assay_traces::{End, Event, Recorded};
+use assay_traces::{End, Event, Recorded, agents::codex};
 use cells::ReplayCells;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
@@ -201,7 +201,8 @@ impl<'p> Replay<'p> {
         Ok(Session::new(self.policy, &mut self.state, meter).note(message)?)
     }
 
-    /// The call with the replay's context if it has none, and as the server's own schema repairs it.
+    /// The call as a live host would have judged it: with the replay's context if it has none, and
+    /// with the arguments that a hook is given, or that the server's own schema makes of them.
     fn completed<'r>(
         &self,
         recorded: &'r Recorded,
@@ -209,6 +210,9 @@ impl<'p> Replay<'p> {
     ) -> Result<Cow<'r, Recorded>, Failure> {
         let call = &recorded.call;
         let mut completed = Cow::Borrowed(recorded);
+        if let Some(args) = codex::arguments_of_bare_patch(call) {
+            completed.to_mut().call.args = Some(args);
+        }
         if let (Some(schema), Some(args)) = (self.schema_of(&call.tool), &call.args)
             && let Some(repaired) = self.policy.repair_by(schema, &call.tool, args, meter)?
         {

@@ -2,7 +2,10 @@
 
 use assay_engine::{Outcome, Role, json::Json, object};
 
-use super::{Thread, log::Log};
+use super::{
+    Thread,
+    log::{Log, time_of},
+};
 use crate::formats::{
     fields::tool_name,
     results::flagged_outcome,
@@ -61,6 +64,10 @@ pub(super) fn thread(line: &Json) -> Option<Thread> {
 }
 
 pub(super) fn read(line: &Json, log: &mut Log) -> Result<(), String> {
+    // Lines for its own use are written ahead of the messages that came before them.
+    if line.get("parentUuid").is_some() {
+        log.date_by(line);
+    }
     if let Some(cwd) = line.text("cwd") {
         log.cwd = Some(cwd.clone());
     }
@@ -70,7 +77,7 @@ pub(super) fn read(line: &Json, log: &mut Log) -> Result<(), String> {
     match (line.str("type").unwrap_or_default(), content) {
         ("user", Some(content)) => read_content(Role::User, content, line, log),
         ("assistant", Some(content)) => read_content(Role::Assistant, content, line, log),
-        ("call-started", _) => begin(line.str("toolUseId"), line, log),
+        ("call-started", _) => foretell(line, log),
         ("attachment", _) => {
             read_attachment(line.get("attachment").unwrap_or(&Json::Null), log);
             Ok(())
@@ -103,7 +110,7 @@ fn read_content(role: Role, content: &Json, line: &Json, log: &mut Log) -> Resul
     for block in content.as_array().unwrap_or_default() {
         match block.str("type").unwrap_or_default() {
             "text" => texts.extend(block.str("text")),
-            kind if kind.ends_with("tool_use") => begin(block.str("id"), block, log)?,
+            kind if kind.ends_with("tool_use") => begin(block, log)?,
             kind if kind.ends_with("tool_result") => end(block, line, log)?,
             _ => holds_no_call(block)?,
         }
@@ -114,8 +121,17 @@ fn read_content(role: Role, content: &Json, line: &Json, log: &mut Log) -> Resul
     Ok(())
 }
 
-fn begin(id: Option<&str>, call: &Json, log: &mut Log) -> Result<(), String> {
-    let id = id.ok_or("a tool call has no id")?;
+/// If the process dies in a call, this line is all that tells of it.
+fn foretell(line: &Json, log: &mut Log) -> Result<(), String> {
+    let id = line.str("toolUseId").ok_or("a tool call has no id")?;
+    let mut call = log.call_now(tool_name(line.get("name"))?, line.given("input").cloned());
+    call.time = call.time.max(time_of(line));
+    log.foretell(id, call);
+    Ok(())
+}
+
+fn begin(call: &Json, log: &mut Log) -> Result<(), String> {
+    let id = call.str("id").ok_or("a tool call has no id")?;
     log.begin_once(
         id,
         tool_name(call.get("name"))?,

@@ -104,6 +104,7 @@ pub(super) struct Reader {
 impl Reader {
     /// A message that a later line rewinds or rewrites has still had its calls run.
     pub(super) fn read(&mut self, line: &Json, log: &mut Log) -> Result<(), String> {
+        log.date_by(line);
         if is_message(line) {
             return self.read_message(line, log);
         }

@@ -41,11 +41,18 @@ pub(super) struct Log {
     pub(super) cwd: Option<Text>,
     /// The position of the latest call with each id.
     positions: HashMap<Text, usize>,
+    /// By id, the calls that a line has told of ahead of their place, which may never come.
+    foretold: HashMap<Text, Recorded>,
     /// The position of the first call since the user last spoke.
     first_of_turn: usize,
     line: usize,
     /// The latest time so far, so that sorting by time keeps the order of the file.
     time: Option<Timestamp>,
+}
+
+/// The `timestamp` of `holder`.
+pub(super) fn time_of(holder: &Json) -> Option<Timestamp> {
+    holder.str("timestamp")?.parse().ok()
 }
 
 impl Log {
@@ -57,6 +64,7 @@ impl Log {
             calls: Vec::new(),
             cwd: None,
             positions: HashMap::default(),
+            foretold: HashMap::default(),
             first_of_turn: 0,
             line,
             time: None,
@@ -70,8 +78,7 @@ impl Log {
 
     /// Takes the time of the next steps from the `timestamp` of `holder`.
     pub(super) fn date_by(&mut self, holder: &Json) {
-        let time = holder.str("timestamp").and_then(|text| text.parse().ok());
-        self.time = self.time.max(time);
+        self.time = self.time.max(time_of(holder));
     }
 
     fn add(&mut self, time: Option<Timestamp>, kind: StepKind) {
@@ -111,6 +118,7 @@ impl Log {
         let position = self.calls.len();
         self.add(call.time, StepKind::Began(position));
         self.positions.insert(id.into(), position);
+        self.foretold.remove(id);
         self.calls.push(LoggedCall {
             id: id.into(),
             recorded: Recorded::new(call, self.line),
@@ -124,6 +132,24 @@ impl Log {
         let call = self.call_now(tool, args);
         if !self.has(id, &call) {
             self.begin(id, call);
+        }
+    }
+
+    /// Notes a call that a later line should begin.
+    pub(super) fn foretell(&mut self, id: &str, call: Call) {
+        if self.call(id).is_none() {
+            self.foretold
+                .insert(id.into(), Recorded::new(call, self.line));
+        }
+    }
+
+    /// Adds the calls that were foretold and that no line has begun. The file has ended.
+    pub(super) fn begin_foretold(&mut self) {
+        let mut calls: Vec<_> = self.foretold.drain().collect();
+        calls.sort_by_key(|(_, recorded)| recorded.line);
+        for (id, recorded) in calls {
+            self.move_to(recorded.line);
+            self.begin(&id, recorded.call);
         }
     }
 

@@ -51,7 +51,6 @@ impl Sessions {
             return Ok(());
         };
         log.move_to(number);
-        log.date_by(line);
         match agent {
             Agent::Claude => claude::read(line, log),
             Agent::Codex => self.codex.read(line, log),
@@ -108,6 +107,7 @@ impl Sessions {
 fn merge(logs: &mut [Log]) -> Option<Timeline> {
     let mut steps: Vec<(usize, Step)> = Vec::new();
     for (owner, log) in logs.iter_mut().enumerate() {
+        log.begin_foretold();
         steps.extend(log.steps.drain(..).map(|step| (owner, step)));
     }
     steps.sort_by_key(|(_, step)| step.time);

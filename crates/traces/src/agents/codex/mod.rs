@@ -5,7 +5,7 @@
 mod item;
 
 use assay_engine::{
-    Outcome, Role,
+    Call, Outcome, Role,
     json::{Json, Text},
     object,
 };
@@ -30,6 +30,15 @@ const BLOCKED: [&str; 2] = [
     "Command blocked by PreToolUse hook",
     "Tool call blocked by PreToolUse hook",
 ];
+
+/// Its model writes a patch as bare text. These are the arguments that a hook gets for such a call.
+pub fn arguments_of_bare_patch(call: &Call) -> Option<Json> {
+    if call.tool != "apply_patch" {
+        return None;
+    }
+    let patch = call.args.as_ref()?.as_text()?;
+    Some(object! { "command" => patch })
+}
 
 pub(super) fn recognises(line: &Json) -> bool {
     let Some(kind) = line.str("type") else {
@@ -66,6 +75,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn read(&mut self, line: &Json, log: &mut Log) -> Result<(), String> {
+        log.date_by(line);
         let payload = line.get("payload").unwrap_or(&Json::Null);
         match line.str("type").unwrap_or_default() {
             "session_meta" | "turn_context" => log.cwd = payload.text("cwd").cloned(),
