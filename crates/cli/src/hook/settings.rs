@@ -1,4 +1,4 @@
-//! The hook's entries in an agent's settings. All else in the file stays as it is, byte for byte.
+//! The hook's entries in an agent's settings. All else stays, comments and layout too.
 
 use std::{
     env,
