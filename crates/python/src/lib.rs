@@ -9,7 +9,7 @@ mod delivered;
 mod guard;
 mod logging;
 
-use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Instant};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use assay_engine::{
     GivenParameter,
@@ -219,12 +219,6 @@ fn failure<'py>(py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyAny>> {
     to_python(py, &failure.payload())
 }
 
-/// Runs the `assay` command with these arguments, and gives its exit status.
-#[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| assay_guard::main(arguments))
-}
-
 #[pymodule]
 mod _native {
     #[pymodule_export]
@@ -234,6 +228,6 @@ mod _native {
         delivered::Delivered,
         dumps, failure,
         guard::{Caller, Enforcer},
-        loads, main,
+        loads,
     };
 }

@@ -1,20 +1,22 @@
-"""The `assay` command, as the wheel installs it."""
+"""`python -m assay_guard` and `assay-mcp-server`, which hand over to the native `assay` of the same install."""
 
-import signal
+import os
 import sys
-
-from . import _native
-
-
-def main(*prefix: str) -> int:
-    # Python's own handler would only run once the command had ended.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main([*prefix, *sys.argv[1:]])
+from importlib.metadata import files
+from typing import NoReturn
 
 
-def mcp_server() -> int:
-    return main("mcp-server")
+def main(*prefix: str) -> NoReturn:
+    for file in files("assay-guard") or []:
+        if file.name in ("assay", "assay.exe"):
+            program = os.path.normpath(str(file.locate()))
+            os.execv(program, [program, *prefix, *sys.argv[1:]])
+    sys.exit("error: this install of assay-guard has no `assay` command. Install it again with pip")
+
+
+def mcp_server() -> NoReturn:
+    main("mcp-server")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
