@@ -11,6 +11,7 @@ from pathlib import Path
 import jsonschema  # type: ignore[import-untyped]
 
 from assay_guard import Policy
+from hook import hook_events
 from processes import ASSAY, PEERS, ROOT, SUPPORT, Command, listen, resident_mb, start
 from timing import medians, race, row
 
@@ -185,4 +186,6 @@ if __name__ == "__main__":
         spans(Path(folder))
         in_python()
         start_up(github_tools, Path(folder))
+        # The command that `pip` has installed.
+        hook_events(Path(sys.executable).with_name("assay"), Path(folder))
         over_http(Path(folder))
