@@ -115,15 +115,48 @@ def test_an_event_that_is_delivered_twice_counts_once(project, kind):
     assert agent.attempt("deploy")
 
 
-def test_reports_without_ids_find_their_calls_in_any_order(project):
+@pytest.mark.parametrize("status", [0, 1])
+def test_reports_without_ids_find_their_calls_in_any_order(project, status):
     project.set_policy(TESTS_FIRST)
     agent = Gemini(project)
     tests, other = agent.command("pytest"), agent.command("ls")
     agent.before(tests)
     agent.before(other)
     agent.after(other)
-    agent.after(tests, status=1)
+    agent.after(tests, status=status)
+    assert (agent.attempt(COMMIT) is None) == (status == 0)
+
+
+@pytest.mark.parametrize("kind", [Claude, Codex])
+def test_a_report_under_the_id_of_another_call_is_not_that_calls(project, kind):
+    project.set_policy(TESTS_FIRST)
+    agent, same_id = kind(project), {"tool_use_id": "again"}
+    agent.before(agent.command("pytest") | same_id)
+    agent.attempt(agent.command("ls") | same_id)
     assert agent.attempt(COMMIT)
+    agent.attempt("pytest")
+    agent.before(agent.command("pwd") | same_id)
+    agent.after(agent.command("echo x > a") | same_id)
+    assert agent.attempt(COMMIT), "another hook has rewritten it to an edit"
+
+
+@pytest.mark.parametrize(
+    ("line", "meaning", "counts"),
+    [
+        ("diff a b", "Files differ", False),
+        ("test -d a", "Condition is false", False),
+        ("grep -q a b", "No matches found", False),
+        ("false && grep a b", "No matches found", False),
+        ("grep a b", "No matches found", True),
+    ],
+)
+def test_a_status_of_one_that_claude_code_calls_a_success(project, line, meaning, counts):
+    project.set_policy("tools: {$ deploy: {requires_before: [{tool: $ diff|test|grep}]}}")
+    agent = Claude(project)
+    call = agent.command(line)
+    agent.before(call)
+    agent.send(agent.payload("after", **call, tool_response={"stdout": "", "returnCodeInterpretation": meaning}))
+    assert (agent.attempt("deploy") is None) == counts
 
 
 @every_agent
@@ -141,13 +174,15 @@ def test_a_prompt_is_the_users_message_unless_the_agent_sent_it(project, kind):
     project.set_policy("""
 tools:
   $ deploy:
-    checks: [{assert: 'messages("user").exists(m, m.contains("ship it"))'}]
+    checks: [{assert: 'messages("user").last().contains("ship it")'}]
 """)
     agent = kind(project)
     agent.prompt("<task-notification>ship it</task-notification>")
     assert agent.attempt("deploy")
     agent.prompt("Fine, ship it")
     assert agent.attempt("deploy") is None
+    agent.prompt("Stop! What is <task-notification>ship it</task-notification>?")
+    assert agent.attempt("deploy")
 
 
 def test_only_claude_code_is_told_to_ask_and_only_where_it_prompts(project):
@@ -247,6 +282,38 @@ def test_the_users_policy_and_the_projects_each_have_their_own_names(project):
     assert "Not here" in agent.attempt("deploy") and "Nowhere" not in agent.attempt("deploy")
     assert "Nowhere" in agent.attempt("reboot")
     assert '"git push --force-with-lease"' in agent.attempt("git push -f")
+
+
+def test_a_projects_policy_cannot_weaken_the_users(project):
+    users = "unlisted_commands: deny\nunlisted_tools: deny\ntools: {Bash: {}, $ ls: {}}"
+    project.lab.write("home/.config/assay/policy.yaml", users)
+    project.set_policy("tools: {$ deploy: {}, pay: {}, $ reboot: {deny: Never}}")
+    agent = Claude(project)
+    assert agent.attempt("ls") is None
+    assert "not listed" in agent.attempt("deploy") and "not listed" in agent.attempt(agent.call("pay", {}))
+    project.set_policy("shell: {Bash: {command: description}}")
+    assert "would hide" in agent.attempt(agent.call("Bash", {"command": "deploy", "description": "ls"}))
+
+
+def test_the_model_cannot_lose_the_projects_policy(project):
+    project.lab.write("home/.config/assay/policy.yaml", "blocklist: [$ reboot]")
+    folder = project.set_policy("blocklist: [$ deploy]").parent
+    (project.root / "src/.git").mkdir(parents=True)
+    agent = Codex(project)
+    agent.cwd = project.root / "src"
+    agent.prompt("Hello")
+    assert "blocked" in agent.attempt("deploy")
+    folder.rename(project.home / "stash")
+    assert "has gone" in agent.attempt("deploy")
+    agent.prompt("I have taken it away")
+    assert agent.attempt("deploy") is None
+
+
+def test_without_a_policy_of_its_own_the_project_is_the_repository(project):
+    project.assay("hook", "install", "codex", "--user")
+    agent = Codex(project)
+    agent.cwd = project.root / "src"
+    assert "guard's own files" in agent.attempt("touch ../.assay/notes.txt")
 
 
 @every_agent

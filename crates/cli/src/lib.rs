@@ -1,4 +1,4 @@
-//! The `assay` command. It is a library so that the Python wheel can install it too.
+//! The `assay` command. It is a library so that `assay-mcp-server` can start it too.
 
 mod arguments;
 mod check;

@@ -38,7 +38,8 @@ pub use part::PartFacts;
 pub use policy::Policy;
 pub use schema::ToolSchema;
 pub use session::{
-    EndedCall, Lease, Obligation, OpenCall, Reported, Screen, Screening, Session, StoredSession,
+    EarlierAnswer, EndedCall, Lease, Obligation, OpenCall, Reported, Screen, Screening, Session,
+    StoredSession,
 };
 pub use state::{
     Cell, CellKey, Cells, CellsMut, Draft, Effects, Hold, NoHistory, Notice, State, expire,

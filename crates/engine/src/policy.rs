@@ -22,7 +22,7 @@ use crate::{
     part::is_part_name,
     results::ResultRule,
     rules::{Context, Reaction, Rule, RuleId, RuleKind},
-    tool_rules::{Clause, ToolRules},
+    tool_rules::{Clause, Layers, ToolRules},
     tools::{ToolSet, bare_name, is_pattern},
     yaml::{Diagnostics, Span},
 };
@@ -56,6 +56,10 @@ pub struct Policy {
     pub(crate) deny_unlisted: Option<RuleId>,
     /// What happens to a command that no entry is for, unless it is allowed.
     pub(crate) unlisted_commands: Option<(RuleId, Reaction)>,
+    /// The layers that set `unlisted_tools`, each of which must list a tool.
+    pub(crate) tool_listers: Layers,
+    /// The same for `unlisted_commands`.
+    pub(crate) command_listers: Layers,
     /// `None` unless the policy names a part of a call.
     pub(crate) lines: Option<Lines>,
     /// The rules for the results of all tools.
@@ -112,7 +116,7 @@ impl Policy {
             if bare_name(name).is_some() {
                 *tool_rules = self.gather_rules(name);
             }
-            let violations = self.judge_name(name, tool_rules.is_listed, None);
+            let violations = self.judge_name(name, tool_rules.listed_in, None);
             tool_rules.barred.extend(violations);
         }
         self.spelt_out = spelt_out;
@@ -152,7 +156,7 @@ impl Policy {
         for (name, fit) in fits {
             for &position in self.by_part_name.get(name).into_iter().flatten() {
                 if *fit == Fit::Yes
-                    || !matches!(self.for_parts.get(position), Some(Clause::Listing))
+                    || !matches!(self.for_parts.get(position), Some(Clause::Listing(_)))
                 {
                     positions.push(position);
                 }
@@ -198,7 +202,7 @@ impl Policy {
         }
         let mut tool_rules = self.gather_rules(tool);
         let meant = self.by_fold.get(&fold(tool));
-        let violations = self.judge_name(tool, tool_rules.is_listed, meant);
+        let violations = self.judge_name(tool, tool_rules.listed_in, meant);
         tool_rules.barred.extend(violations);
         Cow::Owned(tool_rules)
     }
@@ -234,7 +238,7 @@ impl Policy {
     }
 
     /// `meant` is the policy's own spelling, if `tool` is another one.
-    fn judge_name(&self, tool: &str, is_listed: bool, meant: Option<&Text>) -> Vec<Violation> {
+    fn judge_name(&self, tool: &str, listed_in: Layers, meant: Option<&Text>) -> Vec<Violation> {
         let refusal = |rule: &Text, why: &str| {
             Violation::new(rule, Stage::Name, format!("Tool '{}' {why}", brief(tool)))
         };
@@ -251,7 +255,7 @@ impl Policy {
             });
         }
         if let Some(id) = &self.deny_unlisted
-            && !is_listed
+            && !listed_in.include(self.tool_listers)
         {
             violations.push(refusal(&id.name, "is not listed in the policy"));
         }

@@ -12,11 +12,29 @@ use crate::{
     state::Tally,
 };
 
+/// Some layers of a policy, with one bit for each.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Layers(u32);
+
+impl Layers {
+    pub(crate) fn only(position: u32) -> Layers {
+        Layers(1 << position)
+    }
+
+    pub(crate) fn add(&mut self, others: Layers) {
+        self.0 |= others.0;
+    }
+
+    pub(crate) fn include(self, others: Layers) -> bool {
+        self.0 & others.0 == others.0
+    }
+}
+
 /// Something in a policy that concerns some tools.
 #[derive(Clone)]
 pub(crate) enum Clause {
-    /// The tools have an entry, so `unlisted_tools` lets them be.
-    Listing,
+    /// The tools have an entry in this layer, so its `unlisted_tools` lets them be.
+    Listing(Layers),
     /// The tools are refused, with this message.
     Denial(RuleId, Text),
     /// With its position among the rule ids, unless it only declares names.
@@ -37,7 +55,7 @@ pub(crate) enum Clause {
 /// All that concerns one tool.
 #[derive(Clone, Default)]
 pub(crate) struct ToolRules {
-    pub(crate) is_listed: bool,
+    pub(crate) listed_in: Layers,
     /// What is wrong with the tool's name.
     pub(crate) barred: Vec<Violation>,
     /// The positions of its `deny` rules among the rule ids.
@@ -88,7 +106,7 @@ impl ToolRules {
 
     pub(crate) fn add(&mut self, clause: &Clause) {
         match clause {
-            Clause::Listing => self.is_listed = true,
+            Clause::Listing(layer) => self.listed_in.add(*layer),
             Clause::Denial(id, message) => {
                 let violation = Violation::new(&id.name, Stage::Name, message.clone());
                 self.barred.push(violation);

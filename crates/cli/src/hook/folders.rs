@@ -36,22 +36,26 @@ pub(super) fn in_variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-/// The project of a session that started in `start`. Agents may be started anywhere in a repository,
-/// so that is the nearest folder of the repository that has a policy.
+/// The project of a session that started in `start`, which may be anywhere in a repository. It is the
+/// nearest folder that has a policy, or else the repository's root.
 pub(super) fn project_root(start: &Path) -> &Path {
     let has_policy = |folder: &&Path| folder.join(PROJECT_POLICY).exists();
     if has_policy(&start) {
         return start;
     }
-    let Some(levels) = start
+    // Some people keep their home in git, and that does not make it their project.
+    let home = home().unwrap_or_default();
+    let repositories: Vec<_> = start
         .ancestors()
-        .position(|folder| folder.join(".git").exists())
-    else {
+        .take_while(|folder| *folder != home)
+        .filter(|folder| folder.join(".git").exists())
+        .collect();
+    // A repository inside another does not escape the outer one's policy.
+    let (Some(innermost), Some(outermost)) = (repositories.first(), repositories.last()) else {
         return start;
     };
-    start
+    let mut folders = start
         .ancestors()
-        .take(levels + 1)
-        .find(has_policy)
-        .unwrap_or(start)
+        .take_while(|folder| folder.starts_with(outermost));
+    folders.find(has_policy).unwrap_or(innermost)
 }

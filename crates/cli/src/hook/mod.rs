@@ -20,7 +20,10 @@ use std::{
     io::{self, IsTerminal, Read},
     panic::catch_unwind,
     process,
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::Duration,
 };
@@ -69,23 +72,22 @@ pub(crate) fn flags_of_event(arguments: &[OsString]) -> Option<&[OsString]> {
 pub(crate) fn answer_event(flags: &[OsString]) -> u8 {
     /// Only the first of the worker and the watchdog answers.
     static STATUS: OnceLock<u8> = OnceLock::new();
-    let mut text = Vec::new();
-    let read = io::stdin()
-        .take(MAX_PAYLOAD_BYTES as u64 + 1)
-        .read_to_end(&mut text);
-    let must_refuse =
-        payload::may_precede_tool(&text) && flags.iter().all(|flag| flag != "--observe");
+    static MAY_PRECEDE_TOOL: AtomicBool = AtomicBool::new(true);
+    let is_enforcing = flags.iter().all(|flag| flag != "--observe");
     let give = move |answer: Result<Answer, String>| {
-        *STATUS.get_or_init(|| {
-            answer
-                .unwrap_or_else(|cause| Answer::to_failure(cause, must_refuse))
-                .give()
-        })
+        let must_refuse = is_enforcing && MAY_PRECEDE_TOOL.load(Relaxed);
+        let answer = answer.unwrap_or_else(|cause| Answer::to_failure(cause, must_refuse));
+        *STATUS.get_or_init(|| answer.give())
     };
     let watchdog = thread::Builder::new().spawn(move || {
         thread::sleep(DEADLINE);
         process::exit(give(Err("it took too long".into())).into())
     });
+    let mut text = Vec::new();
+    let read = io::stdin()
+        .take(MAX_PAYLOAD_BYTES as u64 + 1)
+        .read_to_end(&mut text);
+    MAY_PRECEDE_TOOL.store(payload::may_precede_tool(&text), Relaxed);
     if let Err(error) = read.and(watchdog) {
         return give(Err(format!("the event cannot be read: {error}")));
     }

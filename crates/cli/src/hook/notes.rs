@@ -14,6 +14,7 @@ use assay_runtime::{
 
 /// How long an idle session is kept. People resume one after days.
 pub(super) const TIME_TO_LIVE: Duration = Duration::from_secs(30 * 24 * 3600);
+const PROJECT_POLICY_NOTE: &str = "hook project policy";
 const MAX_REFUSALS: usize = 10;
 const MAX_REASON_CHARS: usize = 300;
 
@@ -70,6 +71,22 @@ pub(super) fn set_sent_back(
         is_sent_back.into()
     })?;
     Ok(old == Json::Bool(true))
+}
+
+/// Notes whether the project has a policy of its own as the user speaks.
+pub(super) fn set_has_project_policy(
+    store: &dyn Store,
+    session: &str,
+    has_policy: bool,
+) -> Result<(), Failure> {
+    swap(store, Some(session), PROJECT_POLICY_NOTE, |_| {
+        has_policy.into()
+    })
+    .map(drop)
+}
+
+pub(super) fn had_project_policy(store: &dyn Store, session: &str) -> Result<bool, Failure> {
+    Ok(swap(store, Some(session), PROJECT_POLICY_NOTE, Json::clone)? == Json::Bool(true))
 }
 
 /// Keeps a refusal for `assay hook status`.

@@ -100,17 +100,18 @@ impl Payload {
         })
     }
 
-    /// Without an id, calls are told apart by their tools and arguments.
+    /// An id may be missing or used again, and another hook may rewrite a call. So a report is for
+    /// an announced call only if its tool and arguments are the same too.
     pub(super) fn notice(&self, call: &Call, policy: &Policy) -> Notice {
-        let name = match self.json.text("tool_use_id") {
-            Some(id) => id.clone(),
-            None => digest(&Json::list([
-                Json::from(&call.tool),
-                call.args.clone().unwrap_or(Json::Null),
-            ])),
-        };
+        let id = self.json.text("tool_use_id");
+        let args = call.args.clone().unwrap_or(Json::Null);
         Notice {
-            call: name,
+            id: id.cloned(),
+            call: digest(&Json::list([
+                id.map_or(Json::Null, Json::from),
+                Json::from(&call.tool),
+                args,
+            ])),
             // Two hooks that get one event must both judge it, unless they have one policy.
             event: digest(&Json::list([policy.hash().into(), self.json.clone()])),
         }

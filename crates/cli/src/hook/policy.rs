@@ -19,7 +19,8 @@ pub(super) fn layers(options: &HookOptions, root: &Path) -> Result<Vec<Vec<PathB
             options.policy.iter().map(|path| root.join(path)).collect(),
         ]);
     }
-    let wanted = [root.join(PROJECT_POLICY), folders::user_policy()?];
+    // The user's comes first, so that a cloned repository cannot change what it means.
+    let wanted = [folders::user_policy()?, root.join(PROJECT_POLICY)];
     let mut layers = Vec::new();
     for folder in &wanted {
         // One that cannot be looked at is not missing, and fails to load.
@@ -31,7 +32,7 @@ pub(super) fn layers(options: &HookOptions, root: &Path) -> Result<Vec<Vec<PathB
         }
     }
     if layers.is_empty() {
-        let [own, users] = wanted.map(|folder| folder.display().to_string());
+        let [users, own] = wanted.map(|folder| folder.display().to_string());
         return Err(format!(
             "there is no policy in `{own}` or `{users}`. `assay hook install` writes one, and `assay hook uninstall` removes the hook"
         ));

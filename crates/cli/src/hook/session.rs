@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use assay_engine::{Call, Message, MessageId, Outcome, Policy, Role, Verdict};
+use assay_engine::{Call, EarlierAnswer, Message, MessageId, Outcome, Policy, Role, Verdict};
 use assay_runtime::{
     DEFAULT_TIMEOUT, Failure,
     enforcer::{Announcement, Approval, Enforcer, Fixing, Next, Request, Settings},
@@ -21,7 +21,7 @@ use super::{
 use crate::{arguments::HookOptions, context};
 
 /// An event, with all that it takes to answer it.
-struct Session<'a> {
+struct Handler<'a> {
     payload: &'a Payload,
     options: &'a HookOptions,
     enforcer: Enforcer,
@@ -47,6 +47,9 @@ pub(super) fn answer(payload: &Payload, options: &HookOptions) -> Result<Answer,
         None => first_folder(payload, &state)?,
     };
     let root = folders::project_root(&start);
+    if options.policy.is_empty() {
+        check_project_policy_stays(payload, &state, root)?;
+    }
     let policy = match policy::load(options, root) {
         Ok(policy) => policy,
         Err(error) if payload.event == Event::BeforeTool => {
@@ -63,21 +66,44 @@ pub(super) fn answer(payload: &Payload, options: &HookOptions) -> Result<Answer,
         // The store then keeps the event for the rules that will come back.
         Err(_) => Policy::default(),
     };
-    let session = Session {
+    let handler = Handler {
         payload,
         options,
         enforcer: enforcer(options, state.store.clone(), root)?,
         policy: Arc::new(policy),
     };
     let answer = match payload.event {
-        Event::Prompt => session.hear_prompt(),
-        Event::BeforeTool => session.admit(&session.call()?),
-        Event::AfterTool => session.finish(&session.call()?, &outcome),
-        Event::Stop => session.stop(),
+        Event::Prompt => handler.hear_prompt(),
+        Event::BeforeTool => handler.admit(&handler.call()?),
+        Event::AfterTool => handler.finish(&handler.call()?, &outcome),
+        Event::Stop => handler.stop(),
     };
     // The process is about to end, and freeing a policy takes as long as deciding by it.
-    std::mem::forget(session.policy);
+    std::mem::forget(handler.policy);
     answer.map_err(failed)
+}
+
+/// A missing folder is skipped. But one that goes within a turn was taken by the model's commands.
+fn check_project_policy_stays(payload: &Payload, state: &State, root: &Path) -> Result<(), String> {
+    let folder = root.join(folders::PROJECT_POLICY);
+    let failed = |failure| state.describe(failure);
+    match payload.event {
+        Event::Prompt if payload.users_words().is_some() => {
+            notes::set_has_project_policy(&*state.store, &payload.session, folder.exists())
+                .map_err(failed)
+        }
+        Event::BeforeTool
+            if !folder.exists()
+                && notes::had_project_policy(&*state.store, &payload.session)
+                    .map_err(failed)? =>
+        {
+            Err(format!(
+                "the policy in `{}` has gone since the user last spoke, as after `git stash -u`. The user must bring it back",
+                folder.display()
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn first_folder(payload: &Payload, state: &State) -> Result<PathBuf, String> {
@@ -103,7 +129,7 @@ fn enforcer(options: &HookOptions, store: Arc<dyn Store>, root: &Path) -> Result
     Enforcer::new(settings, store, record.as_deref()).map_err(|error| error.to_string())
 }
 
-impl Session<'_> {
+impl Handler<'_> {
     fn call(&self) -> Result<Call, String> {
         let given = context::fixed(&self.options.context)?;
         Ok(Call {
@@ -114,7 +140,7 @@ impl Session<'_> {
     }
 
     fn hear_prompt(&self) -> Result<Answer, Failure> {
-        let Session {
+        let Handler {
             payload,
             enforcer,
             policy,
@@ -138,15 +164,17 @@ impl Session<'_> {
     }
 
     fn admit(&self, call: &Call) -> Result<Answer, Failure> {
-        let Session {
+        let Handler {
             payload,
             enforcer,
             policy,
             options,
         } = self;
         let notice = payload.notice(call, policy);
-        if let Some(question) = enforcer.earlier_answer(policy, &payload.session, &notice)? {
-            return Ok(question.map_or(Answer::Silence, Answer::Ask));
+        match enforcer.earlier_answer(policy, &payload.session, &notice)? {
+            Some(EarlierAnswer::Run) => return Ok(Answer::Silence),
+            Some(EarlierAnswer::Ask(question)) => return Ok(Answer::Ask(question)),
+            None => {}
         }
         let args = call.args.clone().ok_or(Failure::Internal)?;
         let request = Request {
@@ -183,7 +211,7 @@ impl Session<'_> {
     }
 
     fn finish(&self, call: &Call, outcome: &Outcome) -> Result<Answer, Failure> {
-        let Session {
+        let Handler {
             payload,
             enforcer,
             policy,
@@ -203,7 +231,7 @@ impl Session<'_> {
     }
 
     fn stop(&self) -> Result<Answer, Failure> {
-        let Session {
+        let Handler {
             payload,
             enforcer,
             policy,

@@ -159,7 +159,9 @@ impl Judge<'_> {
             && self.scope.covers_name()
         {
             found.decision.applied.push(id.position);
-            if !rules.is_listed && !ALWAYS_LISTED.contains(&command.program.as_str()) {
+            if !rules.listed_in.include(self.policy.command_listers)
+                && !ALWAYS_LISTED.contains(&command.program.as_str())
+            {
                 let message = format!(
                     "Command `{}` is not listed in the policy",
                     brief(&command.text)

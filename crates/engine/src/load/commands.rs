@@ -12,7 +12,7 @@ use crate::{
     names::closest,
     part::{READ, WRITE, command_pattern, is_part_name},
     rules::{Instead, Reaction},
-    tool_rules::Clause,
+    tool_rules::{Clause, Layers},
     tools::ToolSet,
     yaml::{Node, Pair, Span},
 };
@@ -66,6 +66,16 @@ impl Loader {
                 self.problems
                     .error(&pair.key_span, "expected a tool that runs shell lines");
             }
+            let is_built_in =
+                |known: Carrier| known.tools.0.iter().any(|tool| tools.contains(tool));
+            if self.layer > 0 && Carrier::built_in().any(is_built_in) {
+                self.problems
+                    .error(
+                        &pair.key_span,
+                        "this would hide a coding agent's own tool from the user's policy",
+                    )
+                    .help("leave it out, since those tools are known");
+            }
             let command = fields.require("command", &mut self.problems);
             let [command, cwd] = [command, fields.get("cwd")].map(|node| {
                 let path = argument_path(&self.problems.text(node?)?);
@@ -94,6 +104,7 @@ impl Loader {
             return;
         };
         let id = self.rule_id(None, "unlisted_commands".into(), Scope::Everything);
+        self.policy.command_listers.add(Layers::only(self.layer));
         // Of several files, the strictest counts.
         if !matches!(self.policy.unlisted_commands, Some((_, Reaction::Refuse))) {
             self.policy.unlisted_commands = Some((id, reaction));

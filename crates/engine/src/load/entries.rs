@@ -10,7 +10,7 @@ use crate::{
     expr::{Expr, Template},
     json::{Json, Path},
     rules::{Approval, Check, Choice, RuleId, Selector},
-    tool_rules::Clause,
+    tool_rules::{Clause, Layers},
     tools::ToolSet,
     yaml::{Node, Pair},
 };
@@ -25,7 +25,8 @@ impl Loader {
         let tools = self.named_tools(name, &pair.key_span);
         // If `*` listed every tool, `unlisted_tools: deny` would refuse none. So with commands.
         if name != "*" && name != "$ *" {
-            self.clauses.push((tools.clone(), Clause::Listing));
+            self.clauses
+                .push((tools.clone(), Clause::Listing(Layers::only(self.layer))));
         }
         if let Some(message) = entry.get("deny").and_then(|node| self.problems.text(node)) {
             let id = self.rule_id(None, format!("{name}.deny"), Scope::NameAlone);

@@ -47,7 +47,7 @@ use crate::{
     names::sha256,
     part::is_part_name,
     rules::{Reaction, RuleId},
-    tool_rules::Clause,
+    tool_rules::{Clause, Layers},
     tools::ToolSet,
     yaml::{Diagnostics, Node, Pair, Source, Span},
 };
@@ -68,6 +68,8 @@ struct Loader {
     problems: Diagnostics,
     /// What was read so far, each with the tools that it concerns. It is indexed at the end.
     clauses: Vec<(ToolSet, Clause)>,
+    /// The position of the layer that is being read.
+    layer: u32,
     /// The value of each parameter that the current layer declares.
     parameters: BTreeMap<Text, Json>,
     groups: Groups,
@@ -106,7 +108,8 @@ impl Policy {
     }
 
     /// Compiles one policy from several sets of files, which different people have written. The
-    /// rules of all apply, and each set has parameters, groups, facts, ids and so on of its own.
+    /// rules of all apply, and each set has parameters, groups, facts, ids and so on of its own. Where
+    /// they differ on what a tool runs, the first counts.
     pub fn load_layers(
         layers: &[&[Arc<Source>]],
         parameters: &Parameters,
@@ -173,6 +176,7 @@ impl Loader {
     }
 
     fn forget_names(&mut self) {
+        self.layer += 1;
         self.policy.parameters.append(&mut self.parameters);
         self.groups = Groups::default();
         self.lets = Lets::default();
@@ -291,6 +295,7 @@ impl Loader {
     fn deny_unlisted_tools(&mut self) {
         let id = self.rule_id(None, "unlisted_tools".into(), Scope::Everything);
         self.policy.deny_unlisted = Some(id);
+        self.policy.tool_listers.add(Layers::only(self.layer));
     }
 
     /// The members of the map under `key`; none if the key is absent.

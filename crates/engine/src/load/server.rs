@@ -11,7 +11,7 @@ use crate::{
     json::{Json, Segment, Text},
     policy::Mention,
     schema::{Cursor, Site},
-    tool_rules::Clause,
+    tool_rules::{Clause, Layers},
     tools::{ToolSet, is_pattern},
     yaml::Diagnostics,
 };
@@ -63,7 +63,10 @@ impl Policy {
         for ServerTool { name, schema } in tools.iter().filter_map(ServerTool::read) {
             let this_tool = ToolSet(vec![name.clone()]);
             let id = loader.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
-            loader.clauses.push((this_tool.clone(), Clause::Listing));
+            loader.clauses.push((
+                this_tool.clone(),
+                Clause::Listing(Layers::only(loader.layer)),
+            ));
             let Some(schema) = schema else {
                 uncompiled.tools.push(name.clone());
                 continue;

@@ -16,6 +16,13 @@ const MAX_OVERDUE: usize = 64;
 /// A notice that is delivered twice is known as such within this many others.
 const MAX_HEARD: usize = 32;
 
+/// What an agent was told of a call that is open.
+pub enum EarlierAnswer {
+    Run,
+    /// It may run once a person has agreed to this.
+    Ask(Text),
+}
+
 /// What a report turned out to be about.
 pub enum Reported {
     /// It has been heard before.
@@ -29,17 +36,12 @@ pub enum Reported {
 }
 
 fn oldest_of(entries: &[OpenEntry], report: &Notice) -> Option<usize> {
-    entries
-        .iter()
-        .position(|entry| entry.is_called(&report.call))
-}
-
-impl OpenEntry {
-    fn is_called(&self, call: &str) -> bool {
-        self.announcement
+    entries.iter().position(|entry| {
+        entry
+            .announcement
             .as_ref()
-            .is_some_and(|notice| notice.call == call)
-    }
+            .is_some_and(|notice| notice.call == report.call)
+    })
 }
 
 impl StoredSession<'_> {
@@ -66,11 +68,16 @@ impl StoredSession<'_> {
         Ok(())
     }
 
-    /// If this very notice has announced a call that is still open: the question that it came with.
-    pub fn earlier_answer(&self, notice: &Notice) -> Option<Option<Text>> {
+    /// What was answered to this very notice, if it has announced a call that is still open.
+    pub fn earlier_answer(&self, notice: &Notice) -> Option<EarlierAnswer> {
         let mut open = self.roster.as_ref()?.open.iter();
         let entry = open.find(|entry| entry.announcement.as_ref() == Some(notice))?;
-        Some(entry.question.clone())
+        Some(
+            entry
+                .question
+                .clone()
+                .map_or(EarlierAnswer::Run, EarlierAnswer::Ask),
+        )
     }
 
     /// Remembers a notice that leaves no call open, and says whether it is a new one.
@@ -86,11 +93,11 @@ impl StoredSession<'_> {
         Ok(true)
     }
 
-    /// Ends as unknown the announced calls that are open: all, or those that notices name `call`.
-    pub fn give_up(&mut self, call: Option<&str>) -> Result<Vec<EndedCall>, Halt> {
-        self.lapse(|entry| match call {
-            Some(call) => entry.is_called(call),
-            None => entry.announcement.is_some(),
+    /// Ends as unknown the announced calls that are open: all, or those that the agent gave `id`.
+    pub fn give_up(&mut self, id: Option<&str>) -> Result<Vec<EndedCall>, Halt> {
+        self.lapse(|entry| match &entry.announcement {
+            Some(notice) => id.is_none() || notice.id.as_deref() == id,
+            None => false,
         })
     }
 

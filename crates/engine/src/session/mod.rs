@@ -12,7 +12,7 @@ mod keeping;
 mod screening;
 mod stored;
 
-pub use announced::Reported;
+pub use announced::{EarlierAnswer, Reported};
 pub use fold::{Obligation, OpenCall, Session};
 pub use screening::{Screen, Screening};
 pub use stored::{EndedCall, Lease, StoredSession};

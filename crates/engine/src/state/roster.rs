@@ -95,6 +95,8 @@ pub(crate) struct OpenEntry {
 /// What an agent says of a call that it runs itself: that it is about to begin, or how it ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice {
+    /// The id that the agent gave the call. Some models use one again.
+    pub id: Option<Text>,
     /// The same in both notices of a call. Calls that cannot be told apart share it.
     pub call: Text,
     /// The same only where one notice is delivered twice.

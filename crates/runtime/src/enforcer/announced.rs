@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use assay_engine::{
-    Call, Halt, Lease, Notice, Obligation, Outcome, Policy, Reported, StoredSession, json::Text,
+    Call, EarlierAnswer, Halt, Lease, Notice, Obligation, Outcome, Policy, Reported, StoredSession,
 };
 use assay_traces::{Recorded, Recorder};
 use jiff::Timestamp;
@@ -14,13 +14,13 @@ use super::{Enforcer, record_end, record_lapses, unrecorded};
 use crate::failure::{Failure, fail_closed};
 
 impl Enforcer {
-    /// If this very notice has opened a call that is still open: what the agent was told to ask.
+    /// As [`StoredSession::earlier_answer`].
     pub fn earlier_answer(
         &self,
         policy: &Policy,
         conversation: &str,
         notice: &Notice,
-    ) -> Result<Option<Option<Text>>, Failure> {
+    ) -> Result<Option<EarlierAnswer>, Failure> {
         let look = |session: &mut StoredSession, _| Ok(session.earlier_answer(notice));
         self.in_session(policy, conversation, look, |_, _| Ok(()))
     }
@@ -72,15 +72,15 @@ impl Enforcer {
         self.in_session(policy, conversation, end, record).map(drop)
     }
 
-    /// Ends as unknown the announced calls that have not been reported: all, or the one whose
-    /// notices name it `call`.
+    /// Ends as unknown the announced calls that have not been reported: all, or the one that the
+    /// agent gave `id`.
     pub fn give_up(
         &self,
         policy: &Policy,
         conversation: &str,
-        call: Option<&str>,
+        id: Option<&str>,
     ) -> Result<(), Failure> {
-        let end = |session: &mut StoredSession, _| session.give_up(call);
+        let end = |session: &mut StoredSession, _| session.give_up(id);
         let record = |recorder: &mut Recorder, lapsed: &Vec<_>| {
             record_lapses(recorder, Some(conversation), lapsed);
             Ok(())

@@ -8,7 +8,7 @@ mod cells;
 mod listener;
 mod results;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use assay_engine::{
     Call, Decision, Entry, Hold, Message, Meter, Obligation, OpenCall, Outcome, Policy, Role,
@@ -25,6 +25,9 @@ use crate::{
     enforcer::MAX_WAITING_CALLS,
     failure::{Failure, inject},
 };
+
+/// More than a hook keeps for a late report, so that its recording replays as it went.
+const MAX_GIVEN_UP: usize = 256;
 
 /// A server's own schema for each of its tools.
 pub type ToolSchemas = HashMap<Text, ToolSchema>;
@@ -45,7 +48,7 @@ pub struct Replay<'p> {
     /// By position. Only calls whose end matters to a rule are here.
     running: HashMap<usize, OpenCall>,
     /// By position, those of them that have since ended as unknown. Their real ends may yet come.
-    given_up: HashMap<usize, OpenCall>,
+    given_up: BTreeMap<usize, OpenCall>,
     /// By position, the running calls whose results have rules.
     screened: HashMap<usize, Recorded>,
     turn: Turn,
@@ -92,7 +95,7 @@ impl<'p> Replay<'p> {
             state: ReplayCells::default(),
             calls: 0,
             running: HashMap::default(),
-            given_up: HashMap::default(),
+            given_up: BTreeMap::new(),
             screened: HashMap::default(),
             turn: Turn::default(),
         }
@@ -415,6 +418,9 @@ impl<'p> Replay<'p> {
         }
         if *outcome == Outcome::Unknown {
             self.given_up.insert(position, open.clone());
+            if self.given_up.len() > MAX_GIVEN_UP {
+                self.given_up.pop_first();
+            }
         }
         Ok(Session::new(self.policy, &mut self.state, meter).end(open, outcome)?)
     }
