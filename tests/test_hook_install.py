@@ -106,3 +106,27 @@ def test_the_starter_guards_the_users_folders_where_the_environment_has_them(pro
     project.assay("hook", "install", "claude", "--user", env=agent.env)
     assert "guard's own files" in agent.attempt("echo > ~/etc/assay/policy.yaml")
     assert "guard's own files" in agent.attempt("echo > ~/var/assay/hook.db")
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "text", "warning"),
+    [
+        ("claude", FILES["claude"], "{ // mine\n}", "comments"),
+        ("codex", FILES["codex"], "\ufeff{}", "byte order mark"),
+        ("gemini", FILES["gemini"], '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
+        ("claude", ".claude/settings.local.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("codex", FILES["codex"], '{"hooks": {"Stop": [{"hooks": [{"command": "/old/assay hook"}]}]}}', "trust it again"),
+    ],
+)
+def test_install_says_why_the_agent_would_skip_the_hook(project, agent, name, text, warning):
+    project.write(name, text)
+    assert warning in project.assay("hook", "install", agent).stdout
+
+
+def test_a_subfolder_has_the_repositorys_policy_but_only_codex_has_its_settings(project):
+    project.assay("hook", "install", "claude", "codex")
+    project.root = project.write("src/app.py", "").parent
+    said = project.assay("hook", "status").stdout
+    assert "Claude Code: not installed for this folder" in said and "Codex: installed" in said
+    project.assay("hook", "install", "claude")
+    assert (project.root / FILES["claude"]).exists() and not (project.root / ".assay").exists()

@@ -8,12 +8,12 @@ use assay_runtime::policy_files::all_files;
 use super::{
     agents::{self, Agent},
     folders::{self, PROJECT_POLICY},
-    settings::Settings,
+    settings::SettingsFile,
     status,
 };
 use crate::{
     Error,
-    arguments::{HookOptions, Registration},
+    arguments::{AgentName, HookOptions, Registration},
     terminal::{self, safe},
 };
 
@@ -36,13 +36,24 @@ pub(super) fn install(registration: &Registration) -> Result<u8, Error> {
     let program = program
         .to_str()
         .ok_or("the path of `assay` is not UTF-8".to_owned())?;
+    let mut moved = Vec::new();
     for file in &files {
+        if file
+            .entries()
+            .iter()
+            .any(|entry| entry.runs_other_than(program))
+        {
+            moved.push(file.agent.name);
+        }
         file.register(program)?;
     }
 
     // The policy comes first, since a hook without one refuses every call.
+    let inherited = folders::project_root(&root).join(PROJECT_POLICY);
     let folder = if registration.user {
         folders::user_policy()?
+    } else if inherited.exists() {
+        inherited
     } else {
         root.join(PROJECT_POLICY)
     };
@@ -54,6 +65,9 @@ pub(super) fn install(registration: &Registration) -> Result<u8, Error> {
             .and_then(|()| fs::write(&starter, policy))
             .map_err(|error| format!("cannot write `{}`: {error}", starter.display()))?;
         text += &format!("Wrote a starter policy to {}\n", safe(starter.display()));
+        if !registration.user {
+            text += "Commit it and the settings, or have git ignore them. Else `git stash -u` takes them away.\n";
+        }
     }
     for file in &files {
         let verb = if file.save()? {
@@ -63,12 +77,15 @@ pub(super) fn install(registration: &Registration) -> Result<u8, Error> {
         };
         text += &status::describe_agent(file, verb);
     }
+    if moved.contains(&AgentName::Codex) {
+        text += "The hook's command has changed, so Codex skips it until you trust it again with `/hooks`.\n";
+    }
     terminal::print_styled(&text)?;
     let options = match files.first() {
         Some(file) => file.options()?,
         None => HookOptions::default(),
     };
-    status::print_policy(&options, &root)
+    status::print_policy(&options, folders::project_root(&root))
 }
 
 pub(super) fn uninstall(registration: &Registration) -> Result<u8, Error> {
@@ -115,12 +132,12 @@ fn starter_text() -> Result<String, String> {
 }
 
 /// The settings of the agents that are named, or else of all.
-fn read_settings(registration: &Registration, root: &Path) -> Result<Vec<Settings>, String> {
+fn read_settings(registration: &Registration, root: &Path) -> Result<Vec<SettingsFile>, String> {
     let mut files = Vec::new();
     for agent in agents::ALL {
         if registration.agents.is_empty() || registration.agents.contains(&agent.name) {
             let scope = if registration.user { None } else { Some(root) };
-            files.push(Settings::read(agent, agent.settings(scope)?)?);
+            files.push(SettingsFile::read(agent, agent.settings(scope)?)?);
         }
     }
     Ok(files)

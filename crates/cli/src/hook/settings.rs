@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use assay_engine::json::Json;
 use assay_syntax::shell;
 use clap::Parser;
 use jsonc_parser::{
@@ -21,7 +22,7 @@ use crate::arguments::{Arguments, Command, HookOptions};
 const BOM: &str = "\u{feff}";
 
 /// One file of one agent.
-pub(super) struct Settings {
+pub(super) struct SettingsFile {
     pub(super) agent: &'static Agent,
     pub(super) path: PathBuf,
     /// Empty if there is no file.
@@ -107,10 +108,14 @@ impl Entry {
             _ => None,
         }
     }
+
+    pub(super) fn runs_other_than(&self, program: &str) -> bool {
+        self.program().is_some_and(|own| own != Path::new(program))
+    }
 }
 
-impl Settings {
-    pub(super) fn read(agent: &'static Agent, path: PathBuf) -> Result<Settings, String> {
+impl SettingsFile {
+    pub(super) fn read(agent: &'static Agent, path: PathBuf) -> Result<SettingsFile, String> {
         let unreadable = |cause: String| format!("cannot read `{}`: {cause}", path.display());
         let written = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
@@ -126,7 +131,7 @@ impl Settings {
         };
         let root = CstRootNode::parse(written.trim_start_matches(BOM), &options)
             .map_err(|error| unreadable(error.to_string()))?;
-        Ok(Settings {
+        Ok(SettingsFile {
             agent,
             path,
             written,
@@ -191,6 +196,16 @@ impl Settings {
 
     /// Why the agent may skip the hook.
     pub(super) fn obstacle(&self) -> Option<&'static str> {
+        let text = self.written.trim_start_matches(BOM);
+        if !self.agent.reads_bom && text.len() < self.written.len() {
+            return Some("the agent cannot load a file that starts with a byte order mark");
+        }
+        if !self.agent.reads_comments
+            && !text.trim().is_empty()
+            && Json::parse_lenient(text.as_bytes()).is_err()
+        {
+            return Some("the agent cannot load a file that has comments, so it does not run");
+        }
         let places: Vec<_> = self
             .entries()
             .into_iter()
@@ -203,7 +218,7 @@ impl Settings {
     pub(super) fn register(&self, program: &str) -> Result<(), String> {
         let launch = shell::quote(program);
         for entry in self.entries() {
-            if entry.program().is_some_and(|old| old != Path::new(program))
+            if entry.runs_other_than(program)
                 && let Some(command) = entry.handler.get("command")
             {
                 command.set_value(format!("{launch} hook{}", entry.flags).into());
@@ -221,7 +236,7 @@ impl Settings {
                 .and_then(|hooks| hooks.array_value_or_create(name));
             let path = self.path.display();
             let groups = groups.ok_or(format!(
-                "`{path}` has no place for a list under `hooks.{name}`"
+                "in `{path}`, `hooks` must be an object at the top, and `hooks.{name}` a list"
             ))?;
             groups.append(self.group(&line, event));
         }

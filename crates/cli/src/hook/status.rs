@@ -6,7 +6,7 @@ use assay_engine::json::Json;
 
 use super::{
     agents, folders, notes, policy,
-    settings::{Entry, Settings},
+    settings::{Entry, SettingsFile},
     state::State,
 };
 use crate::{
@@ -21,11 +21,17 @@ pub(super) fn status() -> Result<u8, Error> {
     let mut text = String::new();
     let mut options = None;
     for agent in agents::ALL {
-        let mut paths = vec![agent.settings(Some(root))?, agent.settings(None)?];
+        // An agent that names a root takes the folder in which it starts, and reads no settings above.
+        let folder = if agent.root_variable.is_some() {
+            &working_folder
+        } else {
+            root
+        };
+        let mut paths = vec![agent.settings(Some(folder))?, agent.settings(None)?];
         paths.dedup();
         let mut is_installed = false;
         for path in paths {
-            let file = Settings::read(agent, path)?;
+            let file = SettingsFile::read(agent, path)?;
             if !file.entries().is_empty() {
                 is_installed = true;
                 text += &describe_agent(&file, "installed");
@@ -33,7 +39,10 @@ pub(super) fn status() -> Result<u8, Error> {
             }
         }
         if !is_installed {
-            text += &format!("{}: not installed\n", paint(STRONG, agent.title));
+            text += &format!(
+                "{}: not installed for this folder\n",
+                paint(STRONG, agent.title)
+            );
         }
     }
     terminal::print_styled(&text)?;
@@ -49,7 +58,7 @@ pub(super) fn status() -> Result<u8, Error> {
 }
 
 /// The lines for one settings file that has the hook.
-pub(super) fn describe_agent(file: &Settings, verb: &str) -> String {
+pub(super) fn describe_agent(file: &SettingsFile, verb: &str) -> String {
     let mut text = format!(
         "{}: {verb} in {}\n",
         paint(STRONG, file.agent.title),

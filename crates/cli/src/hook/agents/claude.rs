@@ -1,11 +1,11 @@
 //! Claude Code.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use assay_engine::{Outcome, json::Json};
 use jsonc_parser::cst::CstObject;
 
-use super::{Agent, Event, Place, flag};
+use super::{Agent, Event, Place};
 use crate::{arguments::AgentName, hook::folders::in_variable};
 
 pub(super) const AGENT: Agent = Agent {
@@ -13,6 +13,8 @@ pub(super) const AGENT: Agent = Agent {
     title: "Claude Code",
     program: "claude",
     settings_file: "settings.json",
+    reads_comments: false,
+    reads_bom: true,
     moved_folder: || in_variable("CLAUDE_CONFIG_DIR"),
     events: &[
         ("UserPromptSubmit", Event::Prompt),
@@ -49,9 +51,19 @@ fn outcome(payload: &Json) -> Outcome {
     assay_traces::agents::claude::outcome(args, response.unwrap_or(&Json::Null), response.cloned())
 }
 
-fn obstacle(_: &Path, settings: &CstObject, _: &[Place]) -> Option<&'static str> {
-    if flag(settings, "disableAllHooks") == Some(true) {
-        return Some("`disableAllHooks` is set there, so it does not run");
+fn obstacle(file: &Path, _: &CstObject, _: &[Place]) -> Option<&'static str> {
+    // Of these, the first that has the key counts.
+    let files = [
+        file.with_file_name("settings.local.json"),
+        file.to_owned(),
+        AGENT.settings(None).ok()?,
+    ];
+    let is_disabled = files.iter().find_map(|path| {
+        let settings = Json::parse_lenient(&fs::read(path).ok()?).ok()?;
+        settings.given("disableAllHooks").cloned()
+    });
+    if is_disabled == Some(Json::Bool(true)) {
+        return Some("`disableAllHooks` is set in its settings, so it does not run");
     }
     None
 }

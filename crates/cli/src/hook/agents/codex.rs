@@ -20,6 +20,8 @@ pub(super) const AGENT: Agent = Agent {
     title: "Codex",
     program: "codex",
     settings_file: "hooks.json",
+    reads_comments: false,
+    reads_bom: false,
     moved_folder: || in_variable("CODEX_HOME"),
     events: &[
         ("UserPromptSubmit", Event::Prompt),

@@ -5,7 +5,7 @@ use std::path::Path;
 use assay_engine::{Outcome, json::Json};
 use jsonc_parser::cst::CstObject;
 
-use super::{Agent, Event, Place, flag};
+use super::{Agent, Event, Place};
 use crate::{arguments::AgentName, hook::folders::in_variable};
 
 pub(super) const AGENT: Agent = Agent {
@@ -13,6 +13,8 @@ pub(super) const AGENT: Agent = Agent {
     title: "Gemini CLI",
     program: "gemini",
     settings_file: "settings.json",
+    reads_comments: true,
+    reads_bom: false,
     moved_folder: || in_variable("GEMINI_CLI_HOME").map(|home| home.join(".gemini")),
     events: &[
         ("BeforeAgent", Event::Prompt),
@@ -41,7 +43,11 @@ fn outcome(payload: &Json) -> Outcome {
 }
 
 fn obstacle(_: &Path, settings: &CstObject, _: &[Place]) -> Option<&'static str> {
-    if flag(&settings.object_value("hooksConfig")?, "enabled") == Some(false) {
+    let enabled = settings
+        .object_value("hooksConfig")?
+        .get("enabled")?
+        .value()?;
+    if !enabled.as_boolean_lit()?.value() {
         return Some("`hooksConfig.enabled` is false there, so it does not run");
     }
     None

@@ -30,6 +30,9 @@ pub(super) struct Agent {
     pub(super) program: &'static str,
     /// The file in that folder that holds its hooks.
     settings_file: &'static str,
+    /// Whether it loads that file if it has these.
+    pub(super) reads_comments: bool,
+    pub(super) reads_bom: bool,
     /// Where that folder is for the whole user, if the environment moves it.
     moved_folder: fn() -> Option<PathBuf>,
     pub(super) events: &'static [(&'static str, Event)],
@@ -84,9 +87,4 @@ impl Agent {
         };
         Ok(folder.join(self.settings_file))
     }
-}
-
-/// The boolean under `key` of some settings.
-fn flag(settings: &CstObject, key: &str) -> Option<bool> {
-    Some(settings.get(key)?.value()?.as_boolean_lit()?.value())
 }
