@@ -146,6 +146,15 @@ def test_claude_codes_early_note_of_a_call_counts_only_where_no_message_follows(
     assert [violation["rule"] for violation in test["violations"]] == ["$ git push --force.instead"]
 
 
+def test_a_call_that_the_user_declined_in_claude_code_is_stopped(lab):
+    session = Claude()
+    session.run(1, "git push -f", status=1)
+    call = {"id": "t1", "name": "Bash", "input": {"command": "git push -f"}}
+    session.lines.insert(-1, {"type": "declined-call", "sessionId": "s1", "call": call})
+    (test,) = report(*lab.policy(TESTS_FIRST), lab.write(Claude.file, session.lines))["tests"]
+    assert (test["status"], [stop["call"] for stop in test["stopped"]]) == ("pass", [0])
+
+
 def test_a_patch_of_codex_is_judged_as_its_hook_gets_it(lab):
     session = Codex()
     for name in ("a.py", ".env", "b.py"):

@@ -17,20 +17,27 @@ use crate::formats::{
 /// `value` is the result as a model gets it.
 pub fn outcome(args: Option<&Json>, response: &Json, value: Option<Json>) -> Outcome {
     let is_running = response.given("backgroundTaskId").is_some() || response.is_true("isAsync");
-    // It takes status 1 for a success if the line ends in `grep`, `diff` or their like. But after
-    // `&&` or a pipe, that status may be an earlier command's.
-    let line = args
-        .and_then(|args| args.str("command"))
-        .unwrap_or_default();
-    let may_have_failed = response.given("returnCodeInterpretation").is_some()
-        && line.contains(['&', '|', ';', '\n']);
-    if is_running || may_have_failed || response.is_true("interrupted") {
+    if is_running || response.is_true("interrupted") {
         return Outcome::Unknown;
+    }
+    // It takes status 1 for a success if the line ends in `grep`, `diff`, `test` or their like.
+    if let Some(meaning) = response.given("returnCodeInterpretation") {
+        let line = args.and_then(|args| args.str("command"));
+        if meaning.as_str() != Some("No matches found") || !line.is_some_and(is_only_a_search) {
+            return Outcome::Failed;
+        }
     }
     match response.given("stdout") {
         Some(output) => Outcome::Returned(Some(output.clone())),
         None => Outcome::from_any_shape(value),
     }
+}
+
+/// A search that finds nothing has done its job. After `&&` or a pipe the status may be another
+/// command's, and under `-q` it is all that was asked for.
+fn is_only_a_search(line: &str) -> bool {
+    let is_quiet = |word: &str| word.starts_with('-') && word.contains('q');
+    !line.contains(['&', '|', ';', '\n']) && !line.split(' ').any(is_quiet)
 }
 
 pub(super) fn recognises(line: &Json) -> bool {
@@ -41,7 +48,9 @@ pub(super) fn recognises(line: &Json) -> bool {
         return kind.starts_with("file-history-")
             || (kind == "summary" && line.get("leafUuid").is_some());
     }
-    line.get("parentUuid").is_some() || kind == "call-started" || kind.starts_with("api-request")
+    line.get("parentUuid").is_some()
+        || matches!(kind, "call-started" | "declined-call")
+        || kind.starts_with("api-request")
 }
 
 /// Whether the line may be one of the many further kinds that it writes, and holds no call. Other
@@ -78,6 +87,14 @@ pub(super) fn read(line: &Json, log: &mut Log) -> Result<(), String> {
         ("user", Some(content)) => read_content(Role::User, content, line, log),
         ("assistant", Some(content)) => read_content(Role::Assistant, content, line, log),
         ("call-started", _) => foretell(line, log),
+        ("declined-call", _) => {
+            let call = line.get("call").unwrap_or(&Json::Null);
+            let id = call.str("id").unwrap_or_default();
+            if log.call(id).is_none() {
+                begin(call, log)?;
+            }
+            log.stop(id)
+        }
         ("attachment", _) => {
             read_attachment(line.get("attachment").unwrap_or(&Json::Null), log);
             Ok(())

@@ -11,13 +11,13 @@ use super::{Thread, users_words};
 use crate::{End, Recorded, answer::Answer};
 
 /// One thing that happened, and when.
-pub(super) struct Step {
+pub(super) struct Deed {
     pub(super) time: Timestamp,
     pub(super) line: usize,
-    pub(super) kind: StepKind,
+    pub(super) kind: DeedKind,
 }
 
-pub(super) enum StepKind {
+pub(super) enum DeedKind {
     Said(Message),
     /// The call at this position of [`Log::calls`].
     Began(usize),
@@ -35,7 +35,7 @@ pub(super) struct LoggedCall {
 pub(super) struct Log {
     pub(super) thread: Thread,
     pub(super) first_line: usize,
-    pub(super) steps: Vec<Step>,
+    pub(super) deeds: Vec<Deed>,
     pub(super) calls: Vec<LoggedCall>,
     /// The folder in which the next calls start.
     pub(super) cwd: Option<Text>,
@@ -60,7 +60,7 @@ impl Log {
         Log {
             thread,
             first_line: line,
-            steps: Vec::new(),
+            deeds: Vec::new(),
             calls: Vec::new(),
             cwd: None,
             positions: HashMap::default(),
@@ -71,18 +71,18 @@ impl Log {
         }
     }
 
-    /// Says on which line the next steps stand.
+    /// Says on which line the next deeds stand.
     pub(super) fn move_to(&mut self, line: usize) {
         self.line = line;
     }
 
-    /// Takes the time of the next steps from the `timestamp` of `holder`.
+    /// Takes the time of the next deeds from the `timestamp` of `holder`.
     pub(super) fn date_by(&mut self, holder: &Json) {
         self.time = self.time.max(time_of(holder));
     }
 
-    fn add(&mut self, time: Option<Timestamp>, kind: StepKind) {
-        self.steps.push(Step {
+    fn add(&mut self, time: Option<Timestamp>, kind: DeedKind) {
+        self.deeds.push(Deed {
             time: time.unwrap_or(Timestamp::MIN),
             line: self.line,
             kind,
@@ -100,7 +100,7 @@ impl Log {
                 self.end_turn();
             }
             let text = text.into();
-            self.add(self.time, StepKind::Said(Message { role, text }));
+            self.add(self.time, DeedKind::Said(Message { role, text }));
         }
     }
 
@@ -116,7 +116,7 @@ impl Log {
     /// Adds a call, at its own time.
     pub(super) fn begin(&mut self, id: &str, call: Call) {
         let position = self.calls.len();
-        self.add(call.time, StepKind::Began(position));
+        self.add(call.time, DeedKind::Began(position));
         self.positions.insert(id.into(), position);
         self.foretold.remove(id);
         self.calls.push(LoggedCall {
@@ -178,7 +178,7 @@ impl Log {
                 is_late: call.is_given_up,
                 ..answer.end()
             };
-            self.add(self.time, StepKind::Ended(position, end));
+            self.add(self.time, DeedKind::Ended(position, end));
         }
         Ok(())
     }
@@ -212,7 +212,7 @@ impl Log {
                 call.is_given_up = true;
                 self.add(
                     self.time,
-                    StepKind::Ended(position, Outcome::Unknown.into()),
+                    DeedKind::Ended(position, Outcome::Unknown.into()),
                 );
             }
         }

@@ -16,9 +16,12 @@ pub(crate) use sessions::Sessions;
 /// How the text starts with which the hook sends a model back to work.
 pub const SENT_BACK: &str = "Before you stop, the policy still asks for this:";
 
+const TASK_NOTICE: &str = "<task-notification>";
+
 /// How the texts start that agents put in the user's place, and that may quote tools or a model.
-const NOT_THE_USERS_WORDS: [&str; 7] = [
+const NOT_THE_USERS_WORDS: [&str; 8] = [
     SENT_BACK,
+    TASK_NOTICE,
     "<session_context>",
     "<state_snapshot>",
     "<system-reminder>",
@@ -77,9 +80,11 @@ pub fn users_words(prompt: &str) -> Option<&str> {
     let is_by_agent = NOT_THE_USERS_WORDS
         .iter()
         .any(|start| prompt.trim_start().starts_with(start));
-    if is_by_agent || prompt.contains("<task-notification>") {
+    if is_by_agent {
         return None;
     }
+    // A person may paste a notice, and what it quotes is not their word.
+    let prompt = prompt.split(TASK_NOTICE).next()?;
     // Gemini CLI appends each file that the user names with `@`.
     prompt.split("--- Content from referenced files ---").next()
 }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::{
     Agent, Thread, claude, codex, gemini,
-    log::{Log, Step, StepKind},
+    log::{Deed, DeedKind, Log},
 };
 use crate::{Event, Recorded, timeline::Timeline};
 
@@ -103,30 +103,30 @@ impl Sessions {
     }
 }
 
-/// The steps of a session's logs in order of time.
+/// The deeds of a session's logs in order of time.
 fn merge(logs: &mut [Log]) -> Option<Timeline> {
-    let mut steps: Vec<(usize, Step)> = Vec::new();
+    let mut deeds: Vec<(usize, Deed)> = Vec::new();
     for (owner, log) in logs.iter_mut().enumerate() {
         log.begin_foretold();
-        steps.extend(log.steps.drain(..).map(|step| (owner, step)));
+        deeds.extend(log.deeds.drain(..).map(|deed| (owner, deed)));
     }
-    steps.sort_by_key(|(_, step)| step.time);
+    deeds.sort_by_key(|(_, deed)| deed.time);
 
     let first = logs.first()?;
     let mut events = Vec::new();
     // From the position of a call in its log to that in the trace.
     let mut positions = HashMap::default();
     let mut line = first.first_line;
-    for (owner, step) in steps {
+    for (owner, deed) in deeds {
         let log = logs.get(owner)?;
         // A report names one file, so a subagent's call stands on the line that its parent was at.
         let is_helper = log.thread.is_subagent && !first.thread.is_subagent;
         if !is_helper {
-            line = step.line;
+            line = deed.line;
         }
-        match step.kind {
-            StepKind::Said(message) => events.push(Event::Said(message)),
-            StepKind::Began(position) => {
+        match deed.kind {
+            DeedKind::Said(message) => events.push(Event::Said(message)),
+            DeedKind::Began(position) => {
                 let call = log.calls.get(position)?;
                 // A subagent may start with a copy of its parent's history.
                 if is_helper && first.has(&call.id, &call.recorded.call) {
@@ -138,7 +138,7 @@ fn merge(logs: &mut [Log]) -> Option<Timeline> {
                     ..call.recorded.clone()
                 }));
             }
-            StepKind::Ended(position, end) => {
+            DeedKind::Ended(position, end) => {
                 if let Some(position) = positions.get(&(owner, position)) {
                     events.push(Event::Ended(*position, end));
                 }
