@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import maturin
+import maturin  # type: ignore[import-untyped]
 from maturin import build_sdist as build_sdist
 
 # `tool.maturin.data` in pyproject.toml.
@@ -37,11 +37,11 @@ def build_wheel(
     wheel_directory: str, config_settings: Mapping[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
     with _native_command("release"):
-        return maturin.build_wheel(wheel_directory, config_settings, metadata_directory)
+        return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
 
 
 def build_editable(
     wheel_directory: str, config_settings: Mapping[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
     with _native_command("dev"):
-        return maturin.build_editable(wheel_directory, config_settings, metadata_directory)
+        return str(maturin.build_editable(wheel_directory, config_settings, metadata_directory))

@@ -208,7 +208,7 @@ impl<'s> Walker<'_, 's> {
             (_, 1, Some(text)) if command.starts_with("cat") => {
                 Value::of(text.trim_end_matches('\n'))
             }
-            ("pwd", 0, _) => state.value("PWD"),
+            ("pwd", 0, _) if state.variable("PWD").is_none() => state.value("PWD"),
             ("mktemp" | "mktemp -d", 0, _) if state.variable("TMPDIR").is_none() => Value {
                 text: "/tmp/tmp.*".into(),
                 is_glob: true,
