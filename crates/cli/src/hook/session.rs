@@ -4,6 +4,7 @@ use std::{
     env,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -37,20 +38,27 @@ pub(super) fn answer(payload: &Payload, options: &HookOptions) -> Result<Answer,
     };
     let given_root = payload.agent.root_variable.and_then(folders::in_variable);
     let working_folder = env::current_dir().unwrap_or_default();
-    let state = State::open(
-        options,
-        folders::project_root(given_root.as_deref().unwrap_or(&working_folder)),
-    )?;
+    let likely_root = folders::project_root(given_root.as_deref().unwrap_or(&working_folder));
+    // Each takes a third of an event's time.
+    let (state, mut loaded) = thread::scope(|scope| {
+        let state = scope.spawn(|| State::open(options, likely_root));
+        let loaded = policy::load(options, likely_root);
+        (state.join(), loaded)
+    });
+    let state = state.map_err(|_| "an internal error")??;
     let failed = |failure| state.describe(failure);
-    let start = match given_root {
-        Some(given) => given,
+    let start = match &given_root {
+        Some(given) => given.clone(),
         None => first_folder(payload, &state)?,
     };
     let root = folders::project_root(&start);
+    if root != likely_root {
+        loaded = policy::load(options, root);
+    }
     if options.policy.is_empty() {
         check_project_policy_stays(payload, &state, root)?;
     }
-    let policy = match policy::load(options, root) {
+    let policy = match loaded {
         Ok(policy) => policy,
         Err(error) if payload.event == Event::BeforeTool => {
             let tool = payload.call()?.tool;
