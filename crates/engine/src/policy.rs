@@ -331,13 +331,28 @@ impl Policy {
     /// Whether any rule would remember a call to `tool`, or could need history to judge one.
     pub fn tracks(&self, tool: &str) -> bool {
         let tool_rules = self.rules_for(tool);
-        let has_parts = self
-            .lines
-            .as_ref()
-            .is_some_and(|lines| lines.carrier(tool).is_some());
         tool_rules.needs_history()
             || !tool_rules.watchers.is_empty()
-            || (has_parts && self.parts_need_history)
+            || (self.has_parts(tool) && self.parts_need_history)
+    }
+
+    /// Whether a call to `tool` could need a person's approval.
+    pub fn may_ask_about(&self, tool: &str) -> bool {
+        let tool_rules = self.rules_for(tool);
+        let asks = |position: &usize| {
+            self.rules
+                .get(*position)
+                .is_some_and(|rule| rule.reaction == Reaction::Ask)
+        };
+        self.has_parts(tool)
+            || !tool_rules.approvals.is_empty()
+            || tool_rules.restrictions.iter().any(asks)
+    }
+
+    fn has_parts(&self, tool: &str) -> bool {
+        self.lines
+            .as_ref()
+            .is_some_and(|lines| lines.carrier(tool).is_some())
     }
 
     /// A conversation must be kept for at least this long.

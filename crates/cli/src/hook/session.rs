@@ -166,7 +166,7 @@ impl Handler<'_> {
             id: &payload.identity(),
             is_latest: true,
         };
-        enforcer.note(policy, &payload.session, &message, Some(id))?;
+        enforcer.note(policy, &payload.session, &[(message, Some(id))])?;
         notes::set_sent_back(&*enforcer.store, &payload.session, false)?;
         Ok(Answer::Silence)
     }

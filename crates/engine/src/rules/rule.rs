@@ -143,6 +143,20 @@ impl Rule {
         }
     }
 
+    /// Whether it could let through what it should stop, if it had missed an earlier call.
+    pub(crate) fn needs_every_call(&self) -> bool {
+        match &self.kind {
+            RuleKind::NeverAfter(_) | RuleKind::Limit(_) => self.reaction != Reaction::Warn,
+            RuleKind::Calls(_) => true,
+            RuleKind::Before(_)
+            | RuleKind::Require(_)
+            | RuleKind::After(_)
+            | RuleKind::Fact(_)
+            | RuleKind::Origin(_)
+            | RuleKind::Source(_) => false,
+        }
+    }
+
     /// The tools whose calls it must hear of, for their own sake or for that of their parts.
     pub(crate) fn heard_tools(&self) -> impl Iterator<Item = &Text> {
         self.watched.0.iter().chain(&self.carriers.0)

@@ -9,6 +9,7 @@ mod catch_up;
 mod ending;
 mod fold;
 mod keeping;
+mod lost;
 mod screening;
 mod stored;
 

@@ -186,14 +186,10 @@ impl<'a> StoredSession<'a> {
         schema: Option<&ToolSchema>,
         queued: &[Hold],
     ) -> Result<Decision, Halt> {
-        let Session {
-            policy,
-            cells,
-            meter,
-            ..
-        } = &self.session;
+        let Session { policy, meter, .. } = &self.session;
+        let loss = self.spy_on_loss();
         let mut spy = HoldSpy {
-            cells: &**cells,
+            cells: &loss,
             holds: Vec::new(),
             seen: RefCell::default(),
         };
@@ -203,6 +199,9 @@ impl<'a> StoredSession<'a> {
             }
         }
         let mut decision = policy.decide_knowing(schema, call, Scope::Everything, &spy, meter)?;
+        if let Some(refusal) = loss.refusal() {
+            return Ok(refusal);
+        }
         let overtaken = spy.seen.into_inner();
         if !overtaken.is_empty() {
             decision.wait = Some(Wait::as_sent(&overtaken));

@@ -196,6 +196,7 @@ fn new_roster(old: &OldRoster) -> Roster {
     });
     let running = old.tools.iter().filter(|(_, tally)| tally.running > 0);
     Roster {
+        lost_at: None,
         clock,
         open: Vec::new(),
         ended: tallies_since(old, &[]),

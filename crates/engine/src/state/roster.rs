@@ -54,6 +54,9 @@ pub(crate) struct Roster {
     /// The latest reports and refusals of announced calls, so that one that comes again is known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) heard: Vec<Notice>,
+    /// When it last came out that the conversation had calls which the store does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lost_at: Option<i64>,
 }
 
 impl Roster {

@@ -143,16 +143,20 @@ impl Enforcer {
     pub fn join(&self, policy: &Policy, conversation: &str) -> Result<(), Failure> {
         self.has_joined.store(true, Relaxed);
         let deadline = Instant::now() + self.settings.timeout;
-        let access = self.access(policy, Some(conversation), deadline);
-        fail_closed(deadline, |meter| {
-            self.store.transact(&access, &mut |cells| {
-                let mut session = StoredSession::open(policy, cells, meter, Timestamp::now())?;
-                // Calls that have lapsed are left to the first admission, which also records that.
-                session.catch_up(|_| true)?;
-                session.save();
-                Ok(())
-            })
-        })
+        self.between_calls(policy, Some(conversation), deadline, |_| Ok(()))
+    }
+
+    /// The verdict that a call would get now, and the arguments that would run. It opens nothing.
+    pub fn preview(&self, policy: &Policy, request: &Request) -> Result<(Verdict, Json), Failure> {
+        let deadline = Instant::now() + self.settings.timeout;
+        let call = request.call_now(&request.args);
+        let ruling = self.between_calls(
+            policy,
+            request.conversation.as_deref(),
+            deadline,
+            |session| rule_on(session, &self.settings, request, &call, None, None),
+        )?;
+        Ok((ruling.verdict, ruling.call.args.unwrap_or(Json::Null)))
     }
 
     fn queued_before(&self, request: &Request, place: Option<&Place>) -> Option<Vec<Hold>> {

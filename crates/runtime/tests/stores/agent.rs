@@ -51,7 +51,7 @@ impl Agent {
             text: text.into(),
         };
         self.enforcer
-            .note(&self.policy, "chat", &message, None)
+            .note(&self.policy, "chat", &[(message, None)])
             .unwrap();
     }
 
