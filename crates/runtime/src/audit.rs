@@ -12,6 +12,7 @@ use assay_engine::{
 };
 
 use crate::{
+    enforcer::{Admission, Next},
     failure::Failure,
     log::{self, Level},
     metrics,
@@ -62,14 +63,34 @@ pub struct Conclusion<'a> {
     pub fix_applied: bool,
 }
 
+impl Conclusion<'_> {
+    /// That of a call at an enforcing host. One that `is_observed` runs whatever the verdict.
+    pub fn of(admission: &Admission, is_observed: bool) -> Conclusion<'_> {
+        let verdict = match (&admission.next, admission.verdict) {
+            (Next::Run(_), _) if !is_observed => Verdict::Allow,
+            // A person said no, or said yes to other arguments.
+            (Next::Refuse, Verdict::Allow) => Verdict::Deny,
+            (_, verdict) => verdict,
+        };
+        Conclusion {
+            verdict,
+            decisions: std::slice::from_ref(&admission.decision),
+            unmet: &[],
+            fix_applied: matches!(admission.next, Next::Run(_)) && admission.is_fixed,
+        }
+    }
+}
+
 impl Audit<'_> {
+    /// The line alone, for a host that has a log of its own.
+    pub fn to_json(&self, conclusion: Result<Conclusion, Failure>) -> Json {
+        self.line(AuditSummary::of(conclusion), self.started.elapsed())
+    }
+
     /// Counts the call in the metrics and, unless the log level is above `info`, writes its line.
     pub fn write(&self, conclusion: Result<Conclusion, Failure>) {
         let duration = self.started.elapsed();
-        let summary = match conclusion {
-            Ok(conclusion) => AuditSummary::of_conclusion(&conclusion),
-            Err(failure) => AuditSummary::of_failure(failure),
-        };
+        let summary = AuditSummary::of(conclusion);
         metrics::count(
             self.tool,
             summary.outcome,
@@ -143,6 +164,13 @@ struct AuditSummary<'a> {
 }
 
 impl<'a> AuditSummary<'a> {
+    fn of(conclusion: Result<Conclusion<'a>, Failure>) -> Self {
+        match conclusion {
+            Ok(conclusion) => AuditSummary::of_conclusion(&conclusion),
+            Err(failure) => AuditSummary::of_failure(failure),
+        }
+    }
+
     fn of_conclusion(conclusion: &Conclusion<'a>) -> Self {
         let (outcome, reason_code) = match conclusion.verdict {
             Verdict::Allow => ("allow", "OK"),

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use assay_engine::{
-    Policy, Verdict,
+    Policy,
     json::{Json, Text},
     sha256,
 };
 use assay_runtime::{
     Failure,
     audit::{Audit, Conclusion, Enforcement},
-    enforcer::{Admission, Next, Request},
+    enforcer::{Admission, Request},
 };
 
 use super::{ConversationSource, Proxy, elicitation::Answer, link::Link, route::Undecided};
@@ -37,25 +37,8 @@ impl Proxy {
     ) {
         let is_observed = self.enforcer.settings.observe;
         let conversation = self.public_name(attempt.link, &call.request);
-        let mut fixed_fields = Vec::new();
-        let conclusion = admitted.map(|admission| {
-            let runs = matches!(admission.next, Next::Run(_));
-            if runs && admission.is_fixed {
-                fixed_fields = changed_keys(&call.request.args, &admission.args);
-            }
-            let verdict = match (&admission.next, admission.verdict) {
-                (Next::Run(_), _) if !is_observed => Verdict::Allow,
-                // A person said no, or said yes to other arguments.
-                (Next::Refuse, Verdict::Allow) => Verdict::Deny,
-                (_, verdict) => verdict,
-            };
-            Conclusion {
-                verdict,
-                decisions: std::slice::from_ref(&admission.decision),
-                unmet: &[],
-                fix_applied: runs && admission.is_fixed,
-            }
-        });
+        let fixed_fields = admitted.map(|admission| admission.fixed_fields(&call.request.args));
+        let conclusion = admitted.map(|admission| Conclusion::of(admission, is_observed));
         let audit = Audit {
             started: attempt.started,
             request_id: Some(&call.id),
@@ -66,7 +49,7 @@ impl Proxy {
                 conversation: conversation.as_deref(),
                 is_observed,
                 approval: call.answer.map(Answer::as_str),
-                fixed_fields,
+                fixed_fields: fixed_fields.unwrap_or_default(),
             },
         };
         audit.write(conclusion);
@@ -104,16 +87,4 @@ impl Proxy {
             Some(name.clone())
         }
     }
-}
-
-/// The keys whose values differ, or that only one side has.
-fn changed_keys(sent: &Json, fixed: &Json) -> Vec<Text> {
-    let keys = sent
-        .members()
-        .iter()
-        .chain(fixed.members())
-        .map(|(key, _)| key);
-    keys.filter(|key| sent.get(key) != fixed.get(key))
-        .cloned()
-        .collect()
 }

@@ -162,6 +162,17 @@ pub struct Admission {
 }
 
 impl Admission {
+    /// The keys in which the arguments that run differ from those that were `sent`.
+    pub fn fixed_fields(&self, sent: &Json) -> Vec<Text> {
+        if !self.is_fixed || !matches!(self.next, Next::Run(_)) {
+            return Vec::new();
+        }
+        let members = sent.members().iter().chain(self.args.members());
+        let keys = members.map(|(key, _)| key.clone());
+        keys.filter(|key| sent.get(key) != self.args.get(key))
+            .collect()
+    }
+
     /// The decision as a caller who `sent` these arguments is told it.
     pub fn payload(&self, sent: &Json) -> Json {
         let payload = self.decision.payload(Scope::Everything, Some(sent));
