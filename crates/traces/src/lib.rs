@@ -34,6 +34,7 @@ use assay_engine::{
     json::{Json, Text},
 };
 pub use parse::nested_objects;
+pub use python_repr::parse_result as parse_printed_result;
 pub use read::{read, read_session};
 pub use record::Recorder;
 pub use write::write_native;

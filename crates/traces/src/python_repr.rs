@@ -11,16 +11,56 @@ const WORDS: [(&str, &str); 3] = [("True", "true"), ("False", "false"), ("None",
 
 /// The value that `text` stands for. `None` if JSON has no such value.
 pub(crate) fn parse(text: &str) -> Option<Json> {
+    Json::parse(&translate(text)?).ok()
+}
+
+/// The result that `text` stands for, if it is a dictionary or a list and is not JSON already. A part
+/// such as a date or an object is one that no expression can read.
+pub fn parse_result(text: &str) -> Option<Json> {
+    if !text.starts_with(['{', '[']) || Json::parse_lenient(text.as_bytes()).is_ok() {
+        return None;
+    }
+    // Prose may stand in brackets too.
+    if !text.trim_start_matches('[').starts_with("{'") {
+        return parse(text);
+    }
+    Json::parse_lenient(&translate(text)?).ok()
+}
+
+/// JSON for the same value, with `NaN` for each part that it cannot hold.
+fn translate(text: &str) -> Option<Vec<u8>> {
     let mut json = Vec::new();
     let mut chars = text.chars();
     loop {
         if let Some(word) = take_word(&mut chars) {
             json.extend(word.bytes());
         }
+        let is_in_number = json.last().is_some_and(u8::is_ascii_digit);
+        let rest = chars.clone();
         match chars.next() {
-            None => return Json::parse(&json).ok(),
+            None => return Some(json),
             Some(quote @ ('\'' | '"')) => write_string(&take_string(&mut chars, quote)?, &mut json),
+            Some(c) if matches!(c, '<' | '(') || (c.is_alphabetic() && !is_in_number) => {
+                chars = after_object(rest)?;
+                json.pop_if(|last| *last == b'-');
+                json.extend(b"NaN");
+            }
             Some(other) => json.push(u8::try_from(other).ok()?),
+        }
+    }
+}
+
+/// What follows a part like `date(2026, 1, 1)`, `b'x'` or `<Order object at 0x1>`.
+fn after_object(mut chars: Chars) -> Option<Chars> {
+    let mut depth = 0_usize;
+    loop {
+        let rest = chars.clone();
+        match chars.next()? {
+            ',' | '}' | ']' if depth == 0 => return Some(rest),
+            '(' | '[' | '{' | '<' => depth += 1,
+            ')' | ']' | '}' | '>' => depth = depth.checked_sub(1)?,
+            quote @ ('\'' | '"') => drop(take_string(&mut chars, quote)?),
+            _ => {}
         }
     }
 }
@@ -43,7 +83,10 @@ pub(crate) fn leading_string(text: &str) -> Option<String> {
 /// Takes one of Python's words, if one comes next, and gives JSON's.
 fn take_word(chars: &mut Chars) -> Option<&'static str> {
     for (python, json) in WORDS {
-        if let Some(rest) = chars.as_str().strip_prefix(python) {
+        let text = chars.as_str();
+        if let Some(rest) = text.strip_prefix(python).or(text.strip_prefix(json))
+            && !rest.starts_with(char::is_alphanumeric)
+        {
             *chars = rest.chars();
             return Some(json);
         }

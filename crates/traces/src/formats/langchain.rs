@@ -95,6 +95,12 @@ pub(super) fn tool_answer(fields: &Json) -> Result<Answer, String> {
         original = original.with("content", rest.into());
     }
     let mut answer = results::answer_in(&original, &["content"], &[])?;
+    // LangChain prints a result that JSON cannot hold.
+    if let Outcome::Returned(Some(value)) = &mut answer.outcome
+        && let Some(printed) = value.as_str().and_then(crate::parse_printed_result)
+    {
+        *value = printed;
+    }
     if let Some(Edit { tool, args }) = edit {
         answer.ran_as = Some(tool);
         answer.ran_with = Some(args);

@@ -40,7 +40,7 @@ pub(super) fn open(mut answer: Answer) -> Answer {
         Outcome::Failed
     } else if text.starts_with("Tool '") && text.contains("' timed out after ") {
         Outcome::Unknown
-    } else if let Some(literal) = python_repr::parse_collection(&text) {
+    } else if let Some(literal) = python_repr::parse_result(&text) {
         Outcome::from_any_shape(Some(text_of_blocks(&literal).map_or(literal, Json::String)))
     } else {
         Outcome::Returned(Some(text.into()))
