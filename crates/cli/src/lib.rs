@@ -1,4 +1,4 @@
-//! The `assay` command. It is a library so that `assay-mcp-server` can start it too.
+//! The `assay` command. It is a library for `assay-mcp-server`, and for Python's `check_trace`.
 
 mod arguments;
 mod check;
@@ -20,6 +20,7 @@ use std::{ffi::OsString, io};
 use arguments::{Arguments, Command};
 use assay_runtime::policy_files::LoadError;
 use clap::{CommandFactory, Parser};
+pub use run::{TraceSource, check_trace};
 
 const ERROR_STATUS: u8 = 2;
 

@@ -4,6 +4,7 @@
 //! [`trace_files`] checks each file, [`grade`] gives each test its status, and [`report`] writes
 //! what was found. Traces can be large, so each file is read once, whichever tests use it.
 
+mod embedded;
 mod envelopes;
 mod grade;
 mod in_time;
@@ -18,6 +19,7 @@ mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};
 
+pub use embedded::{TraceSource, check_trace};
 use results::{Report, Status};
 use schedule::Schedule;
 use suite::{Suite, Test};

@@ -34,7 +34,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    fn new(policy: Arc<Policy>, scope: Scope) -> Probe {
+    pub(super) fn new(policy: Arc<Policy>, scope: Scope) -> Probe {
         Probe {
             policy,
             scope,

@@ -330,7 +330,7 @@ impl<'a> TestResult<'a> {
     }
 }
 
-fn findings_in(file: &File) -> impl Iterator<Item = Located<'_>> {
+pub(super) fn findings_in(file: &File) -> impl Iterator<Item = Located<'_>> {
     file.traces.iter().flat_map(move |trace| {
         trace.findings.iter().map(move |finding| Located {
             file: &file.name,

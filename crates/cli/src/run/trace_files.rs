@@ -112,9 +112,18 @@ fn progress_bar(files: &[ScheduledFile]) -> ProgressBar {
 }
 
 /// What `checker` makes of each trace of a file, and why some of the file could not be read.
-fn read<C: Checker>(input: &Input, checker: &C) -> (Vec<C::Report>, Vec<CheckError>) {
-    let name = input.path.display();
-    let error = match catch_unwind(AssertUnwindSafe(|| trace_inputs::read(input, checker))) {
+pub(super) fn read<C: Checker>(input: &Input, checker: &C) -> (Vec<C::Report>, Vec<CheckError>) {
+    catching(&input.path.to_string_lossy(), || {
+        trace_inputs::read(input, checker)
+    })
+}
+
+/// The traces that `reading` gives, and each of its problems as an error of the file with this name.
+pub(super) fn catching<T>(
+    name: &str,
+    reading: impl FnOnce() -> Result<(Vec<T>, Vec<Problem>), String>,
+) -> (Vec<T>, Vec<CheckError>) {
+    let error = match catch_unwind(AssertUnwindSafe(reading)) {
         Ok(Ok((traces, problems))) => {
             let mut errors = Vec::new();
             for Problem { line, cause } in problems {

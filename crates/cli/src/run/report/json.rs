@@ -105,7 +105,7 @@ fn stopped_entry(located: Located) -> Json {
 }
 
 /// One flat object that says where a finding is, what is wrong, and what would have worked.
-fn entry(located: Located, violation: Option<&Violation>) -> Json {
+pub(in crate::run) fn entry(located: Located, violation: Option<&Violation>) -> Json {
     let finding = located.finding;
     let place = object! {
         "file" => located.file,

@@ -15,6 +15,8 @@ use std::{
     path::Path,
 };
 
+pub(super) use json::entry as violation_entry;
+
 use super::results::Report;
 use crate::{
     Error,
