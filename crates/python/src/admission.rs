@@ -1,11 +1,15 @@
 //! The enforcer's answer about one call, and what Python does with it next: wait, or end the call.
 
-use std::sync::Arc;
+use std::{process, sync::Arc};
 
-use assay_engine::{Call, Form, Outcome, Policy, json::Json};
+use assay_engine::{
+    Call, Form, Outcome, Policy,
+    json::{Json, Text},
+};
 use assay_runtime::{
     Failure,
     enforcer::{self, Delivery, Enforcer, Next, Place, Request, Running, describe_fix},
+    log,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -27,6 +31,7 @@ pub(crate) struct Admission {
     /// The fix, if there is one, keeps the meaning.
     #[pyo3(get)]
     lossless: bool,
+    /// The payload of a refusal.
     decision: Json,
     sent: Json,
     pub(crate) args: Json,
@@ -39,11 +44,28 @@ struct OpenCall {
     enforcer: Arc<Enforcer>,
     policy: Arc<Policy>,
     running: Running,
+    tool: Text,
+    /// A child that is forked while the call runs has a copy of this, and must leave the call alone.
+    process: u32,
     /// Only where the tool has rules for results.
     screened_call: Option<Call>,
 }
 
 impl OpenCall {
+    /// As much of a result as JSON can hold.
+    fn read_result(&self, result: &Bound<PyAny>) -> Option<Json> {
+        to_json(result, Reading::Lenient)
+            .or_else(|unreadable| {
+                let cause = unreadable.describe();
+                log::warn(&format!(
+                    "no rule can read a part of the result of {:?}: {cause}",
+                    self.tool
+                ));
+                to_json(result, Reading::Partial)
+            })
+            .ok()
+    }
+
     fn finish(self, py: Python, outcome: Outcome) {
         py.detach(|| self.enforcer.finish(&self.policy, self.running.id, outcome));
     }
@@ -56,7 +78,10 @@ impl Admission {
         request: Request,
         admitted: enforcer::Admission,
     ) -> Admission {
-        let decision = admitted.payload(&request.args);
+        let decision = match admitted.next {
+            Next::Refuse => admitted.payload(&request.args),
+            _ => Json::Null,
+        };
         let mut text = String::new();
         let mut place = None;
         let mut open_call = None;
@@ -69,6 +94,8 @@ impl Admission {
                     enforcer: enforcer.clone(),
                     policy: policy.clone(),
                     running,
+                    tool: request.tool.clone(),
+                    process: process::id(),
                     screened_call: policy
                         .screen_for(&request.tool)
                         .map(|_| request.call_now(&admitted.args)),
@@ -183,13 +210,19 @@ impl Admission {
             return Delivered::unchecked(Failure::Internal);
         };
         let py = result.py();
-        let value = to_json(result, Reading::Lenient);
-        let whole = to_json(whole, Reading::Lenient);
+        let value = open.read_result(result);
+        let whole = to_json(whole, Reading::Lenient).inspect_err(|unreadable| {
+            let cause = unreadable.describe();
+            log::error(&format!(
+                "the result of {:?} is withheld: {cause}",
+                open.tool
+            ));
+        });
         let screen = open
             .screened_call
             .as_ref()
             .and_then(|call| open.policy.screen_for(&call.tool));
-        let (Ok(value), Ok(whole), Some(screen)) = (value, whole, screen) else {
+        let (Some(value), Ok(whole), Some(screen)) = (value, whole, screen) else {
             open.finish(
                 py,
                 if end == "failed" {
@@ -217,17 +250,18 @@ impl Admission {
         Delivered { whole, shown, mark }
     }
 
-    /// `end` is `returned`, `failed` or `unknown`. Only the first end counts.
+    /// `end` is `returned`, `failed`, `withdrawn` or `unknown`. Only the first end counts.
     fn finish(&self, end: &str, result: &Bound<PyAny>) {
         let Some(call) = self.open_call.lock().take() else {
             return;
         };
         let outcome = match end {
             "returned" if call.running.needs_result => {
-                Outcome::from_any_shape(to_json(result, Reading::Partial).ok())
+                Outcome::from_any_shape(call.read_result(result))
             }
             "returned" => Outcome::Returned(None),
             "failed" => Outcome::Failed,
+            "withdrawn" => Outcome::Withdrawn,
             _ => Outcome::Unknown,
         };
         call.finish(result.py(), outcome);
@@ -238,7 +272,9 @@ impl Admission {
 /// would hold up its conversation for good.
 impl Drop for Admission {
     fn drop(&mut self) {
-        if let Some(call) = self.open_call.get_mut().take() {
+        if let Some(call) = self.open_call.get_mut().take()
+            && call.process == process::id()
+        {
             Python::try_attach(|py| call.finish(py, Outcome::Unknown));
         }
     }

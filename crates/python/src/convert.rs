@@ -6,7 +6,7 @@
 use assay_engine::json::{Json, MAX_DEPTH, Number, Text};
 use assay_runtime::Failure;
 use pyo3::{
-    exceptions::PyException,
+    exceptions::{PyException, PyValueError},
     prelude::*,
     sync::PyOnceLock,
     types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType},
@@ -22,9 +22,9 @@ const SHOWN_PATH_SEGMENTS: usize = 8;
 /// Which of Python's values are taken as JSON.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reading {
-    /// Takes only what has a plain JSON form.
+    /// Takes only what has a plain JSON form, or a plain text form as a date has.
     Strict,
-    /// Also takes dates, paths and the like, as text.
+    /// Also takes sets, and keys that are no text.
     Lenient,
     /// Also takes a value of which only some parts can be read, so that those are not lost.
     Partial,
@@ -108,6 +108,18 @@ fn decimal_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
 pub(crate) fn to_json(value: &Bound<PyAny>, reading: Reading) -> Result<Json, Unreadable> {
     // Two levels are left for the message that carries the value.
     read(value, reading, MAX_DEPTH - 2)
+}
+
+/// Reads what is given as `context`.
+pub(crate) fn read_context(context: &Bound<PyAny>) -> PyResult<Json> {
+    match to_json(context, Reading::Lenient) {
+        Ok(read) if read.as_object().is_some() => Ok(read),
+        Ok(_) => Err(PyValueError::new_err("`context` must be a mapping")),
+        Err(unreadable) => Err(PyValueError::new_err(format!(
+            "in `context`, {}",
+            unreadable.describe()
+        ))),
+    }
 }
 
 fn read(value: &Bound<PyAny>, reading: Reading, levels_left: usize) -> Result<Json, Unreadable> {

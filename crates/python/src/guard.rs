@@ -7,13 +7,14 @@ use std::{
 };
 
 use assay_engine::{
-    Message, MessageId, Policy, Role,
+    Message, MessageId, Policy, Role, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{
     DEFAULT_TIMEOUT, Failure,
-    enforcer::{self, Approval, Fixing, Request, Settings},
-    store::Memory,
+    audit::{Audit, Conclusion, Enforcement},
+    enforcer::{self, Approval, Fixing, Next, Request, Settings},
+    store::{Memory, Store},
 };
 use pyo3::{
     exceptions::{PyRuntimeError, PyValueError},
@@ -24,17 +25,15 @@ use pyo3::{
 use crate::{
     Engine,
     admission::Admission,
-    convert::{Reading, to_json},
+    convert::{Reading, read_context, to_json, to_python},
     logging,
+    stores::SharedStore,
 };
-
-const HISTORY_LOST: &str = "it needs its conversation's history, and the messages hold tool \
-    results that this guard never saw";
 
 /// Who makes a call, and in which conversation.
 #[pyclass(frozen, module = "assay_guard._native")]
 pub(crate) struct Caller {
-    conversation: Option<Text>,
+    conversation: Text,
     context: Option<Json>,
 }
 
@@ -42,21 +41,10 @@ pub(crate) struct Caller {
 impl Caller {
     /// The context is copied, so that no later change to it reaches a call.
     #[new]
-    fn new(conversation: Option<&str>, context: Option<&Bound<PyAny>>) -> PyResult<Caller> {
-        let read = context
-            .map(|context| to_json(context, Reading::Lenient))
-            .transpose();
-        let context = read.map_err(|unreadable| {
-            PyValueError::new_err(format!("in `context`, {}", unreadable.describe()))
-        })?;
-        if context
-            .as_ref()
-            .is_some_and(|context| context.as_object().is_none())
-        {
-            return Err(PyValueError::new_err("`context` must be a mapping"));
-        }
+    fn new(conversation: &str, context: Option<&Bound<PyAny>>) -> PyResult<Caller> {
+        let context = context.map(read_context).transpose()?;
         Ok(Caller {
-            conversation: conversation.map(Text::from),
+            conversation: conversation.into(),
             context,
         })
     }
@@ -65,20 +53,23 @@ impl Caller {
 #[pyclass(frozen, module = "assay_guard._native")]
 pub(crate) struct Enforcer {
     policy: Arc<Policy>,
-    store: Arc<Memory>,
+    memory: Arc<Memory>,
     enforcer: Arc<enforcer::Enforcer>,
 }
 
 #[pymethods]
 impl Enforcer {
-    /// Without `idle_seconds`, a conversation lasts until it is forgotten.
+    /// Without `idle_seconds`, a conversation lasts until it is forgotten. Without `state`, it is
+    /// kept in the policy's own memory.
     #[new]
     fn new(
+        py: Python,
         engine: &Engine,
         fix: &str,
         apply: Vec<String>,
         record: Option<PathBuf>,
         idle_seconds: Option<u64>,
+        state: Option<String>,
     ) -> PyResult<Enforcer> {
         logging::install();
         let fixing = match fix {
@@ -101,12 +92,20 @@ impl Enforcer {
         settings
             .check_applied_rules(&engine.policy)
             .map_err(PyValueError::new_err)?;
-        // The store ends with this process, so its calls need no leases and no upkeep is started.
-        let enforcer = enforcer::Enforcer::new(settings, engine.store.clone(), record.as_deref())?;
+        let is_shared = state.is_some();
+        let store: Arc<dyn Store> = match state {
+            Some(location) => Arc::new(py.detach(|| SharedStore::open(location))?),
+            None => engine.store.clone(),
+        };
+        let enforcer = Arc::new(enforcer::Enforcer::new(settings, store, record.as_deref())?);
+        // Memory ends with this process, so its calls need no leases.
+        if is_shared {
+            enforcer.start_upkeep()?;
+        }
         Ok(Enforcer {
             policy: engine.policy.clone(),
-            store: engine.store.clone(),
-            enforcer: Arc::new(enforcer),
+            memory: engine.store.clone(),
+            enforcer,
         })
     }
 
@@ -123,67 +122,100 @@ impl Enforcer {
         waited: Option<&Admission>,
     ) -> PyResult<Admission> {
         let py = args.py();
+        let started = Instant::now();
         let place = waited.and_then(|waited| waited.place.lock().take());
-        let args = match to_json(args, Reading::Strict) {
+        let mut request = caller.request(tool, Json::Null, defaults);
+        request.may_wait = waited.is_none() || place.is_some();
+        request.approval = match answer {
+            None => Approval::NotAsked,
+            Some((asked, true)) => Approval::Granted(asked.args.clone()),
+            Some((_, false)) => Approval::Denied,
+        };
+        request.args = match to_json(args, Reading::Strict) {
             Ok(args) => args,
             Err(unreadable) => {
                 let failure = unreadable.failure(py)?;
+                self.audit(py, &request, Err(failure), started)?;
                 return Ok(Admission::failed(tool, failure, &unreadable.describe()));
             }
         };
-        let request = Request {
-            conversation: caller.conversation.clone(),
-            context: caller.context.clone(),
-            tool: tool.into(),
-            args,
-            approval: match answer {
-                None => Approval::NotAsked,
-                Some((asked, true)) => Approval::Granted(asked.args.clone()),
-                Some((_, false)) => Approval::Denied,
-            },
-            defaults: defaults.map_or(Json::Null, read_defaults),
-            may_wait: waited.is_none() || place.is_some(),
-            bar: None,
-            cwd: None,
-            announcement: None,
-        };
         let admitted = py.detach(|| {
             self.enforcer
-                .admit(&self.policy, &request, None, Instant::now(), place)
+                .admit(&self.policy, &request, None, started, place)
         });
-        Ok(match admitted {
+        let audited = self.audit(
+            py,
+            &request,
+            admitted.as_ref().map_err(|failure| *failure),
+            started,
+        );
+        // It is made first, so that an interrupt in the logger still ends the call.
+        let admission = match admitted {
             Ok(admitted) => Admission::new(&self.enforcer, &self.policy, request, admitted),
-            Err(Failure::NO_HISTORY) => {
-                Admission::failed(tool, Failure::InvalidRequest(HISTORY_LOST), HISTORY_LOST)
-            }
             Err(failure) => Admission::failed(tool, failure, &failure.payload().to_text()),
-        })
+        };
+        audited.map(|()| admission)
     }
 
-    /// Tells the conversation of a message. One that has an `id` counts once.
-    fn note(
+    /// What `admit` would say now: `run`, `ask` or `refuse`, with the arguments. It opens no call.
+    fn preview<'py>(
+        &self,
+        caller: &Caller,
+        tool: &str,
+        args: &Bound<'py, PyAny>,
+        defaults: Option<&Bound<PyDict>>,
+    ) -> PyResult<(&'static str, Bound<'py, PyAny>)> {
+        let py = args.py();
+        let Ok(sent) = to_json(args, Reading::Strict) else {
+            return Ok(("refuse", args.clone()));
+        };
+        let request = caller.request(tool, sent, defaults);
+        Ok(
+            match py.detach(|| self.enforcer.preview(&self.policy, &request)) {
+                Ok((Verdict::Allow, fixed)) => ("run", to_python(py, &fixed)?),
+                Ok((Verdict::Ask, fixed)) => ("ask", to_python(py, &fixed)?),
+                Ok((Verdict::Deny, _)) | Err(_) => ("refuse", args.clone()),
+            },
+        )
+    }
+
+    /// Tells the conversation of messages. One that has an id counts once.
+    fn note(&self, py: Python, caller: &Caller, messages: Vec<GivenMessage>) -> PyResult<()> {
+        let mut read = Vec::new();
+        for GivenMessage(role, text, id, is_latest) in &messages {
+            let role = Role::named(role).ok_or_else(|| {
+                PyValueError::new_err("role must be 'user', 'system' or 'assistant'")
+            })?;
+            let text = text.to_string_lossy().as_ref().into();
+            let id = id.as_deref().map(|id| MessageId {
+                id,
+                is_latest: *is_latest,
+            });
+            read.push((Message { role, text }, id));
+        }
+        py.detach(|| {
+            self.enforcer
+                .note(&self.policy, &caller.conversation, &read)
+        })
+        .map_err(not_kept)
+    }
+
+    /// Takes the conversation for one that has lost calls, unless it has the `expected` marks, and
+    /// gives it the `new` ones. Says whether this is its first loss.
+    fn check_marks(
         &self,
         py: Python,
-        conversation: &str,
-        role: &str,
-        text: &Bound<PyString>,
-        id: Option<&str>,
-        is_latest: bool,
-    ) -> PyResult<()> {
-        let role = Role::named(role)
-            .ok_or_else(|| PyValueError::new_err("role must be 'user', 'system' or 'assistant'"))?;
-        let text = text.to_string_lossy().as_ref().into();
-        let id = id.map(|id| MessageId { id, is_latest });
-        let noted = py.detach(|| {
+        caller: &Caller,
+        expected: Vec<String>,
+        new: Vec<String>,
+    ) -> PyResult<bool> {
+        let [expected, new] =
+            [expected, new].map(|marks| Vec::from_iter(marks.into_iter().map(Text::from)));
+        py.detach(|| {
             self.enforcer
-                .note(&self.policy, conversation, &Message { role, text }, id)
-        });
-        noted.map_err(|failure| {
-            PyRuntimeError::new_err(format!(
-                "the message could not be kept: {}",
-                failure.payload()
-            ))
+                .check_marks(&self.policy, &caller.conversation, &expected, &new)
         })
+        .map_err(not_kept)
     }
 
     /// Whether any rule reads messages.
@@ -192,10 +224,75 @@ impl Enforcer {
         self.policy.message_readers().next().is_some()
     }
 
-    /// Drops a conversation that nobody can name any more.
-    fn forget(&self, conversation: &str) {
-        self.store.forget(conversation);
+    /// Whether any rule remembers calls to `tool`, or needs history to judge one.
+    fn tracks(&self, tool: &str) -> bool {
+        self.policy.tracks(tool)
     }
+
+    fn may_ask_about(&self, tool: &str) -> bool {
+        self.policy.may_ask_about(tool)
+    }
+
+    /// Drops a conversation in memory that nobody can name any more.
+    fn forget(&self, conversation: &str) {
+        self.memory.forget(conversation);
+    }
+}
+
+impl Enforcer {
+    fn audit(
+        &self,
+        py: Python,
+        request: &Request,
+        admitted: Result<&enforcer::Admission, Failure>,
+        started: Instant,
+    ) -> PyResult<()> {
+        if admitted.is_ok_and(|admission| matches!(admission.next, Next::Wait(_))) {
+            return Ok(());
+        }
+        logging::audit(py, || {
+            let fixed_fields = admitted.map(|admission| admission.fixed_fields(&request.args));
+            let audit = Audit {
+                started,
+                request_id: None,
+                tool: "python",
+                target_tool: Some(&request.tool),
+                policy: &self.policy,
+                enforcement: Enforcement {
+                    conversation: request.conversation.as_deref(),
+                    is_observed: false,
+                    approval: match request.approval {
+                        Approval::Granted(_) => Some("granted"),
+                        Approval::Denied => Some("declined"),
+                        _ => None,
+                    },
+                    fixed_fields: fixed_fields.unwrap_or_default(),
+                },
+            };
+            audit.to_json(admitted.map(|admission| Conclusion::of(admission, false)))
+        })
+    }
+}
+
+impl Caller {
+    fn request(&self, tool: &str, args: Json, defaults: Option<&Bound<PyDict>>) -> Request {
+        Request {
+            context: self.context.clone(),
+            defaults: defaults.map_or(Json::Null, read_defaults),
+            ..Request::new(Some(self.conversation.clone()), tool.into(), args)
+        }
+    }
+}
+
+/// A role, a text, an id, and whether it is the latest of its role.
+#[derive(FromPyObject)]
+struct GivenMessage<'py>(String, Bound<'py, PyString>, Option<String>, bool);
+
+fn not_kept(failure: Failure) -> PyErr {
+    PyRuntimeError::new_err(format!(
+        "the conversation could not be kept: {}",
+        failure.payload()
+    ))
 }
 
 fn read_defaults(defaults: &Bound<PyDict>) -> Json {

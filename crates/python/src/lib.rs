@@ -8,6 +8,7 @@ mod convert;
 mod delivered;
 mod guard;
 mod logging;
+mod stores;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
@@ -16,12 +17,18 @@ use assay_engine::{
     json::{Json, Text},
     yaml::Source,
 };
+use assay_guard::TraceSource;
 use assay_runtime::{
     DEFAULT_TIMEOUT, Failure, advisory::Tool, fail_closed, policy_files, resolve_links,
     store::Memory,
 };
-use convert::{Reading, to_json, to_python};
-use pyo3::{create_exception, exceptions::PyValueError, prelude::*, types::PyDict};
+use convert::{Reading, read_context, to_json, to_python};
+use pyo3::{
+    create_exception,
+    exceptions::PyValueError,
+    prelude::*,
+    types::{PyDict, PyString},
+};
 
 /// Up to this size, deciding takes less time than getting the interpreter back can.
 const SMALL_REQUEST_BYTES: usize = 4096;
@@ -144,6 +151,33 @@ impl Engine {
         ];
         self.answer(target_tool.py(), Tool::PolicyDecide, parameters)
     }
+
+    /// Gives the violations that `assay run` finds in a list of messages, or in the traces at a path.
+    #[pyo3(signature = (messages, *, context = None))]
+    fn check_trace<'py>(
+        &self,
+        messages: &Bound<'py, PyAny>,
+        context: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = messages.py();
+        let context = context.map(read_context).transpose()?;
+        let check = |source| {
+            py.detach(|| assay_guard::check_trace(self.policy.clone(), source, context.as_ref()))
+        };
+        let path = messages.extract::<PathBuf>();
+        let text;
+        let found = match &path {
+            Ok(path) => check(TraceSource::Path(path)),
+            Err(_) => {
+                let read = to_json(messages, Reading::Partial);
+                text = read
+                    .map_err(|unreadable| PyValueError::new_err(unreadable.describe()))?
+                    .to_text();
+                check(TraceSource::Text(text.as_bytes()))
+            }
+        };
+        to_python(py, &Json::list(found.map_err(PyValueError::new_err)?))
+    }
 }
 
 impl Engine {
@@ -208,6 +242,15 @@ fn loads<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     }
 }
 
+/// The JSON text of a dict or a list that Python has printed, and else the text as it is.
+#[pyfunction]
+fn unprint<'py>(text: &Bound<'py, PyString>) -> Bound<'py, PyString> {
+    match assay_traces::parse_printed_result(&text.to_string_lossy()) {
+        Some(value) => PyString::new(text.py(), &value.to_text()),
+        None => text.clone(),
+    }
+}
+
 /// The payload for a failure: `timeout`, `not_json`, or else an internal one.
 #[pyfunction]
 fn failure<'py>(py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyAny>> {
@@ -229,5 +272,7 @@ mod _native {
         dumps, failure,
         guard::{Caller, Enforcer},
         loads,
+        stores::{after_fork, before_fork},
+        unprint,
     };
 }

@@ -1,0 +1,94 @@
+//! The stores of `state=`. Each is opened once in a process, and again after a `fork`.
+//!
+//! A connection must not cross a fork. SQLite would take the parent's locks for the child's own,
+//! and both would write to one socket of Redis. So all are closed before, and opened when needed.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    io,
+    sync::{Arc, PoisonError, RwLock, RwLockWriteGuard},
+    time::Instant,
+};
+
+use assay_runtime::{
+    Failure, log,
+    store::{self, Access, Realm, Store, Work},
+};
+use pyo3::prelude::*;
+
+type OpenStores = BTreeMap<String, Arc<dyn Store>>;
+
+/// By location. A transaction holds this for reading. Nobody may wait for it while attached to the
+/// interpreter, since its holder may need that to log.
+static OPEN: RwLock<OpenStores> = RwLock::new(BTreeMap::new());
+
+thread_local! {
+    /// Keeps the stores closed while this thread forks.
+    static FORKING: RefCell<Option<RwLockWriteGuard<'static, OpenStores>>> = const { RefCell::new(None) };
+}
+
+/// The store at one location.
+pub(crate) struct SharedStore {
+    location: String,
+}
+
+impl SharedStore {
+    pub(crate) fn open(location: String) -> io::Result<SharedStore> {
+        let shared = SharedStore { location };
+        shared.with_open(|_| ())?;
+        Ok(shared)
+    }
+
+    fn with_open<T>(&self, work: impl FnOnce(&dyn Store) -> T) -> io::Result<T> {
+        loop {
+            if let Some(store) = OPEN
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .get(&self.location)
+            {
+                return Ok(work(&**store));
+            }
+            let mut open = OPEN.write().unwrap_or_else(PoisonError::into_inner);
+            if !open.contains_key(&self.location) {
+                open.insert(
+                    self.location.clone(),
+                    store::open(&self.location, Realm::Enforcing)?,
+                );
+            }
+        }
+    }
+}
+
+fn unavailable(error: io::Error) -> Failure {
+    log::error(&error.to_string());
+    Failure::Store
+}
+
+impl Store for SharedStore {
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure> {
+        self.with_open(|store| store.transact(access, work))
+            .map_err(unavailable)?
+    }
+
+    fn sweep(&self, deadline: Instant) -> Result<bool, Failure> {
+        self.with_open(|store| store.sweep(deadline))
+            .map_err(unavailable)?
+    }
+}
+
+/// Waits for the running transactions, and closes every store.
+#[pyfunction]
+pub(crate) fn before_fork(py: Python) {
+    py.detach(|| {
+        let mut open = OPEN.write().unwrap_or_else(PoisonError::into_inner);
+        open.clear();
+        FORKING.set(Some(open));
+    });
+}
+
+/// Lets the stores be opened again, in the parent and in the child.
+#[pyfunction]
+pub(crate) fn after_fork() {
+    FORKING.set(None);
+}
