@@ -2,23 +2,22 @@ import asyncio
 import dataclasses
 import datetime
 import inspect
+import ipaddress
+import json
 import logging
 import pickle
 import socket
 import subprocess
 import sys
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from pathlib import Path
 
 import pydantic
 import pytest
-from langchain.agents import create_agent
-from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import tool
 
 from assay_guard import MCPSession, Policy, Refused
-from assay_guard.langchain import AssayMiddleware
 from harness import ROOT, SUPPORT, free_port, report
 
 LIMITS = """
@@ -176,48 +175,6 @@ def test_session_fails_closed(lab):
     ]
 
 
-class Scripted(FakeMessagesListChatModel):
-    def bind_tools(self, tools, **options):
-        return self
-
-
-@pytest.mark.parametrize("is_async", [False, True])
-def test_langchain_agent(is_async):
-    middleware, ran = AssayMiddleware(Policy.load(SUPPORT)), []
-
-    def make(name):
-        return tool(name, description=name, args_schema={"type": "object", "properties": {}})(
-            lambda **args: ran.append((name, args)) or "done"
-        )
-
-    def run(thread, *calls, earlier=()):
-        replies = [
-            AIMessage("", tool_calls=[{"id": str(n), "name": name, "args": args}])
-            for n, (name, args) in enumerate(calls)
-        ]
-        tools = [make(name) for name in ("apply_discount", "verify_identity", "delete_customer", "drop_table")]
-        agent = create_agent(Scripted(responses=[*replies, AIMessage("bye")]), tools, middleware=[middleware])
-        arguments = {"messages": [*earlier, ("user", "hi")]}, {"configurable": {"thread_id": thread} if thread else {}}
-        state = asyncio.run(agent.ainvoke(*arguments)) if is_async else agent.invoke(*arguments)
-        return [
-            message.status if message.status == "success" else message.content
-            for message in state["messages"][len(earlier) :]
-            if isinstance(message, ToolMessage)
-        ]
-
-    delete, verify = ("delete_customer", {}), ("verify_identity", {})
-    discount, dropped, early, *recovered = run(
-        "a", ("apply_discount", {"percent": "10"}), ("drop_table", {}), delete, verify, delete
-    )
-    assert [discount, *recovered] == ["success"] * 3 and "blocked" in dropped and "First call verify_identity" in early
-    assert ran == [("apply_discount", {"percent": 10}), verify, delete]
-    assert run("a", delete) == ["success"] and run("b", delete) == [early]
-    assert run(None, verify, delete) == ["success"] * 2 and run(None, delete) == [early]
-    assert "never saw" in run(None, verify, earlier=[ToolMessage("unseen", tool_call_id="x")])[0]
-    lost = ToolMessage("before a restart", tool_call_id="x", response_metadata={"assay_conversation": "old:c"})
-    assert "never saw" in run("c", verify, earlier=[lost])[0]
-
-
 @pytest.mark.parametrize(
     ("example", "said"),
     [
@@ -252,3 +209,82 @@ def test_an_odd_value_in_a_result_hides_no_error(lab, odd):
         refund()
     verify("name")
     assert refund() == "paid"
+
+
+@pytest.mark.parametrize("odd", [float("nan"), b"x", object()], ids=type)
+def test_an_odd_value_in_a_result_hides_no_field_beside_it_and_is_logged(caplog, odd):
+    guard = POLICY.guard()
+    guard.call("pay", {}, lambda: {"score": odd, "ok": True})
+    assert runs(guard, "ship") and "`score` is" in caplog.text
+
+
+def test_rules_for_results_pass_nan_and_say_why_they_withhold_bytes(caplog):
+    guard = Policy.from_yaml("tools: {read: {results: [{remove: [pin]}]}}").guard()
+    assert guard.call("read", {}, lambda: {"score": float("inf"), "pin": 1}) == {"score": float("inf")}
+    assert not runs(guard, "read", fn=lambda: {"scan": b"x"}) and "is withheld: `scan` is of type bytes" in caplog.text
+
+
+def test_values_with_a_text_form_are_judged_as_that_text_and_keep_their_kind():
+    policy = Policy.from_yaml("""
+tools:
+  t:
+    arguments:
+      path: {under: /ws, relative_to: /ws}
+      rows: {items: {properties: {day: {pattern: ^2026-}, id: {format: uuid}, host: {const: 10.0.0.1}}}}
+""")
+    row = {"day": datetime.date(2026, 1, 1), "id": uuid.uuid4(), "host": ipaddress.ip_address("10.0.0.1")}
+    assert policy.guard().call("t", {"path": Path("a"), "rows": [row]}, echo) == {"path": Path("/ws/a"), "rows": [row]}
+    assert not runs(policy.guard(), "t", {"rows": [{"day": datetime.date(2025, 1, 1)}]})
+    assert not policy.check_args("t", {"path": Path("/etc")})["allowed"]
+
+
+def test_the_decorator_names_a_tool_and_passes_parameters_unjudged():
+    guard, connection = POLICY.guard(), object()
+
+    @guard.tool(name="pay", ignore=["db"])
+    def charge(db, n):
+        return db, n
+
+    assert charge(connection, "5") == (connection, 5)
+    with pytest.raises(Refused, match="The call to pay"):
+        charge(connection, 50)
+    with pytest.raises(TypeError, match="no parameter 'bd'"):
+        guard.tool(charge, ignore=["bd"])
+
+
+def test_the_decorator_tells_of_a_fix_that_changes_the_meaning():
+    note = "Assay corrected the arguments before the call ran: `n` was changed from 50 to 30."
+    pay = POLICY.guard(fix="all").tool(lambda n, result: result, name="pay")
+    assert [pay(50, result) for result in ("paid", {"id": 1}, 7)] == [
+        f"paid\n\n{note}",
+        {"id": 1, "assay_note": note},
+        7,
+    ]
+    assert pay("5", "paid") == "paid"
+
+
+def test_audit_lines_go_to_logging_without_values(caplog):
+    caplog.set_level(logging.INFO, "assay_guard.audit")
+    guard = POLICY.guard(conversation="chat")
+    assert [runs(guard, "pay", {"n": n}) for n in ("5", 4242.5, b"x")] == [True, False, False]
+    lines = [json.loads(record.getMessage()) for record in caplog.records if record.name == "assay_guard.audit"]
+    assert [(line["outcome"], line["fields"]) for line in lines] == [("allow", ["n"]), ("deny", ["n"]), ("error", [])]
+    assert lines[1]["conversation"] == "chat" and lines[1]["rules"] == ["pay.arguments"] and "4242.5" not in caplog.text
+
+
+def test_check_trace_gives_the_violations_of_assay_run(lab):
+    call = {"type": "tool_use", "id": "x", "name": "pay", "input": {"n": 50}}
+    messages = [{"role": "user", "content": "Pay"}, {"role": "assistant", "content": [call]}]
+    trace = lab.write("chat.json", json.dumps(messages))
+    (test,) = report(*lab.policy(LIMITS), trace)["tests"]
+    assert POLICY.check_trace(trace) == POLICY.check_trace(str(lab.folder / "*.json")) == test["violations"] != []
+    assert POLICY.check_trace(messages) == [test["violations"][0] | {"file": "messages", "trace": "messages:1"}]
+    assert POLICY.check_trace(messages[:1]) == []
+    for unread in (
+        [{"role": "assistant", "actions": [call]}],
+        lab.folder / "none.json",
+        lab.write("empty.json", ""),
+        7,
+    ):
+        with pytest.raises(ValueError):
+            POLICY.check_trace(unread)

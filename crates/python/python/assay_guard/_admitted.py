@@ -1,49 +1,73 @@
 """A call that may run: how it ends, and what its caller gets."""
 
-import inspect
 import traceback
 from collections.abc import Iterator
-from typing import Any, TypeVar, cast
+from types import AsyncGeneratorType, GeneratorType
+from typing import Any, Literal, TypeVar, cast
 
 from . import _native
 from ._errors import Withheld
 from ._values import exposed, rebuild
-from ._waiting import enclosing_calls
+from ._waiting import enclosing_calls, off_loop
 
 T = TypeVar("T")
+Pauses = tuple[type[Exception], ...]
+
+_ITSELF = object()
 
 
 class Admitted:
     """A call that may run, with the arguments to run it with. It runs inside `with`, and then it is ended."""
 
     def __init__(
-        self,
-        conversation: str | None,
-        admission: _native.Admission,
-        args: dict[str, Any],
-        pauses: tuple[type[Exception], ...],
+        self, conversation: str, admission: _native.Admission, args: dict[str, Any], pauses: Pauses, may_block: bool
     ) -> None:
         self._conversation = conversation
         self._admission = admission
         self._pauses = pauses
+        self._may_block = may_block
         self.args = args
-        self.fixed_args = admission.change[1] if admission.change else None
-        self.lossy_fix = None if admission.lossless else admission.text
         self.is_screened = admission.is_screened
 
-    def end(self, result: T, *, failed: bool = False) -> T:
-        """Gives the result as the caller may see it. Raises `Withheld`."""
+    @property
+    def fixed_args(self) -> Any:
+        """As plain data. `None` if they are those that were sent."""
+        change = self._admission.change
+        return change[1] if change else None
+
+    @property
+    def note(self) -> str | None:
+        """What the model must be told, lest it go on believing that it got what it asked for."""
+        return None if self._admission.lossless else self._admission.text
+
+    def end(self, result: T, value: object = _ITSELF, *, failed: bool = False, is_envelope: bool = False) -> T:
+        """Gives the result as the caller may see it. Rules judge `value`, if one is given. Raises `Withheld`."""
+        if value is _ITSELF:
+            value = result
         if self.is_screened:
-            delivered = self.deliver(result, result, failed=failed)
+            delivered = self.deliver(value, result, failed=failed, is_envelope=is_envelope)
             if delivered.withheld:
                 raise Withheld(*delivered.withheld)
             return cast(T, rebuild(result, *delivered.change)) if delivered.change else result
         # A generator's body has yet to run.
-        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        if isinstance(value, (GeneratorType, AsyncGeneratorType)):
             self._admission.finish("unknown", None)
         else:
-            self._admission.finish("failed" if failed else "returned", result)
+            self._admission.finish("failed" if failed else "returned", value)
         return result
+
+    async def aend(self, result: T, value: object = _ITSELF, *, failed: bool = False, is_envelope: bool = False) -> T:
+        return await off_loop(self._may_block, lambda: self.end(result, value, failed=failed, is_envelope=is_envelope))
+
+    def end_unread(self) -> None:
+        """Ends a call whose result is in no form that is known. Raises `Withheld`."""
+        if self.is_screened:
+            self.end(object())
+        self._admission.finish("unknown", None)
+
+    async def abandon(self, end: Literal["unknown", "withdrawn"]) -> None:
+        """Ends a call that has no result. One that is withdrawn has done nothing, and will be made again."""
+        await off_loop(self._may_block, lambda: self._admission.finish(end, None))
 
     def deliver(self, result: object, whole: object, *, failed: bool, is_envelope: bool = False) -> _native.Delivered:
         """Ends a call that `is_screened`, whose caller gets `whole`."""
@@ -62,27 +86,50 @@ class Admitted:
         # The collector closes an abandoned coroutine in whatever context it happens to run.
         if not isinstance(error, GeneratorExit):
             enclosing_calls.set(self._outer_calls)
-        if self.is_screened and isinstance(error, Exception) and not isinstance(error, self._pauses):
-            self._raise_if_changed(error)
-        elif error is not None:
+        if error is not None and (substitute := self._end_with(error)):
+            _raise_instead(substitute)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, frames: object) -> None:
+        # A coroutine that is being closed cannot wait.
+        if error is None or isinstance(error, GeneratorExit):
+            return self.__exit__(kind, error, frames)
+        enclosing_calls.set(self._outer_calls)
+        if substitute := await off_loop(self._may_block, lambda: self._end_with(error)):
+            _raise_instead(substitute)
+
+    def _end_with(self, error: BaseException) -> Exception | None:
+        """Ends a call that raised. If the error holds something hidden, gives one that does not."""
+        if not self._admission.is_screened or not isinstance(error, Exception) or isinstance(error, self._pauses):
             # A call that was cancelled or interrupted may have taken effect all the same.
             self._admission.finish("failed" if isinstance(error, Exception) else "unknown", None)
-
-    def _raise_if_changed(self, error: Exception) -> None:
-        """Ends a call that raised. An error that holds something hidden gives way to one that does not."""
+            return None
         delivered = self.deliver(None, [str(error), *_details(error)], failed=True)
         if delivered.withheld:
-            substitute: Exception = Withheld(*delivered.withheld)
-        elif delivered.change:
+            return Withheld(*delivered.withheld)
+        if delivered.change:
             _, (hidden_text, *_) = delivered.change
-            substitute = _like(error, hidden_text)
-        else:
-            return
-        try:
-            raise substitute from None
-        finally:
-            # Python has just linked it to the original.
-            substitute.__context__ = None
+            return _like(error, hidden_text)
+        return None
+
+
+def with_note(result: object, note: str | None) -> Any:
+    """A text or a dict with the note in it. Any other result has no place for one, and stays as it is."""
+    if note and isinstance(result, str):
+        return f"{result}\n\n{note}"
+    if note and type(result) is dict:
+        return result | {"assay_note": note}
+    return result
+
+
+def _raise_instead(substitute: Exception) -> None:
+    try:
+        raise substitute from None
+    finally:
+        # Python has just linked it to the original.
+        substitute.__context__ = None
 
 
 def _details(error: BaseException) -> Iterator[object]:

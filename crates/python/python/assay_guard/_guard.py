@@ -7,24 +7,23 @@ import inspect
 import uuid
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from os import PathLike
-from typing import Any, Literal, ParamSpec, TypeVar, cast, overload
+from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 from . import _native
-from ._admitted import Admitted
-from ._conversation import Approve, Args, Conversation, Fix, rule_ids
-from ._signature import Binding, defaults_of
+from ._admitted import Admitted, with_note
+from ._conversation import Approve, Args, Conversation, Name, stored_name
+from ._enforcers import Fix, Path, enforcer_for, settings_of
+from ._signature import Binding, check_ignored, defaults_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_Path = str | PathLike[str]
 
 
 class Policy(_native.Engine):
     """A loaded policy. It never changes, and may be shared between threads."""
 
     @classmethod
-    def load(cls, path: _Path | Sequence[_Path], *, params: Mapping[str, Any] | None = None) -> Policy:
+    def load(cls, path: Path | Sequence[Path], *, params: Mapping[str, Any] | None = None) -> Policy:
         """From a file, a folder of them, or a list of those, with values for its `params`. Raises `PolicyError`."""
         return cls(path=path, params=dict(params or {}))
 
@@ -36,22 +35,29 @@ class Policy(_native.Engine):
     def guard(
         self,
         *,
+        conversation: Name | None = None,
+        state: Path | None = None,
         fix: Fix = "lossless",
         apply: str | Iterable[str] = (),
         context: Mapping[str, Any] | None = None,
-        record: str | PathLike[str] | None = None,
+        record: Path | None = None,
         approve: Approve | None = None,
     ) -> Guard:
-        """A guard for one new conversation.
+        """A guard for the conversation with this name, or else for a new one. It is cheap to make.
 
+        `state` is an SQLite file or a Redis URL, in which processes share conversations and global limits.
         `fix` says which fixes are applied, and `apply` names rules whose fixes are applied as well.
         `context` says who is asking, and `record` names a trace to append to.
         `approve(tool, args, reason)` asks a person, and only `True` is a yes.
         """
-        enforcer = _native.Enforcer(self, fix, rule_ids(apply), record, None)
-        name = uuid.uuid4().hex
+        settings = settings_of(self, fix, apply, record, state)
+        name = uuid.uuid4().hex if conversation is None else stored_name(conversation)
+        if conversation is not None or state is not None:
+            return Guard(Conversation(enforcer_for(settings), name, context, approve))
+        # Nobody else can name this conversation, so it lasts as long as its guard.
+        enforcer = enforcer_for(settings._replace(idle_seconds=None))
         guard = Guard(Conversation(enforcer, name, context, approve))
-        weakref.finalize(guard, enforcer.forget, name)
+        weakref.finalize(guard, enforcer.native.forget, name)
         return guard
 
 
@@ -79,21 +85,36 @@ class Guard:
         """Like `call`, and awaits what `fn` and `approve` return if that can be awaited."""
         return await _arun(await self._conversation.aadmit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
 
-    def tool(self, fn: Callable[P, T]) -> Callable[P, T]:
-        """Guards every call of a plain or async function under its own name, with its defaults applied."""
-        name, signature, defaults = fn.__name__, inspect.signature(fn), defaults_of(fn)
+    @overload
+    def tool(self, fn: Callable[P, T], *, name: str | None = None, ignore: Iterable[str] = ()) -> Callable[P, T]: ...
+    @overload
+    def tool(
+        self, *, name: str | None = None, ignore: Iterable[str] = ()
+    ) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+    def tool(self, fn: Callable[..., Any] | None = None, *, name: str | None = None, ignore: Iterable[str] = ()) -> Any:
+        """Guards every call of a plain or async function, with its defaults applied.
+
+        `name` is the tool's, if that is not the function's. The parameters in `ignore` are passed on unjudged.
+        """
+        ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
+        if fn is None:
+            return functools.partial(self.tool, name=name, ignore=ignored)
+        tool, signature, defaults = name or fn.__name__, inspect.signature(fn), defaults_of(fn)
+        check_ignored(tool, signature, ignored)
 
         @functools.wraps(fn)
-        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-            bound = Binding(fn, signature.bind(*args, **kwargs))
-            return _run(self._conversation.admit(name, bound.arguments, defaults), bound.call)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            bound = Binding(fn, signature.bind(*args, **kwargs), ignored)
+            admitted = self._conversation.admit(tool, bound.arguments, defaults)
+            return with_note(_run(admitted, bound.call), admitted.note)
 
         @functools.wraps(fn)
-        async def guarded_async(*args: P.args, **kwargs: P.kwargs) -> Any:
-            bound = Binding(fn, signature.bind(*args, **kwargs))
-            return await _arun(await self._conversation.aadmit(name, bound.arguments, defaults), bound.call)
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            bound = Binding(fn, signature.bind(*args, **kwargs), ignored)
+            admitted = await self._conversation.aadmit(tool, bound.arguments, defaults)
+            return with_note(await _arun(admitted, bound.call), admitted.note)
 
-        return cast(Callable[P, T], guarded_async) if inspect.iscoroutinefunction(fn) else guarded
+        return guarded_async if inspect.iscoroutinefunction(fn) else guarded
 
 
 def _run(admitted: Admitted, invoke: Callable[[dict[str, Any]], T]) -> T:
@@ -106,7 +127,7 @@ def _run(admitted: Admitted, invoke: Callable[[dict[str, Any]], T]) -> T:
 
 
 async def _arun(admitted: Admitted, invoke: Callable[[dict[str, Any]], Any]) -> Any:
-    with admitted:
+    async with admitted:
         result = invoke(admitted.args)
         result = await result if inspect.isawaitable(result) else result
-    return admitted.end(result)
+    return await admitted.aend(result)

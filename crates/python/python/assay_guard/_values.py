@@ -4,11 +4,23 @@ import copy
 import dataclasses
 import datetime
 import enum
+import ipaddress
+import math
+import os
 import pathlib
 import uuid
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
+
+_WITH_TEXT_FORM = (
+    uuid.UUID,
+    pathlib.PurePath,
+    ipaddress.IPv4Address,
+    ipaddress.IPv6Address,
+    ipaddress.IPv4Network,
+    ipaddress.IPv6Network,
+)
 
 
 def _is_model(value: object) -> bool:
@@ -24,8 +36,25 @@ def _fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
+def _text_form(value: object) -> str | None:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    # Pydantic's URLs have no common class in all its versions.
+    if isinstance(value, _WITH_TEXT_FORM) or hasattr(type(value), "unicode_string"):
+        return str(value)
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else None
+
+
+def _from_text(original: Any, text: str) -> object:
+    """A value of the kind of `original` that has this text form, or else the text."""
+    try:
+        return getattr(type(original), "fromisoformat", type(original))(text)
+    except (TypeError, ValueError):
+        return text
+
+
 def unpack(value: Any, lenient: bool) -> tuple[object, bool] | None:
-    """A simpler value that stands for `value`, and whether dates and the like may be read as text inside it."""
+    """A simpler value that stands for `value`, and whether sets and keys that are no text may be read inside it."""
     if isinstance(value, enum.Enum):
         return value.value, lenient
     if _is_model(value) and type(value).__name__ == "CallToolResult":
@@ -34,10 +63,8 @@ def unpack(value: Any, lenient: bool) -> tuple[object, bool] | None:
         return value.root, True
     if (fields := _fields(value)) is not None:
         return fields, _is_model(value)
-    if lenient and isinstance(value, datetime.date | datetime.time):
-        return value.isoformat(), True
-    if lenient and (isinstance(value, uuid.UUID | pathlib.PurePath) or hasattr(value, "unicode_string")):
-        return str(value), True
+    if (text := _text_form(value)) is not None:
+        return text, True
     if lenient and isinstance(value, set | frozenset):
         return list(value), True
     return None
@@ -58,6 +85,8 @@ def refit(original: Any, sent: Any, fixed: Any) -> Any:
         return original
     if isinstance(original, Decimal) and isinstance(fixed, int | float) and not isinstance(fixed, bool):
         return Decimal(str(fixed))
+    if isinstance(fixed, str) and _text_form(original) is not None:
+        return _from_text(original, fixed)
     if isinstance(fixed, list) and isinstance(original, list | tuple):
         items = [refit(*parts) for parts in zip(original, sent, fixed, strict=False)] + fixed[len(sent) :]
         return tuple(items) if isinstance(original, tuple) else items
@@ -97,6 +126,9 @@ def exposed(result: Any) -> Any:
     """A result as dicts and lists, with the names of a named tuple and the computed fields of a model."""
     if (members := _shown_members(result)) is not None:
         return {key: exposed(member) for key, member in members.items()}
+    # It can hide nothing, and JSON cannot hold it.
+    if isinstance(result, float) and not math.isfinite(result):
+        return None
     return [exposed(item) for item in result] if isinstance(result, list | tuple) else result
 
 

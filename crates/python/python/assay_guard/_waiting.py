@@ -3,18 +3,20 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from typing import TypeVar
 
 from ._native import Admission
 
+T = TypeVar("T")
 AdmitAgain = Callable[[Admission], Admission]
 
 # The guarded calls that the current code runs inside, each with the name of its conversation.
-enclosing_calls: ContextVar[tuple[tuple[str | None, Admission], ...]] = ContextVar("enclosing_calls", default=())
+enclosing_calls: ContextVar[tuple[tuple[str, Admission], ...]] = ContextVar("enclosing_calls", default=())
 
 
-def wait_in_thread(admission: Admission, conversation: str | None, admit_again: AdmitAgain) -> Admission:
+def wait_in_thread(admission: Admission, conversation: str, admit_again: AdmitAgain) -> Admission:
     """The first admission that does not say to wait."""
     # Blocking a loop's thread would stop the very task that is waited for.
     if _running_loop() is not None or _is_inside_call(conversation):
@@ -32,11 +34,13 @@ def wait_in_thread(admission: Admission, conversation: str | None, admit_again: 
     return admission
 
 
-async def wait_in_task(admission: Admission, conversation: str | None, admit_again: AdmitAgain) -> Admission:
+async def wait_in_task(
+    admission: Admission, conversation: str, admit_again: Callable[[Admission], Awaitable[Admission]]
+) -> Admission:
     """Like `wait_in_thread`, and lets the loop run meanwhile."""
     loop = _running_loop()
     if loop is None or _is_inside_call(conversation):
-        return _without_waiting(admission, admit_again)
+        return await _without_waiting(admission, admit_again)
     woken = asyncio.Event()
     admission.wake_with(lambda: loop.call_soon_threadsafe(woken.set))
     try:
@@ -46,18 +50,30 @@ async def wait_in_task(admission: Admission, conversation: str | None, admit_aga
                 await woken.wait()
                 timer.cancel()
                 woken.clear()
-            admission = admit_again(admission)
+            admission = await admit_again(admission)
     finally:
         admission.leave()
     return admission
 
 
-def _without_waiting(admission: Admission, admit_again: AdmitAgain) -> Admission:
+async def off_loop(may_block: bool, work: Callable[[], T]) -> T:
+    """Does `work` in a thread if it may wait for a store."""
+    if may_block and _running_loop() is not None:
+        return await asyncio.to_thread(work)
+    return work()
+
+
+def enclosing_conversation() -> str | None:
+    """That of the innermost guarded call that the current code runs inside."""
+    return next((name for name, call in reversed(enclosing_calls.get()) if call.is_running), None)
+
+
+def _without_waiting(admission: Admission, admit_again: Callable[[Admission], T]) -> T:
     admission.leave()
     return admit_again(admission)
 
 
-def _is_inside_call(conversation: str | None) -> bool:
+def _is_inside_call(conversation: str) -> bool:
     """If so, the enclosing call cannot end first, and it may be the one that is waited for."""
     return any(name == conversation and call.is_running for name, call in enclosing_calls.get())
 
