@@ -11,11 +11,11 @@ from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from adapters.with_langchain import Scripted
 from assay_guard import Policy, PolicyError, Refused
 from assay_guard.langchain import AssayMiddleware
 from harness import MODERN, assay, read_lines, refusal, report, tool_call, until
 from test_conversations import answers, calls, user
-from test_python import Scripted
 
 USERS = """
 context:

@@ -8,11 +8,11 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, messages_to_dict
 from langchain_core.tools import tool
 
+from adapters.with_langchain import Scripted
 from assay_guard import Policy
 from assay_guard.langchain import AssayMiddleware
 from harness import assay, read_lines, refusal, report
 from test_conversations import answers, calls, span, user
-from test_python import Scripted
 
 POLICY = """
 blocklist: [wipe]

@@ -15,11 +15,11 @@ from langchain_core.messages import AIMessage, messages_to_dict
 from langchain_core.tools import tool
 from mcp import Client, MCPError, StdioServerParameters
 
+from adapters.with_langchain import Scripted
 from assay_guard import Policy, Withheld
 from assay_guard.langchain import AssayMiddleware
 from harness import ASSAY, ROOT, report, rpc, text_of, tool_call, until
 from test_conversations import answers, calls
-from test_python import Scripted
 
 STAFF = [sys.executable, str(ROOT / "tests/servers/staff.py")]
 SSN, SALARY, MARK = "123-45-6789", 987654, "[redacted: ssn]"

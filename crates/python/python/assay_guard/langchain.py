@@ -1,19 +1,20 @@
 """A guard on every tool of a LangChain 1.x agent. Needs `assay-guard[langchain]`."""
 
+import functools
 import uuid
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from os import PathLike
-from typing import Any
-from weakref import WeakKeyDictionary
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, AgentState, ToolCallRequest
+from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
+from typing_extensions import NotRequired, Unpack
 
 from . import _native
+from ._adapter import Adapter, Call, Options, Past, Said, Visit
 from ._admitted import Admitted
-from ._conversation import Approve, Conversation, Fix, rule_ids
 from ._errors import Refused
 from ._guard import Policy
 from ._values import rebuild
@@ -21,98 +22,125 @@ from ._values import rebuild
 __all__ = ["AssayMiddleware"]
 
 _Reply = ToolMessage | Command[Any]
-_Context = Mapping[str, Any] | None
-_IDLE_SECONDS = 24 * 3600
 _MARK = "assay_conversation"
 _BY_TOOL = "assay_by_tool"
-_PREFIXES: WeakKeyDictionary[Policy, str] = WeakKeyDictionary()
+_LAST_CALL = "assay_last_call"
+_ROLES = {"human": "user", "system": "system", "ai": "assistant"}
 
 
-class AssayMiddleware(AgentMiddleware):
+def _later(earlier: list[str], later: list[str]) -> list[str]:
+    return later
+
+
+class _State(AgentState[Any]):
+    # The conversation and the id of the last call that history keeps. It outlasts a summary, and any trimming.
+    assay_last_call: NotRequired[Annotated[list[str], PrivateStateAttr, _later]]
+
+
+class AssayMiddleware(AgentMiddleware[Any, Any]):
     """Each `thread_id` is one conversation. A refusal goes back to the model as the tool's error message.
 
     Put it last among the middleware, so that it judges the arguments that run. The options are those of
-    `Policy.guard`, and `context` may also be a function of the request.
+    `Policy.guard`, and `conversation` and `context` may also be functions of the request.
     """
 
-    def __init__(
-        self,
-        policy: Policy,
-        *,
-        fix: Fix = "lossless",
-        apply: str | Iterable[str] = (),
-        context: _Context | Callable[[ToolCallRequest], _Context] = None,
-        record: str | PathLike[str] | None = None,
-        approve: Approve | None = None,
-    ) -> None:
+    state_schema = _State
+
+    def __init__(self, policy: Policy, **options: Unpack[Options[ToolCallRequest]]) -> None:
         super().__init__()
-        self._enforcer = _native.Enforcer(policy, fix, rule_ids(apply), record, _IDLE_SECONDS)
-        # History is kept with the policy, so that an agent which is built anew for each request finds it again.
-        self._prefix = _PREFIXES.setdefault(policy, uuid.uuid4().hex[:8])
-        self._context = context
-        self._approve = approve
+        self._adapter = Adapter(policy, options, pauses=(GraphBubbleUp,))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
-        name, call = self._conversation_name(request), request.tool_call
+        visit = self._visit(request)
         try:
-            admitted = self._conversation(request, name).admit(call["name"], call["args"], _defaults(request))
+            admitted = visit.start(_call(request))
         except Refused as refused:
-            return _refusal(request, refused, name)
+            return _refusal(request, refused, visit.name)
+        self._remember(request, visit)
         with admitted:
-            reply = handler(request.override(tool_call={**call, "args": admitted.args}))
-        return _finished(admitted, request, reply, name)
+            reply = handler(request.override(tool_call={**request.tool_call, "args": admitted.args}))
+        return _finished(admitted, request, reply, visit.name)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
     ) -> _Reply:
-        name, call = self._conversation_name(request), request.tool_call
+        visit = self._visit(request)
         try:
-            admitted = await self._conversation(request, name).aadmit(call["name"], call["args"], _defaults(request))
+            admitted = await visit.astart(_call(request))
         except Refused as refused:
-            return _refusal(request, refused, name)
-        with admitted:
-            reply = await handler(request.override(tool_call={**call, "args": admitted.args}))
-        return _finished(admitted, request, reply, name)
+            return _refusal(request, refused, visit.name)
+        self._remember(request, visit)
+        async with admitted:
+            reply = await handler(request.override(tool_call={**request.tool_call, "args": admitted.args}))
+        return await visit.off_loop(functools.partial(_finished, admitted, request, reply, visit.name))
 
-    def _conversation(self, request: ToolCallRequest, name: str | None) -> Conversation:
-        """The conversation, once it has been told of the messages that came since its last call."""
-        context = self._context(request) if callable(self._context) else self._context
-        conversation = Conversation(self._enforcer, name, context, self._approve, pauses=(GraphBubbleUp,))
-        if self._enforcer.reads_messages:
-            _note_messages(conversation, request.state["messages"], name)
-        return conversation
+    def _visit(self, request: ToolCallRequest) -> Visit:
+        settings = request.runtime.config.get("configurable", {})
+        has_checkpoints = settings.get("__pregel_checkpointer") is not None
+        thread = settings.get("thread_id")
+        name = _name_of_run(request.state) if thread in (None, "") else str(thread)
+        return self._adapter.visit(
+            request, name, _past(request.state, has_checkpoints), _ask if has_checkpoints else None
+        )
 
-    def _conversation_name(self, request: ToolCallRequest) -> str | None:
-        """Without a thread id it is the run's messages, as long as all of their calls went through here."""
-        thread = request.runtime.config.get("configurable", {}).get("thread_id")
-        messages = request.state["messages"]
-        marks = {reply.response_metadata.get(_MARK, "") for reply in messages if isinstance(reply, ToolMessage)}
-        if thread is not None:
-            # Another mark means that the thread has a history which was lost, as in a restart.
-            name = f"{self._prefix}:{thread}"
-            return name if marks <= {"", name} else None
-        if not marks:
-            first_caller = next((turn.id for turn in reversed(messages) if isinstance(turn, AIMessage)), None)
-            return f"{self._prefix}/{first_caller}" if first_caller else None
-        mark: str = marks.pop()
-        return mark if not marks and mark.startswith(f"{self._prefix}/") else None
+    def _remember(self, request: ToolCallRequest, visit: Visit) -> None:
+        # Returning a `Command` would write it too, but outer middleware expects the tool's own reply.
+        write = request.runtime.config.get("configurable", {}).get("__pregel_send")
+        if write and self._adapter.tracks(request.tool_call["name"]):
+            write([(_LAST_CALL, [visit.name, request.tool_call["id"] or ""])])
 
 
-def _note_messages(conversation: Conversation, messages: list[BaseMessage], name: str | None) -> None:
-    """Those before the last result have been told. The user's last is told in any case, since a thread may go back."""
-    results = [index for index, message in enumerate(messages) if message.response_metadata.get(_MARK) == name]
-    by_user = [index for index, message in enumerate(messages) if _role(message) == "user"]
-    for index in sorted({*by_user[-1:], *range(results[-1] + 1 if results else 0, len(messages))}):
-        role, text = _role(messages[index]), _text(messages[index])
-        if role and (text or role == "user"):
-            conversation.note(role, text, messages[index].id, is_latest=[index] == by_user[-1:])
+def _call(request: ToolCallRequest) -> Call:
+    schema = request.tool.tool_call_schema if request.tool else None
+    if request.tool and not isinstance(schema, dict):
+        schema = {"properties": request.tool.args}
+    call = request.tool_call
+    return Call(call["id"] or "", call["name"], call["args"], schema if isinstance(schema, dict) else None)
 
 
-def _role(message: BaseMessage) -> str | None:
-    # A summary stands in the user's role, and may quote tools.
-    if message.additional_kwargs.get("lc_source") == "summarization" or message.response_metadata.get(_BY_TOOL):
-        return None
-    return {"human": "user", "system": "system", "ai": "assistant"}.get(message.type)
+def _ask(tool: str, args: dict[str, Any], reason: str) -> bool:
+    """Pauses the run as `HumanInTheLoopMiddleware` does, so that the same interface can answer."""
+    answer = interrupt(
+        {
+            "action_requests": [{"name": tool, "args": args, "description": reason}],
+            "review_configs": [{"action_name": tool, "allowed_decisions": ["approve", "reject"]}],
+        }
+    )
+    if isinstance(answer, dict):
+        return [decision.get("type") for decision in answer.get("decisions", [])] == ["approve"]
+    return answer is True
+
+
+def _name_of_run(state: Any) -> str:
+    """Without a thread, the messages are the conversation. Its first call names it, and marks each result."""
+    if last_call := state.get(_LAST_CALL):
+        return str(last_call[0])
+    for message in reversed(state["messages"]):
+        if mark := message.response_metadata.get(_MARK):
+            return str(mark)
+    caller = next((message.id for message in reversed(state["messages"]) if isinstance(message, AIMessage)), None)
+    return f"run {caller or uuid.uuid4().hex}"
+
+
+def _past(state: Any, has_checkpoints: bool) -> Past:
+    past = Past()
+    tools: dict[str | None, str] = {}
+    if last_call := state.get(_LAST_CALL):
+        past.calls[last_call[1]] = None
+    for message in state["messages"]:
+        if isinstance(message, AIMessage):
+            tools |= {call["id"]: call["name"] for call in message.tool_calls}
+        if message.additional_kwargs.get("lc_source") == "summarization":
+            # It stands in the user's role, and may quote tools. Only a checkpoint knows of the calls behind it.
+            past.is_cut = not has_checkpoints
+        elif isinstance(message, ToolMessage):
+            # Other middleware answers in this way for a call that it keeps from running.
+            was_stopped = message.status == "error" and _MARK not in message.response_metadata
+            if not was_stopped and not message.response_metadata.get(_BY_TOOL):
+                past.calls[message.tool_call_id] = message.name or tools.get(message.tool_call_id)
+        elif (role := _ROLES.get(message.type)) and not message.response_metadata.get(_BY_TOOL):
+            past.messages.append(Said(role, _text(message), message.id))
+    return past
 
 
 def _text(message: BaseMessage) -> str:
@@ -120,17 +148,8 @@ def _text(message: BaseMessage) -> str:
     return "\n".join(block["text"] for block in message.content_blocks if block["type"] == "text")
 
 
-def _defaults(request: ToolCallRequest) -> dict[str, Any]:
-    fields = request.tool.args if request.tool else {}
-    defaults = {}
-    for name, field in fields.items():
-        if isinstance(field, dict) and field.get("default") is not None:
-            defaults[name] = field["default"]
-    return defaults
-
-
-def _refusal(request: ToolCallRequest, refused: Refused, conversation: str | None) -> ToolMessage:
-    call, mark = request.tool_call, {_MARK: conversation or ""}
+def _refusal(request: ToolCallRequest, refused: Refused, conversation: str) -> ToolMessage:
+    call, mark = request.tool_call, {_MARK: conversation}
     return ToolMessage(
         str(refused),
         tool_call_id=call["id"],
@@ -145,7 +164,9 @@ def _screen(admitted: Admitted, message: ToolMessage) -> None:
     """Ends the call, and leaves in its message only what the rules for results let through."""
     is_text = isinstance(message.content, str)
     envelope = {"content": [message.content] if is_text else message.content, "artifact": message.artifact}
-    delivered = admitted.deliver(str(message.text), envelope, failed=message.status == "error", is_envelope=True)
+    delivered = admitted.deliver(
+        _native.unprint(str(message.text)), envelope, failed=message.status == "error", is_envelope=True
+    )
     if delivered.withheld:
         message.content, message.artifact = delivered.withheld
         message.status = "error"
@@ -158,19 +179,23 @@ def _screen(admitted: Admitted, message: ToolMessage) -> None:
         message.response_metadata["assay_screened"] = delivered.mark
 
 
-def _added_messages(request: ToolCallRequest, reply: _Reply) -> list[BaseMessage]:
-    """The new messages of a reply. A command that hands over to another agent repeats the old ones."""
-    update = reply.update if isinstance(reply, Command) else {"messages": [reply]}
+def _messages_in(reply: object) -> list[BaseMessage]:
+    """Those of a message, a command or a list of both. A command's are made objects, so that they can be changed."""
+    if isinstance(reply, list):
+        return [message for item in reply for message in _messages_in(item)]
+    if not isinstance(reply, Command):
+        return [reply] if isinstance(reply, BaseMessage) else []
+    update = reply.update
     if not isinstance(update, dict) or "messages" not in update:
         return []
     written = update["messages"]
     update["messages"] = convert_to_messages(written if isinstance(written, list) else [written])
-    old = request.state["messages"]
-    return [message for message in update["messages"] if message not in old]
+    return list(update["messages"])
 
 
-def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str | None) -> _Reply:
-    added = _added_messages(request, reply)
+def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conversation: str) -> _Reply:
+    # A command that hands over to another agent repeats the old messages.
+    added = [message for message in _messages_in(reply) if message not in request.state["messages"]]
     results = (message for message in added if isinstance(message, ToolMessage))
     message = next((result for result in results if result.tool_call_id == request.tool_call["id"]), None)
     others = [other for other in added if other is not message]
@@ -178,21 +203,23 @@ def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conve
         other.response_metadata[_BY_TOOL] = True
     if message is None or (others and admitted.is_screened):
         try:
-            # No rule can read the result in any other form.
-            admitted.end(object() if admitted.is_screened else None)
+            # No rule can read the result in any other form, and an update that is no dict may hold a failure.
+            if admitted.is_screened or not isinstance(getattr(reply, "update", None), dict | None):
+                admitted.end_unread()
+            else:
+                admitted.end(None)
         except Refused as withheld:
             return _refusal(request, withheld, conversation)
         return reply
     if admitted.is_screened:
         _screen(admitted, message)
     else:
-        admitted.end(str(message.text), failed=message.status == "error")
-    message.response_metadata[_MARK] = conversation or ""
+        admitted.end(_native.unprint(str(message.text)), failed=message.status == "error")
+    message.response_metadata[_MARK] = conversation
     # The model's message keeps the arguments that it sent, so `assay run` learns here which ones ran.
     if admitted.fixed_args is not None:
         message.response_metadata["assay_args"] = admitted.fixed_args
-    # The model must not go on believing that it got what it asked for.
-    if note := admitted.lossy_fix:
+    if note := admitted.note:
         message.response_metadata["assay_note"] = note
         content = message.content
         message.content = (
