@@ -1,0 +1,72 @@
+"""Running a tool of the OpenAI Agents SDK, which gives a failure to its caller as if it were a result."""
+
+import copy
+from contextvars import ContextVar
+from typing import Any
+
+from agents import FunctionTool, RunContextWrapper, ToolOutputText
+from agents.exceptions import MCPToolCancellationError
+from agents.mcp import MCPServer, MCPToolCustomDataContext
+from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+
+from ._admitted import Admitted, with_note
+
+# What has gone wrong in the running call.
+_failures: ContextVar[list[object]] = ContextVar("failures")
+
+
+class _ErrorFlagReader:
+    """An MCP result's `isError` reaches nothing but a server's `custom_data_extractor`."""
+
+    def __init__(self, server: MCPServer) -> None:
+        self._own_extractor = server.custom_data_extractor
+
+    def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        if result.is_error:
+            _failures.get([]).append(result)
+        return self._own_extractor(result) if self._own_extractor else None
+
+
+def _watched(tool: FunctionTool) -> FunctionTool:
+    """A copy that notes its failures."""
+
+    async def note_failure(run: RunContextWrapper[Any], error: Exception) -> Any:
+        _failures.get([]).append(error)
+        return await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=run, error=error)
+
+    server = tool._mcp_server_ref() if tool._mcp_server_ref else None
+    if isinstance(server, MCPServer) and not isinstance(server.custom_data_extractor, _ErrorFlagReader):
+        server.custom_data_extractor = _ErrorFlagReader(server)
+    return set_function_tool_failure_error_function(copy.copy(tool), note_failure)
+
+
+async def run_tool(admitted: Admitted, tool: FunctionTool, run: ToolContext[Any], arguments: str) -> Any:
+    """Gives the output as the model may see it. Raises `Withheld`."""
+    failures: list[object] = []
+    token = _failures.set(failures)
+    try:
+        async with admitted:
+            output = await _watched(tool).on_invoke_tool(run, arguments)
+    finally:
+        _failures.reset(token)
+    if any(isinstance(failure, MCPToolCancellationError) for failure in failures):
+        await admitted.abandon("unknown")
+        return output
+    blocks = list(output) if isinstance(output, list | tuple) else [output]
+    texts = [text for block in blocks if (text := _text_of(block)) is not None]
+    if texts:
+        shown = await admitted.aend({"content": blocks}, "\n".join(texts), failed=bool(failures), is_envelope=True)
+        notes = [{"type": "text", "text": admitted.note}] if admitted.note else []
+        return output if shown["content"] is blocks and not notes else [*shown["content"], *notes]
+    output = await admitted.aend(output, failed=bool(failures))
+    # A note would not fit an output schema. Any other output reaches the model as it prints.
+    if admitted.note and tool.output_json_schema is None:
+        return with_note(output if type(output) is dict else str(output), admitted.note)
+    return output
+
+
+def _text_of(block: object) -> str | None:
+    if isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str):
+        return str(block["text"])
+    return block.text if isinstance(block, ToolOutputText) else None
