@@ -115,7 +115,12 @@ def test_the_starter_guards_the_users_folders_where_the_environment_has_them(pro
         ("codex", FILES["codex"], "\ufeff{}", "byte order mark"),
         ("gemini", FILES["gemini"], '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
         ("claude", ".claude/settings.local.json", '{"disableAllHooks": true}', "disableAllHooks"),
-        ("codex", FILES["codex"], '{"hooks": {"Stop": [{"hooks": [{"command": "/old/assay hook"}]}]}}', "trust it again"),
+        (
+            "codex",
+            FILES["codex"],
+            '{"hooks": {"Stop": [{"hooks": [{"command": "/old/assay hook"}]}]}}',
+            "trust it again",
+        ),
     ],
 )
 def test_install_says_why_the_agent_would_skip_the_hook(project, agent, name, text, warning):
