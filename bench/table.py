@@ -108,6 +108,17 @@ def in_python() -> None:
     a, b = (seconds * 1e6 / len(inputs) for seconds in medians(15, ours, theirs))
     race("Python `check_args`", a, "`jsonschema`", b)
 
+    def tool(percent: int, order_id: str = "ord_0") -> bool:
+        return True
+
+    guard = policy.guard(conversation="chat")
+    sides = (
+        lambda: all(guard.call("t", args, tool) for args in inputs),
+        lambda: all(tool(**args) for args in inputs),  # type: ignore[arg-type]
+    )
+    guarded, plain = (seconds * 1e6 / len(inputs) for seconds in medians(15, *sides))
+    row("what `guard.call` adds to a call that no history rule reads", f"{guarded - plain:.3g} µs")
+
 
 def start_up(github: Path, scratch: Path) -> None:
     tools = json.loads(github.read_text())["tools"]

@@ -1,8 +1,10 @@
 """The manual's examples, and the commands that help to write a policy."""
 
+import asyncio
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -11,7 +13,11 @@ import textwrap
 import jsonschema
 import pytest
 import yaml
+from agents import Runner
+from fastmcp import Client
+from langchain_core.tools import tool
 
+from adapters import with_langchain, with_openai_agents, with_pydantic_ai
 from harness import ASSAY, ROOT, SCRIPTED, SUPPORT, assay
 
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -83,3 +89,29 @@ def test_check_is_plain_when_piped_and_completions_exist():
     assert [run.returncode for run in done] == [0, 1, 2] and not any("\x1b" in run.stdout for run in done)
     assert "\x1b[" in assay("check", "--policy", SUPPORT, *cases[0], env={"CLICOLOR_FORCE": "1"}).stdout
     assert "mcp-server" in assay("completions", "bash").stdout and assay("--version").stdout.startswith("assay 0.")
+
+
+def test_each_adapters_example_is_short_typed_and_refuses(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    (lab.folder / "examples").symlink_to(ROOT / "examples")
+    examples = [text for _, text in blocks(ROOT / "docs/adapters.md")]
+    assert all(len(text.splitlines()) < 10 for text in examples)
+    files = [lab.write(f"example_{number}.py", text) for number, text in enumerate(examples)]
+    subprocess.run([sys.executable, "-m", "mypy", *files], cwd=ROOT, check=True)
+
+    langchain, openai, pydantic, fastmcp = (runpy.run_path(file) for file in files)
+    name, args = "apply_discount", {"percent": 50}
+    turns = [[("call_1", name, args)]]
+
+    async def call(server):
+        async with Client(server) as client:
+            return await client.call_tool(name, args, raise_on_error=False)
+
+    tools = [tool(name, description=name)(lambda percent: "off")]
+    runs = [
+        langchain["make_agent"](with_langchain.script(turns), tools).invoke({"messages": [("user", "Hello")]}),
+        asyncio.run(Runner.run(openai["agent"].clone(model=with_openai_agents.script(turns)), "Hello")).to_input_list(),
+        pydantic["agent"].run_sync("Hello", model=with_pydantic_ai.script(turns)).all_messages(),
+        asyncio.run(call(fastmcp["server"])),
+    ]
+    assert all('{"percent":30}' in str(run) for run in runs)

@@ -1,12 +1,12 @@
-"""A guard on every tool of a LangChain 1.x agent. Needs `assay-guard[langchain]`."""
+"""A guard on every tool of a LangChain agent. Needs `assay-guard[langchain]`."""
 
 import functools
 import uuid
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ToolCallRequest
-from langchain.agents.middleware.types import PrivateStateAttr
+from langchain.agents.middleware import AgentMiddleware, AgentState
+from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, interrupt
@@ -130,7 +130,7 @@ def _past(state: Any, has_checkpoints: bool) -> Past:
     for message in state["messages"]:
         if isinstance(message, AIMessage):
             tools |= {call["id"]: call["name"] for call in message.tool_calls}
-        if message.additional_kwargs.get("lc_source") == "summarization":
+        if _is_summary(message):
             # It stands in the user's role, and may quote tools. Only a checkpoint knows of the calls behind it.
             past.is_cut = not has_checkpoints
         elif isinstance(message, ToolMessage):
@@ -141,6 +141,12 @@ def _past(state: Any, has_checkpoints: bool) -> Past:
         elif (role := _ROLES.get(message.type)) and not message.response_metadata.get(_BY_TOOL):
             past.messages.append(Said(role, _text(message), message.id))
     return past
+
+
+def _is_summary(message: BaseMessage) -> bool:
+    # Older versions of LangChain do not label it.
+    is_introduced = message.type == "human" and message.text.startswith("Here is a summary of the conversation to date")
+    return is_introduced or message.additional_kwargs.get("lc_source") == "summarization"
 
 
 def _text(message: BaseMessage) -> str:
