@@ -246,7 +246,15 @@ impl Admission {
         let Delivery { outcome, shown } =
             py.detach(|| open.enforcer.deliver(&screen, call, outcome, &whole, form));
         let mark = outcome.screening_mark();
-        open.finish(py, outcome);
+        // Its text is screened as that of a failure.
+        open.finish(
+            py,
+            if end == "unknown" {
+                Outcome::Unknown
+            } else {
+                outcome
+            },
+        );
         Delivered { whole, shown, mark }
     }
 

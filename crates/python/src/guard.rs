@@ -9,6 +9,7 @@ use std::{
 use assay_engine::{
     Message, MessageId, Policy, Role, Verdict,
     json::{Json, Text},
+    sha256,
 };
 use assay_runtime::{
     DEFAULT_TIMEOUT, Failure,
@@ -27,7 +28,7 @@ use crate::{
     admission::Admission,
     convert::{Reading, read_context, to_json, to_python},
     logging,
-    stores::SharedStore,
+    stores::{OwnStore, SharedStore},
 };
 
 /// Who makes a call, and in which conversation.
@@ -35,17 +36,24 @@ use crate::{
 pub(crate) struct Caller {
     conversation: Text,
     context: Option<Json>,
+    /// The id of the one call that it makes, where a run can pause and make that call again.
+    call_id: Option<Text>,
 }
 
 #[pymethods]
 impl Caller {
     /// The context is copied, so that no later change to it reaches a call.
     #[new]
-    fn new(conversation: &str, context: Option<&Bound<PyAny>>) -> PyResult<Caller> {
+    fn new(
+        conversation: &str,
+        context: Option<&Bound<PyAny>>,
+        call_id: Option<&str>,
+    ) -> PyResult<Caller> {
         let context = context.map(read_context).transpose()?;
         Ok(Caller {
             conversation: conversation.into(),
             context,
+            call_id: call_id.map(Text::from),
         })
     }
 }
@@ -95,7 +103,7 @@ impl Enforcer {
         let is_shared = state.is_some();
         let store: Arc<dyn Store> = match state {
             Some(location) => Arc::new(py.detach(|| SharedStore::open(location))?),
-            None => engine.store.clone(),
+            None => Arc::new(OwnStore(engine.store.clone())),
         };
         let enforcer = Arc::new(enforcer::Enforcer::new(settings, store, record.as_deref())?);
         // Memory ends with this process, so its calls need no leases.
@@ -140,8 +148,13 @@ impl Enforcer {
             }
         };
         let admitted = py.detach(|| {
-            self.enforcer
-                .admit(&self.policy, &request, None, started, place)
+            let mut admitted = self
+                .enforcer
+                .admit(&self.policy, &request, None, started, place)?;
+            if matches!(admitted.next, Next::Ask(_)) {
+                admitted.args = self.args_to_ask_with(caller, &request, admitted.args)?;
+            }
+            Ok(admitted)
         });
         let audited = self.audit(
             py,
@@ -170,13 +183,18 @@ impl Enforcer {
             return Ok(("refuse", args.clone()));
         };
         let request = caller.request(tool, sent, defaults);
-        Ok(
-            match py.detach(|| self.enforcer.preview(&self.policy, &request)) {
-                Ok((Verdict::Allow, fixed)) => ("run", to_python(py, &fixed)?),
-                Ok((Verdict::Ask, fixed)) => ("ask", to_python(py, &fixed)?),
-                Ok((Verdict::Deny, _)) | Err(_) => ("refuse", args.clone()),
-            },
-        )
+        let previewed = py.detach(|| match self.enforcer.preview(&self.policy, &request)? {
+            (Verdict::Ask, fixed) => Ok((
+                Verdict::Ask,
+                self.args_to_ask_with(caller, &request, fixed)?,
+            )),
+            other => Ok::<_, Failure>(other),
+        });
+        Ok(match previewed {
+            Ok((Verdict::Allow, fixed)) => ("run", to_python(py, &fixed)?),
+            Ok((Verdict::Ask, fixed)) => ("ask", to_python(py, &fixed)?),
+            Ok((Verdict::Deny, _)) | Err(_) => ("refuse", args.clone()),
+        })
     }
 
     /// Tells the conversation of messages. One that has an id counts once.
@@ -229,6 +247,10 @@ impl Enforcer {
         self.policy.tracks(tool)
     }
 
+    fn has_result_rules(&self, tool: &str) -> bool {
+        self.policy.screen_for(tool).is_some()
+    }
+
     fn may_ask_about(&self, tool: &str) -> bool {
         self.policy.may_ask_about(tool)
     }
@@ -240,6 +262,26 @@ impl Enforcer {
 }
 
 impl Enforcer {
+    /// Those that a person was first shown for this call, so that a yes covers no others.
+    fn args_to_ask_with(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        fixed: Json,
+    ) -> Result<Json, Failure> {
+        let Some(id) = &caller.call_id else {
+            return Ok(fixed);
+        };
+        // Some models use an id again.
+        let call = Json::list([id.into(), Json::from(&request.tool), request.args.clone()]);
+        self.enforcer.first_asked_with(
+            &self.policy,
+            &caller.conversation,
+            &sha256(&call.to_text()),
+            &fixed,
+        )
+    }
+
     fn audit(
         &self,
         py: Python,

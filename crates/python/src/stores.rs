@@ -13,19 +13,22 @@ use std::{
 
 use assay_runtime::{
     Failure, log,
-    store::{self, Access, Realm, Store, Work},
+    store::{self, Access, Memory, Realm, Store, Work},
 };
 use pyo3::prelude::*;
 
 type OpenStores = BTreeMap<String, Arc<dyn Store>>;
+type Closed<T> = RwLockWriteGuard<'static, T>;
 
 /// By location. A transaction holds this for reading. Nobody may wait for it while attached to the
 /// interpreter, since its holder may need that to log.
 static OPEN: RwLock<OpenStores> = RwLock::new(BTreeMap::new());
+/// The same for transactions in memory, which need not wait while a store is opened.
+static IN_MEMORY: RwLock<()> = RwLock::new(());
 
 thread_local! {
     /// Keeps the stores closed while this thread forks.
-    static FORKING: RefCell<Option<RwLockWriteGuard<'static, OpenStores>>> = const { RefCell::new(None) };
+    static FORKING: RefCell<Option<(Closed<OpenStores>, Closed<()>)>> = const { RefCell::new(None) };
 }
 
 /// The store at one location.
@@ -77,13 +80,29 @@ impl Store for SharedStore {
     }
 }
 
+/// A policy's own memory. A child must not get its copy in the middle of a transaction.
+pub(crate) struct OwnStore(pub(crate) Arc<Memory>);
+
+impl Store for OwnStore {
+    fn transact(&self, access: &Access, work: &mut Work) -> Result<(), Failure> {
+        let _no_fork = IN_MEMORY.read();
+        self.0.transact(access, work)
+    }
+
+    fn sweep(&self, deadline: Instant) -> Result<bool, Failure> {
+        let _no_fork = IN_MEMORY.read();
+        self.0.sweep(deadline)
+    }
+}
+
 /// Waits for the running transactions, and closes every store.
 #[pyfunction]
 pub(crate) fn before_fork(py: Python) {
     py.detach(|| {
         let mut open = OPEN.write().unwrap_or_else(PoisonError::into_inner);
         open.clear();
-        FORKING.set(Some(open));
+        let in_memory = IN_MEMORY.write().unwrap_or_else(PoisonError::into_inner);
+        FORKING.set(Some((open, in_memory)));
     });
 }
 

@@ -26,17 +26,22 @@ pub(crate) fn note(role: Role, message: &Message, cells: &mut dyn CellsMut) -> R
     Ok(())
 }
 
+/// The cell that is there once a message with this id has been told.
+pub(crate) fn told_key(message: &Message, id: MessageId) -> CellKey {
+    // An edited message keeps its id.
+    let identity = exact(&[&id.id.into(), &Json::from(&message.text)]);
+    CellKey::new(CellKey::MESSAGES, Slot::Proof, &identity)
+}
+
 /// Notes that a message with this id is told, and says whether it counts as a new one.
 pub(crate) fn is_new(
     message: &Message,
     id: MessageId,
     cells: &mut dyn CellsMut,
 ) -> Result<bool, Halt> {
-    // An edited message keeps its id.
-    let identity = exact(&[&id.id.into(), &Json::from(&message.text)]);
-    let told = CellKey::new(CellKey::MESSAGES, Slot::Proof, &identity);
+    let told = told_key(message, id);
     let latest = cell(message.role, Slot::Proof);
-    let identity = Json::from(identity);
+    let identity = Json::from(&told.key);
     let is_overtaken = id.is_latest && load::<Json>(cells, &latest)?.as_ref() != Some(&identity);
     if cells.get(&told)?.is_some() && !is_overtaken {
         return Ok(false);

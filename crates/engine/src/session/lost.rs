@@ -14,8 +14,8 @@ use crate::{
     state::{Cell, CellKey, Cells, Stored},
 };
 
-const LOST: &str = "This depends on the conversation's earlier calls, and it had some that this \
-    guard never saw. Only a new conversation can make this call";
+const LOST: &str = "This depends on the conversation's earlier calls, and it may have had some \
+    that this guard never saw";
 
 fn mark_key(mark: &Text) -> CellKey {
     CellKey::note(&format!("mark {mark}"))

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     call::{Call, Outcome},
     decision::{Decision, Scope, Wait},
-    json::Text,
+    json::{Json, Text},
     message::{Message, MessageId},
     meter::{Halt, Meter},
     policy::Policy,
@@ -221,6 +221,26 @@ impl<'a> StoredSession<'a> {
         }
         self.session.keep_message(message, &roster.message_uses)?;
         Ok(true)
+    }
+
+    /// Whether this message has been noted.
+    pub fn has_heard(&self, message: &Message, id: MessageId) -> Result<bool, Halt> {
+        Ok(self
+            .session
+            .cells
+            .get(&messages::told_key(message, id))?
+            .is_some())
+    }
+
+    /// The arguments that the question with this name was first asked with. If this is the first
+    /// time, those are `args`.
+    pub fn first_asked_with(&mut self, question: &str, args: &Json) -> Result<Json, Halt> {
+        let key = CellKey::note(&format!("question {question}"));
+        if let Some(first) = load(self.session.cells, &key)? {
+            return Ok(first);
+        }
+        self.session.cells.put(key, Some(args.clone().into_cell()));
+        Ok(args.clone())
     }
 
     /// As [`Session::obligations`].

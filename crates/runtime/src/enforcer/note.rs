@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use assay_engine::{Halt, Message, MessageId, Policy, StoredSession, json::Text};
+use assay_engine::{
+    Halt, Message, MessageId, Policy, StoredSession,
+    json::{Json, Text},
+};
 use jiff::Timestamp;
 
 use super::{Enforcer, unrecorded};
@@ -26,7 +29,11 @@ impl Enforcer {
         let mut recorder = self.lock_recorder(deadline)?;
         let new_messages = self.between_calls(policy, Some(conversation), deadline, |session| {
             let mut new_messages = Vec::new();
-            for (message, id) in messages {
+            let first_new = first_unheard(session, messages)?;
+            for (position, (message, id)) in messages.iter().enumerate() {
+                if position < first_new && !id.is_some_and(|id| id.is_latest) {
+                    continue;
+                }
                 if session.note(message, *id)? && policy.reads_messages_of(message.role) {
                     new_messages.push(message);
                 }
@@ -55,6 +62,21 @@ impl Enforcer {
         })
     }
 
+    /// As [`StoredSession::first_asked_with`]. A run that pauses for a person decides its call again
+    /// when it goes on, and their yes must not cover what a fix makes of it then.
+    pub fn first_asked_with(
+        &self,
+        policy: &Policy,
+        conversation: &str,
+        question: &str,
+        args: &Json,
+    ) -> Result<Json, Failure> {
+        let deadline = Instant::now() + self.settings.timeout;
+        self.between_calls(policy, Some(conversation), deadline, |session| {
+            session.first_asked_with(question, args)
+        })
+    }
+
     /// Does `work`, which opens no call, in one transaction.
     pub(super) fn between_calls<T>(
         &self,
@@ -78,4 +100,19 @@ impl Enforcer {
             committed.ok_or(Failure::Internal)
         })
     }
+}
+
+/// A host may show the whole chat at every call, and only its end can be new.
+fn first_unheard(
+    session: &StoredSession,
+    messages: &[(Message, Option<MessageId>)],
+) -> Result<usize, Halt> {
+    for (position, (message, id)) in messages.iter().enumerate().rev() {
+        if let Some(id) = id
+            && session.has_heard(message, *id)?
+        {
+            return Ok(position + 1);
+        }
+    }
+    Ok(0)
 }
