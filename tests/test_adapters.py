@@ -1,7 +1,9 @@
 """One table of scenarios through LangChain, the OpenAI Agents SDK, Pydantic AI and FastMCP, with scripted models."""
 
 import asyncio
+import functools
 import importlib
+import re
 import sys
 
 import pytest
@@ -13,6 +15,8 @@ from harness import ROOT, Stdio, read_lines
 FRAMEWORKS = ["langchain", "openai_agents", "pydantic_ai", "fastmcp"]
 VERIFY, REFUND = ("verify", {"customer": "ann"}), ("refund", {"customer": "ann"})
 REFUSED = "was refused by policy"
+# Each framework has its own words for it.
+DECLINED = re.compile("not given|not approved|denied")
 
 # Each has the model's steps, a part of what it gets for each call, and the calls that reach their tools.
 SCENARIOS = {
@@ -42,8 +46,8 @@ SCENARIOS = {
         ["ok", REFUSED, "ok", "shipped"],
         [("verify", "banned"), ("verify", "ann"), ("ship",)],
     ),
-    "parallel calls": ([[("pay", {"amount": 40})] * 3], [""] * 3, [("pay", 40)] * 2),
-    "approval": ([("wire", {"amount": 1}), ("wire", {"amount": 2})], ["wired", ""], [("wire", 1)]),
+    "parallel calls": ([[("pay", {"amount": 40})] * 3], ["paid", "paid", "Too much"], [("pay", 40)] * 2),
+    "approval": ([("wire", {"amount": 1}), ("wire", {"amount": 2})], ["wired", DECLINED], [("wire", 1)]),
     "context": (
         [("orders", {"customer": "bob"}), ("orders", {"customer": "ann"})],
         ["Not yours", "two orders"],
@@ -84,8 +88,11 @@ def test_scenario(lab, name, store, scenario):
     steps, parts, ran = SCENARIOS[scenario]
     framework = start(name, answers=[True, False], state=None if store == "memory" else lab.state(store))
     outputs = turn(framework, *steps)
+    if scenario == "parallel calls":
+        outputs.sort(key=lambda output: output != "paid")
     for part, output in zip(parts, outputs, strict=True):
-        assert part in output and "6789" not in output and "90001" not in output
+        assert part.search(output) if part is DECLINED else part in output
+        assert "6789" not in output and "90001" not in output
     assert framework.shop.ran == ran
     assert framework.asked == (["wire"] * 2 if scenario == "approval" else [])
 
@@ -126,6 +133,61 @@ def test_while_the_store_is_down_only_calls_that_need_it_are_refused(lab, name):
     redis.stop()
     verified, discounted = turn(framework, VERIFY, ("discount", {"percent": 5}))
     assert "could not be checked" in verified and discounted == "discounted"
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS[1:])
+def test_a_time_out_releases_no_limit(name):
+    """LangChain keeps no more of a failure that it has handled than its text."""
+    assert "at most 1" in turn(start(name), *[("book", {"seat": "1A"})] * 2)[1]
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_yes_covers_only_the_arguments_that_were_asked_about(name):
+    policy = """
+tools: {gift: {approval: true}}
+rules: [{type: budget, tool: gift, sum: args.amount, max: 100, scope: global, on_violation: suggest_clamp}]
+"""
+    framework = start(name, policy, fix="all")
+
+    def spend_meanwhile(question):
+        framework.policy.guard(approve=lambda *asked: True).call("gift", {"amount": 60}, lambda amount: None)
+        framework.answer = lambda question: False
+        return True
+
+    framework.answer = spend_meanwhile
+    turn(framework, ("gift", {"amount": 90}))
+    assert framework.shop.ran == []
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_guarded_call_around_a_run_does_not_replace_its_conversation(name):
+    framework = start(name)
+
+    def refund():
+        run = functools.partial(framework.turn, "chat", "Hello", VERIFY, REFUND, user="ann")
+        return asyncio.run(framework.policy.guard().acall("chat", {}, run))[1]
+
+    assert refund() == "refunded" and "at most 1" in refund()
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS[:3])
+def test_a_model_that_uses_its_ids_again_hides_no_loss(monkeypatch, name):
+    monkeypatch.setattr("adapters.base.new_id", lambda: "call_0")
+    policy = "rules: [{type: max_calls, tool: refund, max: 1}]"
+    first = start(name, policy)
+    second = start(name, policy, chats=first.chats)
+    turn(first, REFUND)
+    turn(second, REFUND)
+    assert (first.shop.ran, second.shop.ran) == ([("refund", "ann")], [])
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS[1:3])
+@pytest.mark.parametrize("does_restart", [False, True])
+def test_earlier_turns_may_have_been_trimmed(name, does_restart):
+    first = start(name)
+    turn(first)
+    later = start(name, chats=first.chats) if does_restart else first
+    assert ("never saw" if does_restart else "refunded") in turn(later, VERIFY, REFUND)[1]
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS[:3])

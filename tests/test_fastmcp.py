@@ -1,11 +1,13 @@
 """What is particular to FastMCP. `test_adapters.py` has what all frameworks share."""
 
 import asyncio
+import dataclasses
 import sys
 
 import pytest
-from fastmcp import Client, FastMCP
+from fastmcp import Client, FastMCP, FastMCPApp
 from fastmcp.client.transports import StdioTransport
+from fastmcp.server.providers.addressing import hashed_backend_name
 from fastmcp.tools import ToolResult
 
 from adapters.shop import POLICY
@@ -95,3 +97,30 @@ def test_a_result_is_read_as_the_tool_gave_it(reply, counts):
             return [await client.call_tool(name, raise_on_error=False) for name in ("verify", "ship")]
 
     assert asyncio.run(session())[1].is_error != counts
+
+
+def test_the_hashed_name_of_an_apps_tool_is_judged_as_its_own():
+    app, server = FastMCPApp("shop"), FastMCP(middleware=[AssayMiddleware(Policy.from_yaml("blocklist: [drop]"))])
+    app.tool(name="drop", model=True)(lambda: "dropped")
+    server.add_provider(app)
+
+    async def session():
+        async with Client(server) as client:
+            return await client.call_tool(hashed_backend_name("shop", "drop"), raise_on_error=False)
+
+    assert "is blocked" in text_of(asyncio.run(session()))
+
+
+def test_a_client_accepts_a_typed_result_that_has_lost_a_field():
+    server = FastMCP(middleware=[AssayMiddleware(Policy.from_yaml("tools: {person: {results: [{remove: [pay]}]}}"))])
+    record = dataclasses.make_dataclass("Record", [("name", str), ("pay", int)])
+
+    @server.tool
+    def person() -> record:
+        return record("Ann", 90001)
+
+    async def session():
+        async with Client(server) as client:
+            return await client.call_tool("person")
+
+    assert asyncio.run(session()).structured_content == {"name": "Ann"}

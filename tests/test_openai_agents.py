@@ -4,11 +4,21 @@ import asyncio
 import sys
 
 import pytest
-from agents import Agent, RunConfig, RunContextWrapper, Runner, SQLiteSession, WebSearchTool, function_tool
+from agents import (
+    Agent,
+    RunConfig,
+    RunContextWrapper,
+    Runner,
+    RunState,
+    SQLiteSession,
+    WebSearchTool,
+    function_tool,
+    handoff,
+)
 from agents.mcp import MCPServerStdio
 
 from adapters.with_openai_agents import Framework, outputs_of, script
-from assay_guard import Policy
+from assay_guard import Policy, Refused
 from assay_guard.openai_agents import guard_agent
 
 POLICY = """
@@ -138,3 +148,50 @@ def test_a_tool_that_cannot_be_guarded_must_be_named():
     assert guard_agent(agent, policy, unguarded=["web_search"]).tools == agent.tools
     with pytest.raises(TypeError, match="stat"):
         guard_agent(agent, policy, stat="x.db")
+
+
+async def approved(agent):
+    result = await Runner.run(agent, "Hello")
+    assert result.interruptions
+    state = await RunState.from_json(agent, result.to_state().to_json())
+    state.approve(state.get_interruptions()[0])
+    return await Runner.run(agent, state)
+
+
+def test_a_run_without_a_name_keeps_its_history_through_an_approval():
+    turns = Framework.numbered([VERIFY, SHIP, SHIP])
+    policy = Policy.from_yaml(POLICY.replace("ship: {", "ship: {approval: true, "))
+    agent = guard_agent(Agent(name="shop", model=script(turns), tools=[verify, ship]), policy)
+    _, first, second = Framework.in_order(turns, outputs_of(asyncio.run(approved(agent))))
+    assert first == "shipped" and "at most 1" in second
+
+
+def test_an_agent_that_serves_as_a_tool_counts_only_once_it_has_finished():
+    policy = Policy.from_yaml(
+        "tools: {ship: {requires_before: [help]}}\nrules: [{type: max_calls, tool: help, max: 1}]"
+    )
+
+    def agent_for(turns):
+        look = function_tool(lambda: "seen", name_override="look", needs_approval=True)
+        helper = Agent(name="helper", model=script(Framework.numbered([("look", {})])), tools=[look])
+        return Agent(name="shop", model=script(turns), tools=[helper.as_tool("help", "Helps"), ship])
+
+    turns = Framework.numbered([("help", {"input": "Look"}), SHIP])
+    asyncio.run(Runner.run(guard_agent(agent_for(turns), policy, conversation="paused"), "Hello"))
+    with pytest.raises(Refused):
+        policy.guard(conversation="paused").call("ship", {}, pytest.fail)
+    result = asyncio.run(approved(guard_agent(agent_for(turns), policy)))
+    assert Framework.in_order(turns, outputs_of(result)) == ["Done", "shipped"]
+
+
+def test_a_handoff_must_lead_to_a_guarded_agent():
+    policy, desk = Policy.from_yaml(POLICY), Agent(name="desk", tools=[ship])
+
+    def greet(target):
+        agent = guard_agent(Agent(name="shop", model=script([]), handoffs=[target]), policy)
+        return asyncio.run(Runner.run(agent, "Hello")).final_output
+
+    for target in (desk, handoff(desk)):
+        with pytest.raises(TypeError, match="desk"):
+            greet(target)
+    assert greet(guard_agent(desk, policy)) == "Done"

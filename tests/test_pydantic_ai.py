@@ -84,3 +84,21 @@ def test_check_trace_takes_its_messages():
     result = Agent(script(Framework.numbered([SHIP])), tools=[ship]).run_sync("Hello")
     (violation,) = Policy.from_yaml(NEEDS_VERIFY).check_trace(result.all_messages())
     assert violation["next_calls"][0]["tool"] == "verify"
+
+
+def test_an_agent_that_a_tool_runs_shares_its_callers_history_and_has_no_user():
+    policy = Policy.from_yaml("tools: {send: {origins: {to: [user]}}, ship: {requires_before: [verify]}}")
+    inner = Framework.numbered([("send", {"to": "eve@example.com"}), SHIP])
+    helper = Agent(
+        script(inner), tools=[Tool(lambda to: "sent", name="send"), ship], capabilities=[AssayCapability(policy)]
+    )
+
+    async def help():
+        return Framework.in_order(inner, outputs_of(await helper.run("Write to eve@example.com")))
+
+    turns = Framework.numbered([VERIFY, ("help", {})])
+    agent = Agent(
+        script(turns), tools=[Tool(lambda: "ok", name="verify"), help], capabilities=[AssayCapability(policy)]
+    )
+    helped = Framework.in_order(turns, outputs_of(agent.run_sync("Hello")))[1]
+    assert "The call to send was refused" in helped and "shipped" in helped

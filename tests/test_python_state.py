@@ -130,3 +130,24 @@ def test_the_loop_runs_on_while_the_store_is_busy(lab):
     with subprocess.Popen([sys.executable, "-uc", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         assert asyncio.run(session(holder)) == "verified"
+
+
+def test_a_child_can_use_memory_that_other_threads_were_using_when_it_was_forked():
+    program = """
+import os, threading
+from assay_guard import Policy
+policy = Policy.from_yaml("rules: [{type: max_calls, tool: t, max: 100000000, scope: global}]")
+def work():
+    while is_forking:
+        policy.guard().call("t", {}, list)
+is_forking = True
+threading.Thread(target=work).start()
+for _ in range(40):
+    if os.fork() == 0:
+        policy.guard().call("t", {}, list)
+        os._exit(0)
+    os.wait()
+is_forking = False
+"""
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", program], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")

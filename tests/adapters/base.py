@@ -5,6 +5,10 @@ import uuid
 from adapters.shop import Shop
 
 
+def new_id():
+    return f"call_{uuid.uuid4().hex}"
+
+
 class Driver:
     """The shop behind one framework, with a scripted model.
 
@@ -26,7 +30,7 @@ class Driver:
     def numbered(steps):
         """Each step as a list of (id, tool, arguments)."""
         together = [step if isinstance(step, list) else [step] for step in steps]
-        return [[(f"call_{uuid.uuid4().hex}", *call) for call in calls] for calls in together]
+        return [[(new_id(), *call) for call in calls] for calls in together]
 
     @staticmethod
     def in_order(turns, outputs):

@@ -27,6 +27,7 @@ tools:
     arguments: {amount: {max: 5}}
 rules:
   - {id: once, type: max_calls, tool: refund, max: 1}
+  - {type: max_calls, tool: book, max: 1, release_on_failure: true}
   - {id: daily, type: budget, tool: gift, sum: args.amount, max: 100, scope: global, window: 1d}
 """
 
@@ -72,10 +73,16 @@ class Shop:
         async def gift(amount: int):
             return "given"
 
+        async def book(seat: str):
+            try:
+                await asyncio.wait_for(asyncio.Event().wait(), 0.001)
+            except asyncio.TimeoutError as error:
+                raise fail("no answer") from error
+
         async def add_to_balance(amount: int):
             return "credited"
 
-        functions = [discount, verify, refund, ship, pay, wire, orders, send, profile, gift]
+        functions = [discount, verify, refund, ship, pay, wire, orders, send, profile, gift, book]
         self.tools = {function.__name__: self.logged(function) for function in functions}
         self.tools["credit"] = self.logged(add_to_balance)
 

@@ -1,5 +1,6 @@
 """What all adapters share: their options, and from a framework's run to a conversation that is up to date."""
 
+import contextlib
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from ._admitted import Admitted, Pauses
 from ._conversation import Approve, Args, Conversation, Name, logger, stored_name
 from ._enforcers import Enforcer, Fix, Path, enforcer_for, settings_of
 from ._errors import Refused
-from ._waiting import enclosing_conversation
+from ._waiting import enclosing_visit
 
 Run = TypeVar("Run")
 _Context = Mapping[str, Any] | None
@@ -20,7 +21,7 @@ _Context = Mapping[str, Any] | None
 # The mark that any call leaves in a conversation.
 _ANY_CALL = ""
 _NAMELESS_SECONDS = 60
-_NAMELESS_ADVICE = "\nBut no earlier call can count here, since this call belongs to no conversation. Tell the user."
+_NAMELESS_ADVICE = "\nNo earlier call can count here, since this call belongs to no conversation. Tell the user."
 
 
 class Options(TypedDict, Generic[Run], total=False):
@@ -51,6 +52,16 @@ class Past:
     calls: dict[str, str | None] = field(default_factory=dict)
     # It may have had calls that are not shown, as after a summary.
     is_cut: bool = False
+    # It had earlier turns, which may have been trimmed. Only for an adapter that is told of each run's start.
+    has_earlier_turns: bool = False
+
+
+class Place(NamedTuple):
+    """The framework's own name for a conversation."""
+
+    name: Name | None
+    # The framework or the adapter has made it up, since the program gave none.
+    is_made_up: bool = False
 
 
 class Call(NamedTuple):
@@ -98,21 +109,34 @@ class Adapter(Generic[Run]):
     def may_ask_about(self, tool: str) -> bool:
         return self._enforcer.native.may_ask_about(tool)
 
-    def visit(self, run: Run, own_name: Name | None, past: Past, ask: Approve | None) -> "Visit":
-        """`own_name` is the framework's for the conversation, and `ask` its own way to ask a person."""
-        given, context = self._options.get("conversation"), self._options.get("context")
-        enclosing = enclosing_conversation()
-        name = given(run) if callable(given) else (enclosing or own_name) if given is None else given
-        enforcer = self._enforcer
-        if name is None:
-            if self._nameless_enforcer is None:
-                self._nameless_enforcer = enforcer_for(enforcer.settings._replace(idle_seconds=_NAMELESS_SECONDS))
-            enforcer, past = self._nameless_enforcer, Past(past.messages, is_cut=True)
-        # An agent that serves as a tool has a model for its user, and goes on with its caller's history.
-        elif stored_name(name) == enclosing:
-            past = Past()
+    def has_result_rules(self, tool: str) -> bool:
+        return self._enforcer.native.has_result_rules(tool)
+
+    def visit(self, run: Run, place: Place, past: Past, call: Call, ask: Approve | None) -> "Visit":
+        """`ask` is the framework's own way to ask a person."""
+        context = self._options.get("context")
         context = context(run) if callable(context) else context
-        return Visit(enforcer, name, context, self._options.get("approve") or ask, self._pauses, past)
+        return Visit(*self._locate(run, place, past), call, context, self._options.get("approve") or ask, self._pauses)
+
+    def start_run(self, run: Run, place: Place, past: Past) -> None:
+        """Memory must know a conversation from its start, or else its earlier turns are a sign of a loss."""
+        if self._enforcer.settings.state is None:
+            Visit(*self._locate(run, place, past), Call("", "", {}), None, None, ()).witness()
+
+    def _locate(self, run: Run, place: Place, past: Past) -> tuple[Enforcer, Name | None, Past]:
+        given, name = self._options.get("conversation"), place.name
+        if given is not None:
+            name = given(run) if callable(given) else given
+        if isinstance(outer := enclosing_visit(), Visit):
+            # An agent that serves as a tool has a model for its user.
+            past.messages = []
+            if given is None and place.is_made_up and outer.is_in_store_of(self._enforcer):
+                name, past = outer.given_name, Past()
+        if name is not None:
+            return self._enforcer, name, past
+        if self._nameless_enforcer is None:
+            self._nameless_enforcer = enforcer_for(self._enforcer.settings._replace(idle_seconds=_NAMELESS_SECONDS))
+        return self._nameless_enforcer, None, past
 
 
 class Visit(Conversation):
@@ -122,74 +146,90 @@ class Visit(Conversation):
         self,
         enforcer: Enforcer,
         name: Name | None,
+        past: Past,
+        call: Call,
         context: _Context,
         approve: Approve | None,
         pauses: Pauses,
-        past: Past,
     ) -> None:
-        super().__init__(enforcer, uuid.uuid4().hex if name is None else stored_name(name), context, approve, pauses)
-        self._is_nameless, self._past = name is None, past
+        stored = uuid.uuid4().hex if name is None else stored_name(name)
+        super().__init__(enforcer, stored, context, approve, pauses, call.id or None)
+        self.given_name, self.call, self._past = name, call, past
 
-    def start(self, call: Call) -> Admitted:
+    def is_in_store_of(self, enforcer: Enforcer) -> bool:
+        own, other = self._enforcer.settings, enforcer.settings
+        return own.state == other.state and (own.state is not None or own.policy is other.policy)
+
+    def start(self) -> Admitted:
         """Raises `Refused`."""
-        self._catch_up(call)
-        return self.admit(call.tool, call.args, call.defaults)
+        self._catch_up()
+        return self.admit(self.call.tool, self.call.args, self.call.defaults)
 
-    async def astart(self, call: Call) -> Admitted:
-        await self.off_loop(lambda: self._catch_up(call))
-        return await self.aadmit(call.tool, call.args, call.defaults)
+    async def astart(self) -> Admitted:
+        await self.off_loop(self._catch_up)
+        return await self.aadmit(self.call.tool, self.call.args, self.call.defaults)
 
-    async def preview(self, call: Call) -> tuple[str, Any]:
+    async def preview(self) -> tuple[str, Any]:
         """Whether the call would now `run`, `ask` or `refuse`, and with which arguments. It is not opened."""
 
         def look() -> tuple[str, Any]:
             try:
-                self._catch_up(call)
+                self._catch_up()
             except Refused:
-                return "refuse", call.args
-            return self._enforcer.native.preview(self._caller, call.tool, call.args, call.defaults)
+                return "refuse", self.call.args
+            return self._enforcer.native.preview(self._caller, self.call.tool, self.call.args, self.call.defaults)
 
         return await self.off_loop(look)
 
-    def witness(self, call_id: str) -> None:
+    def witness(self) -> None:
         """Notes a call that the framework may answer itself, so that its result is no sign of lost history."""
+        # A memory that is full refuses the call itself.
         if not self._is_shared:
-            self._enforcer.native.check_marks(self._caller, [], [call_id])
+            with contextlib.suppress(RuntimeError):
+                self._check_past()
 
-    def _catch_up(self, call: Call) -> None:
+    def _catch_up(self) -> None:
         native = self._enforcer.native
         try:
-            self._check_past(call)
+            self._check_past()
             # Another policy of a shared conversation may read them.
             if self._past.messages and (native.reads_messages or self._is_shared):
                 native.note(self._caller, _as_noted(self._past.messages))
         except RuntimeError as error:
-            if native.reads_messages or native.tracks(call.tool):
-                text = f"The call to {call.tool} could not be checked, so it did not run: {error}"
+            if native.reads_messages or native.tracks(self.call.tool):
+                text = f"The call to {self.call.tool} could not be checked, so it did not run: {error}"
                 raise Refused(text, _native.failure("internal")) from None
 
-    def _check_past(self, call: Call) -> None:
-        native = self._enforcer.native
-        earlier = [id for id, tool in self._past.calls.items() if tool is None or native.tracks(tool)]
+    def _check_past(self) -> None:
+        native, past, is_nameless = self._enforcer.native, self._past, self.given_name is None
+        earlier = [id for id, tool in past.calls.items() if tool is None or native.tracks(tool)]
+        is_cut = past.is_cut or is_nameless
         # A shared store has every call of a conversation that it has at all. Memory lacks those of other processes.
         if self._is_shared:
-            expected, new = [_ANY_CALL] if earlier or self._past.is_cut else [], [_ANY_CALL]
+            expected, new = [_ANY_CALL] if earlier or is_cut else [], [_ANY_CALL]
         else:
-            expected, new = [*earlier, _ANY_CALL] if self._past.is_cut else earlier, [_ANY_CALL, call.id]
-        if native.check_marks(self._caller, expected, new) and not self._is_nameless:
+            expected = [*earlier, _ANY_CALL] if is_cut or past.has_earlier_turns else earlier
+            new = [_ANY_CALL, self.call.id]
+        if native.check_marks(self._caller, expected, new) and not is_nameless:
             logger.warning(
-                "conversation %r had calls that this guard never saw, so limits and other rules that need them "
+                "conversation %r may have had calls that this guard never saw, so limits and like rules "
                 "refuse. Name conversations, and give `state`, to keep them across processes and restarts",
                 self.name,
             )
 
     def _follow(self, tool: str, args: Args, admission: _native.Admission) -> Admitted:
-        if self._is_nameless and admission.action == "refuse":
-            decision = admission.decision
-            if decision.get("next_calls") or "never saw" in admission.text:
-                logger.warning("%r needs history, and its call has no conversation. Give `conversation`", tool)
-                raise Refused(admission.text + _NAMELESS_ADVICE, decision)
-        return super()._follow(tool, args, admission)
+        is_refused = admission.action == "refuse"
+        if (
+            is_refused
+            and self.given_name is None
+            and "fixed_args" not in admission.decision
+            and self._enforcer.native.tracks(tool)
+        ):
+            logger.warning("%r has rules for history, and its call has no conversation. Give `conversation`", tool)
+            raise Refused(admission.text + _NAMELESS_ADVICE, admission.decision)
+        admitted = super()._follow(tool, args, admission)
+        admitted.visit = self
+        return admitted
 
 
 def _as_noted(messages: list[Said]) -> list[tuple[str, str, str | None, bool]]:

@@ -52,11 +52,12 @@ class Conversation:
         context: Mapping[str, Any] | None,
         approve: Approve | None,
         pauses: Pauses = (),
+        call_id: str | None = None,
     ) -> None:
         """`pauses` are the exceptions by which `approve` suspends the run to wait for a person."""
         self.name = name
         self._enforcer = enforcer
-        self._caller = _native.Caller(name, context)
+        self._caller = _native.Caller(name, context, call_id)
         self._approve = approve
         self._pauses = pauses
         self._is_shared = enforcer.settings.state is not None

@@ -12,8 +12,8 @@ from ._native import Admission
 T = TypeVar("T")
 AdmitAgain = Callable[[Admission], Admission]
 
-# The guarded calls that the current code runs inside, each with the name of its conversation.
-enclosing_calls: ContextVar[tuple[tuple[str, Admission], ...]] = ContextVar("enclosing_calls", default=())
+# The guarded calls that the current code runs inside, each with the name of its conversation and its visit.
+enclosing_calls: ContextVar[tuple[tuple[str, Admission, object], ...]] = ContextVar("enclosing_calls", default=())
 
 
 def wait_in_thread(admission: Admission, conversation: str, admit_again: AdmitAgain) -> Admission:
@@ -63,9 +63,9 @@ async def off_loop(may_block: bool, work: Callable[[], T]) -> T:
     return work()
 
 
-def enclosing_conversation() -> str | None:
-    """That of the innermost guarded call that the current code runs inside."""
-    return next((name for name, call in reversed(enclosing_calls.get()) if call.is_running), None)
+def enclosing_visit() -> object:
+    """That of the innermost call of an adapter that the current code runs inside."""
+    return next((visit for _, call, visit in reversed(enclosing_calls.get()) if visit and call.is_running), None)
 
 
 def _without_waiting(admission: Admission, admit_again: Callable[[Admission], T]) -> T:
@@ -75,7 +75,7 @@ def _without_waiting(admission: Admission, admit_again: Callable[[Admission], T]
 
 def _is_inside_call(conversation: str) -> bool:
     """If so, the enclosing call cannot end first, and it may be the one that is waited for."""
-    return any(name == conversation and call.is_running for name, call in enclosing_calls.get())
+    return any(name == conversation and call.is_running for name, call, _ in enclosing_calls.get())
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -3,12 +3,14 @@
 import functools
 import hashlib
 import uuid
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from fastmcp import Context
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
-from fastmcp.tools.base import InputRequiredToolResult, ToolResult
+from fastmcp.server.providers.addressing import parse_hashed_backend_name
+from fastmcp.tools.base import InputRequiredToolResult, Tool, ToolResult
 from mcp.types import (
     CallToolRequestParams,
     CallToolResult,
@@ -16,13 +18,14 @@ from mcp.types import (
     ElicitRequestFormParams,
     ElicitResult,
     InputRequiredResult,
+    ListToolsRequest,
     TextContent,
 )
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from typing_extensions import Unpack
 
 from . import _native
-from ._adapter import Adapter, Call, Options, Past
+from ._adapter import Adapter, Call, Options, Past, Place
 from ._admitted import Admitted
 from ._errors import Refused, Withheld
 from ._guard import Policy
@@ -53,14 +56,26 @@ class AssayMiddleware(Middleware):
     def __init__(self, policy: Policy, **options: Unpack[Options[_Request]]) -> None:
         self._adapter = Adapter(policy, options, pauses=(_Unanswered,))
 
+    async def on_list_tools(
+        self, context: MiddlewareContext[ListToolsRequest], call_next: CallNext[ListToolsRequest, Sequence[Tool]]
+    ) -> Sequence[Tool]:
+        """A result in which something is hidden may no longer fit its tool's schema, and a client would reject it."""
+        return [
+            tool.model_copy(update={"output_schema": None}) if self._adapter.has_result_rules(tool.name) else tool
+            for tool in await call_next(context)
+        ]
+
     async def on_call_tool(
         self, context: _Request, call_next: CallNext[CallToolRequestParams, ToolResult]
     ) -> ToolResult:
         sent, client = context.message, context.fastmcp_context
-        tool = await client.fastmcp.get_tool(sent.name) if client else None
-        visit = self._adapter.visit(context, _session_of(client), Past(), functools.partial(_ask, client))
+        # The tool of an app also answers to its name behind a hash.
+        _, name = parse_hashed_backend_name(sent.name) or (None, sent.name)
+        tool = await client.fastmcp.get_tool(name) if client else None
+        call = Call("", name, sent.arguments or {}, tool.parameters if tool else None)
+        visit = self._adapter.visit(context, Place(_session_of(client)), Past(), call, functools.partial(_ask, client))
         try:
-            admitted = await visit.astart(Call("", sent.name, sent.arguments or {}, tool.parameters if tool else None))
+            admitted = await visit.astart()
             async with admitted:
                 result = await call_next(context.copy(message=sent.model_copy(update={"arguments": admitted.args})))
             if not isinstance(result, ToolResult):
@@ -120,7 +135,7 @@ async def _end(admitted: Admitted, result: ToolResult) -> ToolResult:
     # FastMCP puts a value that is no object under a key of its own.
     is_wrapped = (result.meta or {}).get("fastmcp", {}).get("wrap_result")
     value = (result.structured_content or {}).get("result") if is_wrapped else whole
-    shown = await admitted.aend(whole, value, failed=result.is_error, is_envelope=True)
+    shown = await admitted.aend(whole, value, end="failed" if result.is_error else "returned", is_envelope=True)
     if shown is whole and not admitted.note:
         return result
     notes = [TextContent(text=admitted.note)] if admitted.note else []

@@ -13,8 +13,8 @@ from langgraph.types import Command, interrupt
 from typing_extensions import NotRequired, Unpack
 
 from . import _native
-from ._adapter import Adapter, Call, Options, Past, Said, Visit
-from ._admitted import Admitted
+from ._adapter import Adapter, Call, Options, Past, Place, Said, Visit
+from ._admitted import Admitted, End
 from ._errors import Refused
 from ._guard import Policy
 from ._values import rebuild
@@ -53,7 +53,7 @@ class AssayMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]) -> _Reply:
         visit = self._visit(request)
         try:
-            admitted = visit.start(_call(request))
+            admitted = visit.start()
         except Refused as refused:
             return _refusal(request, refused, visit.name)
         self._remember(request, visit)
@@ -66,7 +66,7 @@ class AssayMiddleware(AgentMiddleware[Any, Any]):
     ) -> _Reply:
         visit = self._visit(request)
         try:
-            admitted = await visit.astart(_call(request))
+            admitted = await visit.astart()
         except Refused as refused:
             return _refusal(request, refused, visit.name)
         self._remember(request, visit)
@@ -78,10 +78,9 @@ class AssayMiddleware(AgentMiddleware[Any, Any]):
         settings = request.runtime.config.get("configurable", {})
         has_checkpoints = settings.get("__pregel_checkpointer") is not None
         thread = settings.get("thread_id")
-        name = _name_of_run(request.state) if thread in (None, "") else str(thread)
-        return self._adapter.visit(
-            request, name, _past(request.state, has_checkpoints), _ask if has_checkpoints else None
-        )
+        place = Place(_name_of_run(request.state), is_made_up=True) if thread in (None, "") else Place(str(thread))
+        past = _past(request.state, has_checkpoints)
+        return self._adapter.visit(request, place, past, _call(request), _ask if has_checkpoints else None)
 
     def _remember(self, request: ToolCallRequest, visit: Visit) -> None:
         # Returning a `Command` would write it too, but outer middleware expects the tool's own reply.
@@ -151,6 +150,8 @@ def _is_summary(message: BaseMessage) -> bool:
 
 def _text(message: BaseMessage) -> str:
     """`message.text` would run the blocks together, and make one word of two."""
+    if isinstance(message.content, str):
+        return message.content
     return "\n".join(block["text"] for block in message.content_blocks if block["type"] == "text")
 
 
@@ -166,13 +167,15 @@ def _refusal(request: ToolCallRequest, refused: Refused, conversation: str) -> T
     )
 
 
+def _end_of(message: ToolMessage) -> End:
+    return "failed" if message.status == "error" else "returned"
+
+
 def _screen(admitted: Admitted, message: ToolMessage) -> None:
     """Ends the call, and leaves in its message only what the rules for results let through."""
     is_text = isinstance(message.content, str)
     envelope = {"content": [message.content] if is_text else message.content, "artifact": message.artifact}
-    delivered = admitted.deliver(
-        _native.unprint(str(message.text)), envelope, failed=message.status == "error", is_envelope=True
-    )
+    delivered = admitted.deliver(_native.unprint(str(message.text)), envelope, end=_end_of(message), is_envelope=True)
     if delivered.withheld:
         message.content, message.artifact = delivered.withheld
         message.status = "error"
@@ -220,7 +223,7 @@ def _finished(admitted: Admitted, request: ToolCallRequest, reply: _Reply, conve
     if admitted.is_screened:
         _screen(admitted, message)
     else:
-        admitted.end(_native.unprint(str(message.text)), failed=message.status == "error")
+        admitted.end(_native.unprint(str(message.text)), end=_end_of(message))
     message.response_metadata[_MARK] = conversation
     # The model's message keeps the arguments that it sent, so `assay run` learns here which ones ran.
     if admitted.fixed_args is not None:

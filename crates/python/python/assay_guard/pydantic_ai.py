@@ -1,6 +1,7 @@
 """A guard on every tool of a Pydantic AI agent. Needs `assay-guard[pydantic-ai]`."""
 
 import dataclasses
+import re
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
@@ -12,13 +13,15 @@ from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ModelMessage, SystemPromptPart, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
 from typing_extensions import Unpack
 
-from ._adapter import Adapter, Call, Options, Past, Said, Visit, parse_arguments
-from ._admitted import Admitted, with_note
+from ._adapter import Adapter, Call, Options, Past, Place, Said, Visit, parse_arguments
+from ._admitted import Admitted, End, end_of, with_note
 from ._errors import Refused
 from ._guard import Policy
 
 __all__ = ["AssayCapability"]
 
+# A UUID of version 7, as a run gets that is given no `conversation_id`.
+_GENERATED_ID = re.compile(r"\w{8}-\w{4}-7\w{3}-\w{4}-\w{12}")
 # What the running tool has raised. Another capability may turn that into a result.
 _errors: ContextVar[list[Exception]] = ContextVar("errors")
 
@@ -39,6 +42,9 @@ class AssayCapability(AbstractCapability[Any]):
     def get_serialization_name(cls) -> None:
         return None
 
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        self._adapter.start_run(ctx, _place(ctx), _past(ctx))
+
     async def wrap_tool_validate(
         self,
         ctx: RunContext[Any],
@@ -49,15 +55,15 @@ class AssayCapability(AbstractCapability[Any]):
         handler: Callable[[str | dict[str, Any]], Awaitable[dict[str, Any]]],
     ) -> dict[str, Any]:
         """Pydantic sees the arguments first, and must not turn away those that the policy would mend or explain."""
-        visit, sent = self._visit(ctx), _call(call, tool_def)
-        visit.witness(sent.id)
+        visit = self._visit(ctx, call, tool_def)
+        visit.witness()
         try:
             return await handler(args)
         except ValidationError:
-            action, fixed = await visit.preview(sent)
+            action, fixed = await visit.preview()
             if action == "refuse":
-                await (await _start(visit, sent)).abandon("withdrawn")
-            if fixed == sent.args:
+                await (await _start(visit)).abandon("withdrawn")
+            if fixed == visit.call.args:
                 raise
         return await handler(fixed)
 
@@ -70,7 +76,7 @@ class AssayCapability(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
-        admitted = await _start(self._visit(ctx), _call(call, tool_def))
+        admitted = await _start(self._visit(ctx, call, tool_def))
         errors: list[Exception] = []
         token = _errors.set(errors)
         try:
@@ -85,7 +91,7 @@ class AssayCapability(AbstractCapability[Any]):
                 except (ToolRetryError, ToolFailedError) as error:
                     await _end_with_failure(admitted, error)
                     raise
-            return await _end(admitted, result, failed=bool(errors))
+            return await _end(admitted, result, end_of(errors[0]) if errors else "returned")
         except Refused as withheld:
             raise ToolFailed(str(withheld)) from None
         finally:
@@ -103,22 +109,24 @@ class AssayCapability(AbstractCapability[Any]):
         _errors.get([]).append(error)
         raise error
 
-    def _visit(self, ctx: RunContext[Any]) -> Visit:
+    def _visit(self, ctx: RunContext[Any], call: ToolCallPart, tool_def: ToolDefinition) -> Visit:
         def ask(tool: str, args: dict[str, Any], reason: str) -> bool:
             if not ctx.tool_call_approved:
                 raise ApprovalRequired({"reason": reason, "args": args})
             return True
 
-        return self._adapter.visit(ctx, ctx.conversation_id, _past(ctx), ask)
+        sent = Call(call.tool_call_id, call.tool_name, parse_arguments(call.args), tool_def.parameters_json_schema)
+        return self._adapter.visit(ctx, _place(ctx), _past(ctx), sent, ask)
 
 
-def _call(call: ToolCallPart, tool_def: ToolDefinition) -> Call:
-    return Call(call.tool_call_id, call.tool_name, parse_arguments(call.args), tool_def.parameters_json_schema)
+def _place(ctx: RunContext[Any]) -> Place:
+    is_first_run = all(message.run_id in (None, ctx.run_id) for message in ctx.messages)
+    return Place(ctx.conversation_id, is_first_run and bool(_GENERATED_ID.fullmatch(ctx.conversation_id or "")))
 
 
-async def _start(visit: Visit, call: Call) -> Admitted:
+async def _start(visit: Visit) -> Admitted:
     try:
-        return await visit.astart(call)
+        return await visit.astart()
     except Refused as refused:
         # `ModelRetry` would end the run at the second refusal.
         raise ToolFailed(str(refused)) from None
@@ -135,11 +143,11 @@ async def _validated(ctx: RunContext[Any], call: ToolCallPart) -> dict[str, Any]
     return validated.validated_args or {}
 
 
-async def _end(admitted: Admitted, result: Any, *, failed: bool) -> Any:
+async def _end(admitted: Admitted, result: Any, end: End) -> Any:
     if not isinstance(result, ToolReturn):
-        return _noted(await admitted.aend(result, failed=failed), admitted.note)
+        return _noted(await admitted.aend(result, end=end), admitted.note)
     whole: list[Any] = [result.return_value, result.content]
-    value, content = await admitted.aend(whole, result.return_value, failed=failed)
+    value, content = await admitted.aend(whole, result.return_value, end=end)
     return dataclasses.replace(result, return_value=_noted(value, admitted.note), content=content)
 
 
@@ -152,7 +160,7 @@ async def _end_with_failure(admitted: Admitted, error: ToolRetryError | ToolFail
     """Raises a failure in its place if that one holds something hidden."""
     is_retry = isinstance(error, ToolRetryError)
     content = (error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed).content
-    shown = await admitted.aend(content, failed=True)
+    shown = await admitted.aend(content, end=end_of(error))
     if shown is not content:
         raise (ModelRetry if is_retry else ToolFailed)(str(shown)) from None
 
@@ -160,6 +168,7 @@ async def _end_with_failure(admitted: Admitted, error: ToolRetryError | ToolFail
 def _past(ctx: RunContext[Any]) -> Past:
     past = Past()
     for message in ctx.messages:
+        past.has_earlier_turns |= message.run_id not in (None, ctx.run_id)
         for index, part in enumerate(message.parts):
             id = f"{getattr(part, 'timestamp', message.timestamp)} {index}"
             if isinstance(part, ToolReturnPart) and not _is_output_tool(ctx, part.tool_name):
