@@ -5,12 +5,14 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import jsonschema  # type: ignore[import-untyped]
 
-from assay_guard import Policy
+from assay_guard import Guard, Policy
 from hook import hook_events
 from processes import ASSAY, PEERS, ROOT, SUPPORT, Command, listen, resident_mb, start
 from timing import medians, race, row
@@ -97,7 +99,7 @@ def in_python() -> None:
         Policy.from_yaml(json.dumps({"tools": {"t": {"schema": schema}}})),
         jsonschema.Draft202012Validator(schema),
     )
-    inputs = [{"percent": n % 31, "order_id": f"ord_{n}"} for n in range(2000)]
+    inputs: list[dict[str, Any]] = [{"percent": n % 31, "order_id": f"ord_{n}"} for n in range(2000)]
 
     def ours() -> None:
         assert all(policy.check_args("t", args)["allowed"] for args in inputs)
@@ -111,13 +113,18 @@ def in_python() -> None:
     def tool(percent: int, order_id: str = "ord_0") -> bool:
         return True
 
-    guard = policy.guard(conversation="chat")
-    sides = (
-        lambda: all(guard.call("t", args, tool) for args in inputs),
-        lambda: all(tool(**args) for args in inputs),  # type: ignore[arg-type]
+    def through(guard: Guard) -> Callable[[], bool]:
+        return lambda: all(guard.call("t", args, tool) for args in inputs)
+
+    def directly() -> bool:
+        return all(tool(**args) for args in inputs)
+
+    sides = through(policy.guard()), through(policy.guard(conversation="chat")), directly
+    unnamed, named, plain = (seconds * 1e6 / len(inputs) for seconds in medians(15, *sides))
+    row(
+        "what `guard.call` adds to a call that no history rule reads, and in a named conversation",
+        f"{unnamed - plain:.3g} µs, {named - plain:.3g} µs",
     )
-    guarded, plain = (seconds * 1e6 / len(inputs) for seconds in medians(15, *sides))
-    row("what `guard.call` adds to a call that no history rule reads", f"{guarded - plain:.3g} µs")
 
 
 def start_up(github: Path, scratch: Path) -> None:

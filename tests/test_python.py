@@ -288,3 +288,9 @@ def test_check_trace_gives_the_violations_of_assay_run(lab):
     ):
         with pytest.raises(ValueError):
             POLICY.check_trace(unread)
+
+
+def test_a_rule_that_reads_only_messages_has_them_in_a_new_conversation():
+    guard = Policy.from_yaml("""tools: {t: {checks: [{assert: 'messages("user").last() == "yes"'}]}}""").guard()
+    guard.note("user", "yes")
+    assert runs(guard, "t")

@@ -1,6 +1,6 @@
 //! The enforcer's answer about one call, and what Python does with it next: wait, or end the call.
 
-use std::{process, sync::Arc};
+use std::sync::Arc;
 
 use assay_engine::{
     Call, Form, Outcome, Policy,
@@ -17,6 +17,7 @@ use pyo3::prelude::*;
 use crate::{
     convert::{NOT_JSON, Reading, to_json, to_python},
     delivered::Delivered,
+    stores::generation,
 };
 
 /// What to do with a call.
@@ -46,7 +47,7 @@ struct OpenCall {
     running: Running,
     tool: Text,
     /// A child that is forked while the call runs has a copy of this, and must leave the call alone.
-    process: u32,
+    generation: u32,
     /// Only where the tool has rules for results.
     screened_call: Option<Call>,
 }
@@ -95,7 +96,7 @@ impl Admission {
                     policy: policy.clone(),
                     running,
                     tool: request.tool.clone(),
-                    process: process::id(),
+                    generation: generation(),
                     screened_call: policy
                         .screen_for(&request.tool)
                         .map(|_| request.call_now(&admitted.args)),
@@ -281,7 +282,7 @@ impl Admission {
 impl Drop for Admission {
     fn drop(&mut self) {
         if let Some(call) = self.open_call.get_mut().take()
-            && call.process == process::id()
+            && call.generation == generation()
         {
             Python::try_attach(|py| call.finish(py, Outcome::Unknown));
         }

@@ -63,6 +63,8 @@ pub(crate) struct Enforcer {
     policy: Arc<Policy>,
     memory: Arc<Memory>,
     enforcer: Arc<enforcer::Enforcer>,
+    /// No other policy and no recording will ever look at its conversation, which never expires.
+    is_private: bool,
 }
 
 #[pymethods]
@@ -114,6 +116,7 @@ impl Enforcer {
             policy: engine.policy.clone(),
             memory: engine.store.clone(),
             enforcer,
+            is_private: idle_seconds.is_none() && record.is_none(),
         })
     }
 
@@ -147,6 +150,10 @@ impl Enforcer {
                 return Ok(Admission::failed(tool, failure, &unreadable.describe()));
             }
         };
+        // Noting a call that nothing will read would take as long as deciding it.
+        if self.is_private && !self.policy.tracks(tool) {
+            request.conversation = None;
+        }
         let admitted = py.detach(|| {
             let mut admitted = self
                 .enforcer
@@ -156,6 +163,7 @@ impl Enforcer {
             }
             Ok(admitted)
         });
+        request.conversation = Some(caller.conversation.clone());
         let audited = self.audit(
             py,
             &request,

@@ -272,7 +272,7 @@ mod _native {
         dumps, failure,
         guard::{Caller, Enforcer},
         loads,
-        stores::{after_fork, before_fork},
+        stores::{after_fork, before_fork, generation},
         unprint,
     };
 }

@@ -7,7 +7,10 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     io,
-    sync::{Arc, PoisonError, RwLock, RwLockWriteGuard},
+    sync::{
+        Arc, PoisonError, RwLock, RwLockWriteGuard,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -25,6 +28,7 @@ type Closed<T> = RwLockWriteGuard<'static, T>;
 static OPEN: RwLock<OpenStores> = RwLock::new(BTreeMap::new());
 /// The same for transactions in memory, which need not wait while a store is opened.
 static IN_MEMORY: RwLock<()> = RwLock::new(());
+static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     /// Keeps the stores closed while this thread forks.
@@ -106,8 +110,15 @@ pub(crate) fn before_fork(py: Python) {
     });
 }
 
-/// Lets the stores be opened again, in the parent and in the child.
+/// How many forks lie between this process and the one that loaded the module.
 #[pyfunction]
-pub(crate) fn after_fork() {
+pub(crate) fn generation() -> u32 {
+    GENERATION.load(Relaxed)
+}
+
+/// Lets the stores be opened again.
+#[pyfunction]
+pub(crate) fn after_fork(is_child: bool) {
+    GENERATION.fetch_add(is_child.into(), Relaxed);
     FORKING.set(None);
 }

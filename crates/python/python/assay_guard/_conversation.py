@@ -138,4 +138,4 @@ class Conversation:
 
 def _arguments(args: Args, admission: _native.Admission) -> dict[str, Any]:
     change = admission.change
-    return dict(refit(args, *change) if change else cast(Mapping[str, Any], args))
+    return dict(refit(args, *change) if change else cast("Mapping[str, Any]", args))

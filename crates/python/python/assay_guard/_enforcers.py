@@ -43,19 +43,17 @@ def settings_of(
 class Enforcer:
     """A native enforcer. A forked child needs its own, since it has none of its parent's threads."""
 
-    forks = 0
-
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._start()
 
     def _start(self) -> None:
         self._native = _native.Enforcer(*self.settings)
-        self._forks = Enforcer.forks
+        self._generation = _native.generation()
 
     @property
     def native(self) -> _native.Enforcer:
-        if self._forks != Enforcer.forks:
+        if self._generation != _native.generation():
             self._start()
         return self._native
 
@@ -68,10 +66,9 @@ def enforcer_for(settings: Settings) -> Enforcer:
     return Enforcer(settings) if settings.state is None else _shared_enforcer(settings)
 
 
-def _start_child() -> None:
-    Enforcer.forks += 1
-    _native.after_fork()
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_native.before_fork, after_in_parent=_native.after_fork, after_in_child=_start_child)
+    os.register_at_fork(
+        before=_native.before_fork,
+        after_in_parent=lambda: _native.after_fork(False),
+        after_in_child=lambda: _native.after_fork(True),
+    )

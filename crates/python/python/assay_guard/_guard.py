@@ -7,6 +7,7 @@ import inspect
 import uuid
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from types import CoroutineType
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 from . import _native
@@ -75,7 +76,7 @@ class Guard:
         """Decides, fixes, runs `fn(**args)` and notes the outcome. Raises `Refused`, or its kind `Withheld`."""
         if inspect.iscoroutinefunction(fn):
             raise TypeError(f"{tool} is async: use `await guard.acall(...)`")
-        return _run(self._conversation.admit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
+        return _run(self._conversation.admit(tool, args, defaults_of(fn)), fn)
 
     @overload
     async def acall(self, tool: str, args: Args, fn: Callable[..., Awaitable[T]]) -> T: ...
@@ -83,7 +84,7 @@ class Guard:
     async def acall(self, tool: str, args: Args, fn: Callable[..., T]) -> T: ...
     async def acall(self, tool: str, args: Args, fn: Callable[..., Any]) -> Any:
         """Like `call`, and awaits what `fn` and `approve` return if that can be awaited."""
-        return await _arun(await self._conversation.aadmit(tool, args, defaults_of(fn)), lambda fixed: fn(**fixed))
+        return await _arun(await self._conversation.aadmit(tool, args, defaults_of(fn)), fn)
 
     @overload
     def tool(self, fn: Callable[P, T], *, name: str | None = None, ignore: Iterable[str] = ()) -> Callable[P, T]: ...
@@ -117,17 +118,17 @@ class Guard:
         return guarded_async if inspect.iscoroutinefunction(fn) else guarded
 
 
-def _run(admitted: Admitted, invoke: Callable[[dict[str, Any]], T]) -> T:
+def _run(admitted: Admitted, fn: Callable[..., T]) -> T:
     with admitted:
-        result = invoke(admitted.args)
-        if inspect.iscoroutine(result):
+        result = fn(**admitted.args)
+        if isinstance(result, CoroutineType):
             result.close()
             raise TypeError("the tool gave a coroutine, which has not run: use `await guard.acall(...)`")
     return admitted.end(result)
 
 
-async def _arun(admitted: Admitted, invoke: Callable[[dict[str, Any]], Any]) -> Any:
+async def _arun(admitted: Admitted, fn: Callable[..., Any]) -> Any:
     async with admitted:
-        result = invoke(admitted.args)
+        result = fn(**admitted.args)
         result = await result if inspect.isawaitable(result) else result
     return await admitted.aend(result)

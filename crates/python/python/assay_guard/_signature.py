@@ -2,29 +2,38 @@
 
 from collections.abc import Callable
 from inspect import BoundArguments, Parameter, Signature, signature
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 T = TypeVar("T")
+
+# `signature` takes longer than a decision.
+_DEFAULTS: WeakKeyDictionary[Callable[..., object], dict[str, Any]] = WeakKeyDictionary()
 
 
 def defaults_of(fn: Callable[..., object]) -> dict[str, Any] | None:
     """What would take the place of an argument that a fix leaves out. `None` only says that it is absent."""
-    function = getattr(fn, "__func__", fn)
-    # `signature` takes longer than a decision, and is needed only for what wraps or is no plain function.
-    if type(function) is FunctionType and not function.__dict__:
-        if not function.__defaults__ and not function.__kwdefaults__:
-            return None
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
-        defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
-        defaults |= function.__kwdefaults__ or {}
-    else:
-        try:
-            defaults = {name: parameter.default for name, parameter in signature(fn).parameters.items()}
-        except ValueError:
-            return None
+    function = fn.__func__ if isinstance(fn, MethodType) else fn
+    if not isinstance(function, FunctionType):
+        return _read_defaults(fn)
+    # A lambda is new at each call. One that wraps another function has that in its `__dict__`.
+    if not (function.__defaults__ or function.__kwdefaults__ or function.__dict__):
+        return None
+    if (defaults := _DEFAULTS.get(function)) is None:
+        defaults = _DEFAULTS[function] = _read_defaults(function)
+    return defaults
+
+
+def _read_defaults(fn: Callable[..., object]) -> dict[str, Any]:
+    try:
+        parameters = signature(fn).parameters.values()
+    except ValueError:
+        return {}
     return {
-        name: default for name, default in defaults.items() if default is not Parameter.empty and default is not None
+        parameter.name: parameter.default
+        for parameter in parameters
+        if parameter.default is not Parameter.empty and parameter.default is not None
     }
 
 
@@ -51,7 +60,7 @@ class Binding(Generic[T]):
             self.arguments.update(named)
         self._unjudged = {name: self.arguments.pop(name) for name in ignored if name in self.arguments}
 
-    def call(self, arguments: dict[str, Any]) -> T:
+    def call(self, /, **arguments: Any) -> T:
         rest, positional = arguments | self._unjudged, list(self._receiver)
         for parameter in self._parameters:
             # A required parameter that was `None` is still owed its `None`.
