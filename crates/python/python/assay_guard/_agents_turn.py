@@ -7,7 +7,8 @@ from typing import Any
 
 from agents import Agent, RunContextWrapper
 
-from ._adapter import Past, Place, Said
+from ._adapter import Place
+from ._visit import Past, Said
 
 _ROLES = {"user": "user", "system": "system", "developer": "system", "assistant": "assistant"}
 _NAME_KEY = "assay_conversation"

@@ -25,10 +25,11 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from typing_extensions import Unpack
 
 from . import _native
-from ._adapter import Adapter, Call, Options, Past, Place
+from ._adapter import Adapter, Options, Place
 from ._admitted import Admitted
 from ._errors import Refused, Withheld
 from ._guard import Policy
+from ._visit import Call, Past
 
 __all__ = ["AssayMiddleware"]
 

@@ -13,11 +13,12 @@ from langgraph.types import Command, interrupt
 from typing_extensions import NotRequired, Unpack
 
 from . import _native
-from ._adapter import Adapter, Call, Options, Past, Place, Said, Visit
+from ._adapter import Adapter, Options, Place
 from ._admitted import Admitted, End
 from ._errors import Refused
 from ._guard import Policy
 from ._values import rebuild
+from ._visit import Call, Past, Said, Visit
 
 __all__ = ["AssayMiddleware"]
 

@@ -11,11 +11,12 @@ from agents.util._approvals import evaluate_function_tool_approval
 from typing_extensions import Unpack
 
 from . import _native
-from ._adapter import Adapter, Call, Options, Visit, parse_arguments
+from ._adapter import Adapter, Options, parse_arguments
 from ._agents_outcomes import run_tool
 from ._agents_turn import Turn
 from ._errors import Refused
 from ._guard import Policy
+from ._visit import Call, Visit
 
 __all__ = ["guard_agent"]
 

@@ -13,10 +13,11 @@ from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ModelMessage, SystemPromptPart, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
 from typing_extensions import Unpack
 
-from ._adapter import Adapter, Call, Options, Past, Place, Said, Visit, parse_arguments
+from ._adapter import Adapter, Options, Place, parse_arguments
 from ._admitted import Admitted, End, end_of, with_note
 from ._errors import Refused
 from ._guard import Policy
+from ._visit import Call, Past, Said, Visit
 
 __all__ = ["AssayCapability"]
 
