@@ -5,6 +5,7 @@ Maturin builds either a module or a program, so the program is built here, and p
 """
 
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -13,35 +14,46 @@ from pathlib import Path
 from typing import Any
 
 import maturin  # type: ignore[import-untyped]
-from maturin import build_sdist as build_sdist
 
 # `tool.maturin.data` in pyproject.toml.
 WHEEL_DATA = Path("crates/python/wheel-data")
 
 
 @contextmanager
-def _native_command(profile: str) -> Iterator[None]:
-    build = ["cargo", "build", "--locked", "--profile", profile, "--bin", "assay"]
-    messages = subprocess.check_output([*build, "--message-format", "json-render-diagnostics"], text=True)
-    (program,) = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+def _scripts_folder() -> Iterator[Path]:
+    os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
     scripts = WHEEL_DATA / "scripts"
     scripts.mkdir(parents=True, exist_ok=True)
     try:
-        shutil.copy(program, scripts)
-        yield
+        yield scripts
     finally:
         shutil.rmtree(WHEEL_DATA)
+
+
+def _build_command(profile: str) -> str:
+    """Gives the program's path."""
+    build = ["cargo", "build", "--locked", "--profile", profile, "--bin", "assay"]
+    messages = subprocess.check_output([*build, "--message-format", "json-render-diagnostics"], text=True)
+    (program,) = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+    return str(program)
+
+
+def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
+    with _scripts_folder():
+        return str(maturin.build_sdist(sdist_directory, config_settings))
 
 
 def build_wheel(
     wheel_directory: str, config_settings: Mapping[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
-    with _native_command("release"):
+    with _scripts_folder() as scripts:
+        shutil.copy(_build_command("release"), scripts)
         return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
 
 
 def build_editable(
     wheel_directory: str, config_settings: Mapping[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
-    with _native_command("dev"):
+    with _scripts_folder() as scripts:
+        shutil.copy(_build_command("dev"), scripts)
         return str(maturin.build_editable(wheel_directory, config_settings, metadata_directory))
