@@ -88,6 +88,7 @@ refused:
     - grep KEY config/.env.production
     - head .env.local
     - cat .env.e2e
+    - cat .env.qa
     - cat prod.env
     - cat .env.production.local
     - cat ~/.codex/auth.json

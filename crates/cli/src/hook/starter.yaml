@@ -103,9 +103,8 @@ tools:
     arguments:
       path:
         except:
-          - "{.env,.env.local,*.env}"
-          - .env.{dev,development,prod,production,stage,staging,test,e2e,ci,sandbox,secret,secrets,bak,backup}
-          - .env*.local
+          - "{.env,*.env}"
+          - .env.{*[!et],development,stage,test,e2e,uat,live,secret,private} # but not .example, .template or .dist
           - "*.{pem,key,p12}"
           - "~/.{ssh,aws,gnupg/**}"
           - ".ssh/{id_rsa,id_ed25519,id_*[!b]}" # but not id_rsa.pub
