@@ -150,20 +150,18 @@ impl Enforcer {
                 return Ok(Admission::failed(tool, failure, &unreadable.describe()));
             }
         };
-        // Noting a call that nothing will read would take as long as deciding it.
-        if self.is_private && !self.policy.tracks(tool) {
-            request.conversation = None;
-        }
         let admitted = py.detach(|| {
-            let mut admitted = self
-                .enforcer
-                .admit(&self.policy, &request, None, started, place)?;
+            let mut admitted = match self.admit_without_history(&mut request, started) {
+                Some(admitted) => admitted,
+                None => self
+                    .enforcer
+                    .admit(&self.policy, &request, None, started, place)?,
+            };
             if matches!(admitted.next, Next::Ask(_)) {
                 admitted.args = self.args_to_ask_with(caller, &request, admitted.args)?;
             }
             Ok(admitted)
         });
-        request.conversation = Some(caller.conversation.clone());
         let audited = self.audit(
             py,
             &request,
@@ -270,6 +268,24 @@ impl Enforcer {
 }
 
 impl Enforcer {
+    /// Noting a call that nothing will read would take as long as deciding it. `None` if it must be
+    /// noted, or if a fix or a message turns out to read history.
+    fn admit_without_history(
+        &self,
+        request: &mut Request,
+        started: Instant,
+    ) -> Option<enforcer::Admission> {
+        if !self.is_private || self.policy.tracks(&request.tool) {
+            return None;
+        }
+        let conversation = request.conversation.take();
+        let admitted = self
+            .enforcer
+            .admit(&self.policy, request, None, started, None);
+        request.conversation = conversation;
+        admitted.ok()
+    }
+
     /// Those that a person was first shown for this call, so that a yes covers no others.
     fn args_to_ask_with(
         &self,
