@@ -33,6 +33,7 @@ refused:
     - rm -rf .git/objects/*
     - rm -rf .git/refs/heads
     - find .git -delete
+    - mv .git /tmp/old
     - npx rimraf .git
     - rsync -a --delete /tmp/empty/ ./
     - rm -rf .[a-z]*

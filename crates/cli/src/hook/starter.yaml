@@ -148,10 +148,10 @@ tools:
           - "${project}/.{codex/hooks.json,codex/config.toml,gemini/settings.json}"
           - "~/.{claude/settings.json,codex/hooks.json,codex/config.toml,gemini/settings.json}"
           - "{.assay/*.yaml,.claude/settings.json,.codex/hooks.json,.gemini/settings.json}" # Also through a link.
-          - "${project}/.git/hooks/{pre-commit,pre-push,commit-msg}"
+          - "${project}/.git/{HEAD,hooks/{pre-commit,pre-push,commit-msg}}"
           - "~/.config/assay/**"
           - "~/.local/state/assay/**"
-        message: This may change or remove the guard's own files, or git's hooks. Only the user does that
+        message: This may change or remove the guard's own files, or git's. Only the user does that
 
   # To have the tests pass after the last edit and before each commit, name yours here:
   # $ git commit:
