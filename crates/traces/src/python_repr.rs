@@ -17,12 +17,9 @@ pub(crate) fn parse(text: &str) -> Option<Json> {
 /// The result that `text` stands for, if it is a dictionary or a list and is not JSON already. A part
 /// such as a date or an object is one that no expression can read.
 pub fn parse_result(text: &str) -> Option<Json> {
-    if !text.starts_with(['{', '[']) || Json::parse_lenient(text.as_bytes()).is_ok() {
-        return None;
-    }
-    // Prose may stand in brackets too.
+    // Prose may stand in brackets too, so only what starts with a dictionary is read in part.
     if !text.trim_start_matches('[').starts_with("{'") {
-        return parse(text);
+        return parse_collection(text);
     }
     Json::parse_lenient(&translate(text)?).ok()
 }

@@ -172,11 +172,11 @@ impl Loader {
         let setting: Vec<_> = setting.iter().map(|file| self.fill_file(file)).collect();
         self.compile(&files, &setting);
         self.forget_names();
+        self.layer += 1;
         true
     }
 
     fn forget_names(&mut self) {
-        self.layer += 1;
         self.policy.parameters.append(&mut self.parameters);
         self.groups = Groups::default();
         self.lets = Lets::default();

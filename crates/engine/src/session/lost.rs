@@ -40,9 +40,12 @@ impl LossSpy<'_> {
 
     /// The refusal that takes the place of the decision, if that did look at one.
     pub(super) fn refusal(&self) -> Option<Decision> {
-        // `calls(…)` is no rule of its own.
-        let name = Some(self.seen.get()?.id.name.as_str()).filter(|name| !name.is_empty());
-        Some(Decision::barring(name.unwrap_or("history"), LOST))
+        let name = match self.seen.get()?.id.name.as_str() {
+            // `calls(…)` is no rule of its own.
+            "" => "history",
+            name => name,
+        };
+        Some(Decision::barring(name, LOST))
     }
 }
 

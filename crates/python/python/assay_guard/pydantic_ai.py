@@ -121,8 +121,12 @@ class AssayCapability(AbstractCapability[Any]):
 
 
 def _place(ctx: RunContext[Any]) -> Place:
-    is_first_run = all(message.run_id in (None, ctx.run_id) for message in ctx.messages)
-    return Place(ctx.conversation_id, is_first_run and bool(_GENERATED_ID.fullmatch(ctx.conversation_id or "")))
+    is_generated = _GENERATED_ID.fullmatch(ctx.conversation_id or "") is not None
+    return Place(ctx.conversation_id, is_made_up=is_generated and not _has_earlier_runs(ctx))
+
+
+def _has_earlier_runs(ctx: RunContext[Any]) -> bool:
+    return any(message.run_id not in (None, ctx.run_id) for message in ctx.messages)
 
 
 async def _start(visit: Visit) -> Admitted:
@@ -159,17 +163,15 @@ def _noted(value: object, note: str | None) -> object:
 
 async def _end_with_failure(admitted: Admitted, error: ToolRetryError | ToolFailedError) -> None:
     """Raises a failure in its place if that one holds something hidden."""
-    is_retry = isinstance(error, ToolRetryError)
     content = (error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed).content
     shown = await admitted.aend(content, end=end_of(error))
     if shown is not content:
-        raise (ModelRetry if is_retry else ToolFailed)(str(shown)) from None
+        raise (ModelRetry if isinstance(error, ToolRetryError) else ToolFailed)(str(shown)) from None
 
 
 def _past(ctx: RunContext[Any]) -> Past:
-    past = Past()
+    past = Past(has_earlier_turns=_has_earlier_runs(ctx))
     for message in ctx.messages:
-        past.has_earlier_turns |= message.run_id not in (None, ctx.run_id)
         for index, part in enumerate(message.parts):
             id = f"{getattr(part, 'timestamp', message.timestamp)} {index}"
             if isinstance(part, ToolReturnPart) and not _is_output_tool(ctx, part.tool_name):
