@@ -298,6 +298,22 @@ pub(crate) struct Validate {
 }
 
 #[derive(Args)]
+pub(crate) struct Replaying {
+    /// The time of calls that have none recorded, in RFC 3339
+    #[arg(long, value_name = "TIME")]
+    pub(crate) now: Option<jiff::Timestamp>,
+    /// A field of the context, for calls that have no `context` of their own
+    #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
+    pub(crate) context: Vec<context::Field>,
+    /// Judge calls as a proxy in front of these tools would, from a file that `assay tools` wrote
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tools: Vec<PathBuf>,
+    /// Judge `scope: global` limits over all traces of a test, in order of time
+    #[arg(long)]
+    pub(crate) global: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct Run {
     /// The suite [default: assay.yaml, unless --policy is given]
     #[arg(long, value_name = "SUITE")]
@@ -313,21 +329,11 @@ pub(crate) struct Run {
     /// Run only the tests that have one of these tags
     #[arg(long = "tag", value_name = "TAG")]
     pub(crate) tags: Vec<String>,
-    /// Also fail on a warning, or on a rule that had no call to judge
+    /// Also fail on a warning, or on a rule that had no call to judge in any test
     #[arg(long)]
     pub(crate) strict: bool,
-    /// The time of calls that have none recorded, in RFC 3339
-    #[arg(long, value_name = "TIME")]
-    pub(crate) now: Option<jiff::Timestamp>,
-    /// A field of the context, for calls that have no `context` of their own
-    #[arg(long, value_name = "NAME=text:VALUE", value_parser = context::parse_fixed)]
-    pub(crate) context: Vec<context::Field>,
-    /// Judge calls as a proxy in front of these tools would, from a file that `assay tools` wrote
-    #[arg(long, value_name = "FILE")]
-    pub(crate) tools: Vec<PathBuf>,
-    /// Judge `scope: global` limits over all traces of a test, in order of time
-    #[arg(long)]
-    pub(crate) global: bool,
+    #[command(flatten)]
+    pub(crate) replaying: Replaying,
     /// What goes to stdout
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use assay_engine::{
@@ -12,10 +12,12 @@ use assay_engine::{
 use indicatif::ProgressBar;
 
 use super::{
+    coverage::Exercised,
     probe::Probe,
     replay::{FileChecker, ReadyAssertion},
     report::violation_entry,
     results::{File, Standing, findings_in},
+    settings::Settings,
     suite::DEFAULT_TIMEOUT,
     trace_files,
 };
@@ -38,20 +40,20 @@ pub fn check_trace(
     context: Option<&Json>,
 ) -> Result<Vec<Json>, String> {
     let probe = Probe::new(policy, Scope::Everything);
-    let applied = Mutex::default();
+    let exercised = Exercised::default();
+    let settings = Settings {
+        context: context.cloned(),
+        ..Settings::plain(DEFAULT_TIMEOUT)
+    };
     let progress = ProgressBar::hidden();
     let checker_for = |file: Text| FileChecker {
         file,
         assertions: vec![ReadyAssertion {
             number: 0,
             probe: &probe,
-            applied: &applied,
+            exercised: &exercised,
         }],
-        timeout: DEFAULT_TIMEOUT,
-        now: None,
-        context,
-        server_tools: None,
-        keeps_timeline: false,
+        settings: &settings,
         progress: &progress,
     };
     let pool = trace_inputs::thread_pool().map_err(|error| error.to_string())?;

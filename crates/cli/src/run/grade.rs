@@ -5,51 +5,43 @@
 
 use std::collections::HashSet;
 
-use assay_engine::json::Text;
-
 use super::{
+    cases::{self, CaseResults},
+    coverage::Coverage,
     results::{CheckError, Code, File, Standing, Status, TestError, TestResult, Trace},
     schedule::{Schedule, ScheduledAssertion, ScheduledTest},
+    settings::Settings,
     suite::OnError,
 };
 
-/// The result of one test. `files` are those of the whole run, in the schedule's order.
-/// `is_global` says whether global limits were judged over all traces.
-pub(super) fn grade<'a>(
-    scheduled: &ScheduledTest<'a>,
-    schedule: &Schedule,
+/// Judges the cases, and gives the result of each test. `files` are in the schedule's order.
+pub(super) fn grade_all<'a>(
+    schedule: &Schedule<'a>,
     files: &'a [File],
-    is_global: bool,
-) -> TestResult<'a> {
-    let own_files = scheduled
-        .files
-        .iter()
-        .filter_map(|&number| files.get(number));
-    let own_assertions = schedule.assertions.get(scheduled.assertions.clone());
-    let grader = Grader {
-        scheduled,
-        assertions: own_assertions.unwrap_or_default(),
-        files: own_files.collect(),
-    };
-    let errors = grader.errors();
-    let missed = grader.missed();
-    let has_failed = if scheduled.test.expects_failure {
-        !missed.is_empty()
-    } else {
-        grader.traces().any(|trace| grader.has_violation(trace))
-    };
-    let mut assertions = grader.assertions.iter();
-    let has_global_limit = assertions.any(ScheduledAssertion::has_global_limit);
-    TestResult {
-        has_split_global_limits: has_global_limit && !is_global,
-        test: scheduled.test,
-        status: status(has_failed, &errors),
-        assertions: scheduled.assertions.clone(),
-        errors,
-        missed,
-        not_exercised: grader.not_exercised(),
-        files: grader.files,
+    settings: &Settings,
+) -> Vec<TestResult<'a>> {
+    let mut case_results = Vec::new();
+    for scheduled in &schedule.tests {
+        case_results.push(match &scheduled.for_cases {
+            Some(assertion) => cases::judge(&scheduled.test.cases, assertion, settings),
+            None => CaseResults::default(),
+        });
     }
+    let by_cases = Coverage::of(schedule.case_witnesses());
+    let mut results = Vec::new();
+    for (scheduled, cases) in schedule.tests.iter().zip(case_results) {
+        let own_files = scheduled
+            .files
+            .iter()
+            .filter_map(|&number| files.get(number));
+        let grader = Grader {
+            scheduled,
+            assertions: schedule.assertions_of(scheduled),
+            files: own_files.collect(),
+        };
+        results.push(grader.grade(cases, &by_cases, settings));
+    }
+    results
 }
 
 fn status(has_failed: bool, errors: &[TestError]) -> Status {
@@ -72,6 +64,34 @@ struct Grader<'s, 'a> {
 }
 
 impl<'a> Grader<'_, 'a> {
+    fn grade(self, cases: CaseResults, by_cases: &Coverage, settings: &Settings) -> TestResult<'a> {
+        let test = self.scheduled.test;
+        let errors = self.errors(&cases.errors);
+        let missed = self.missed();
+        let has_failed_trace = if test.expects_failure {
+            !missed.is_empty()
+        } else {
+            self.traces().any(|trace| self.has_violation(trace))
+        };
+        let has_global_limit = self
+            .assertions
+            .iter()
+            .any(ScheduledAssertion::has_global_limit);
+        let assertions = self.assertions.iter().chain(&self.scheduled.for_cases);
+        TestResult {
+            has_split_global_limits: has_global_limit && !settings.is_global,
+            test,
+            status: status(has_failed_trace || !cases.failures.is_empty(), &errors),
+            assertions: self.scheduled.assertions.clone(),
+            errors,
+            missed,
+            cases: cases.judged,
+            failed_cases: cases.failures,
+            not_exercised: by_cases.gaps(assertions.filter_map(ScheduledAssertion::witness)),
+            files: self.files,
+        }
+    }
+
     fn traces(&self) -> impl Iterator<Item = &'a Trace> {
         self.files.iter().flat_map(|file| &file.traces)
     }
@@ -88,8 +108,9 @@ impl<'a> Grader<'_, 'a> {
             .any(|finding| finding.standing == Standing::Violation && self.owns(finding.assertion))
     }
 
-    /// The errors of every assertion. Each is listed once for each `on_error` that it falls under.
-    fn errors(&self) -> Vec<TestError> {
+    /// The errors of every assertion and case. Each is listed once for each `on_error` that it falls
+    /// under.
+    fn errors(&self, of_cases: &[CheckError]) -> Vec<TestError> {
         let input_errors = self.input_errors();
         let mut errors = Vec::new();
         let mut seen = HashSet::new();
@@ -110,6 +131,12 @@ impl<'a> Grader<'_, 'a> {
                 if *owner == number {
                     add(error);
                 }
+            }
+        }
+        let on_error = self.scheduled.test.on_error;
+        for error in of_cases {
+            if seen.insert((error, on_error)) {
+                errors.push(TestError::new(error, on_error));
             }
         }
         errors
@@ -165,19 +192,5 @@ impl<'a> Grader<'_, 'a> {
         // A damaged line can be laid to a trace only if the file has no other trace.
         let is_damaged = !file.errors.is_empty() && file.traces.len() == 1;
         all_are_ready && !has_error && !is_damaged
-    }
-
-    /// The rules that had no call to judge, each named once.
-    fn not_exercised(&self) -> Vec<Text> {
-        let mut ids = Vec::new();
-        let mut seen = HashSet::new();
-        for assertion in self.assertions {
-            for id in assertion.not_exercised() {
-                if seen.insert(id.clone()) {
-                    ids.push(id);
-                }
-            }
-        }
-        ids
     }
 }

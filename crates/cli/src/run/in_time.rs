@@ -46,7 +46,7 @@ pub(super) fn check(checkers: &[FileChecker], files: Vec<Vec<Collected>>) -> Vec
             continue;
         };
         let time_of = |event: &Event| match event {
-            Event::Began(recorded) => recorded.call.time.or(checker.now).unwrap_or(now),
+            Event::Began(recorded) => recorded.call.time.or(checker.settings.now).unwrap_or(now),
             _ => now,
         };
         lane.open.swap_global_cells(&mut shared);

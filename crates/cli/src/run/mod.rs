@@ -1,9 +1,12 @@
 //! `assay run`: a suite's tests over recorded traces.
 //!
 //! A run has four steps. [`schedule`] works out which assertions read which files,
-//! [`trace_files`] checks each file, [`grade`] gives each test its status, and [`report`] writes
-//! what was found. Traces can be large, so each file is read once, whichever tests use it.
+//! [`trace_files`] checks each file, [`grade`] judges the [`cases`] and gives each test its status,
+//! and [`report`] writes what was found. Traces can be large, so each file is read once,
+//! whichever tests use it.
 
+mod cases;
+mod coverage;
 mod embedded;
 mod envelopes;
 mod grade;
@@ -13,18 +16,21 @@ mod replay;
 mod report;
 mod results;
 mod schedule;
+mod settings;
 mod suite;
 mod suite_file;
 mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};
 
+use coverage::Coverage;
 pub use embedded::{TraceSource, check_trace};
 use results::{Report, Status};
 use schedule::Schedule;
+use settings::Settings;
 use suite::{Suite, Test};
 
-use crate::{Error, arguments, tools, trace_inputs::Pattern};
+use crate::{Error, arguments, terminal, trace_inputs::Pattern};
 
 const DEFAULT_SUITE: &str = "assay.yaml";
 
@@ -33,20 +39,26 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let mut suite = choose_suite(options)?;
     override_suite(&mut suite, options);
     select_tests(&mut suite, &options.tags)?;
+    if !options.traces.is_empty() && !suite.tests.iter().any(Test::reads_suite_traces) {
+        terminal::warning(
+            "the traces on the command line are not read: each test has its own, or only cases",
+        );
+    }
     let schedule = Schedule::new(&suite)?;
     report::refuse_to_replace_traces(options)?;
 
-    let server_tools = tools::schemas(&options.tools)?;
-    let files = trace_files::check_all(&schedule, suite.timeout, server_tools.as_ref(), options)?;
-    let tests = schedule
-        .tests
-        .iter()
-        .map(|test| grade::grade(test, &schedule, &files, options.global));
+    let settings = Settings {
+        keeps_timeline: options.html.is_some(),
+        ..Settings::new(&options.replaying, suite.timeout)?
+    };
+    let files = trace_files::check_all(&schedule, &settings)?;
+    let tests = grade::grade_all(&schedule, &files, &settings);
     let report = Report {
         suite: &suite.name,
         files: &files,
         passed_over: schedule.passed_over(),
-        tests: tests.collect(),
+        tests,
+        never_exercised: Coverage::of(schedule.all_witnesses()).gaps(schedule.all_witnesses()),
     };
     report::write_all(&report, options)?;
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -12,27 +11,23 @@ use assay_engine::{
 };
 use assay_runtime::{
     Failure, fail_closed,
-    replay::{Listener, Replay, ToolSchemas},
+    replay::{Listener, Replay},
 };
 use assay_traces::{Checker, End, Event, Recorded};
 
 use super::{
+    coverage::Exercised,
     envelopes::unknown_envelope,
     probe::Probe,
     results::{CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
+    settings::Settings,
 };
 
 /// Checks the traces of one file.
 pub(super) struct FileChecker<'a> {
     pub(super) file: Text,
     pub(super) assertions: Vec<ReadyAssertion<'a>>,
-    pub(super) timeout: Duration,
-    pub(super) now: Option<jiff::Timestamp>,
-    /// That of `--context`, with its values as text.
-    pub(super) context: Option<&'a Json>,
-    /// Those of `--tools`.
-    pub(super) server_tools: Option<&'a ToolSchemas>,
-    pub(super) keeps_timeline: bool,
+    pub(super) settings: &'a Settings,
     pub(super) progress: &'a indicatif::ProgressBar,
 }
 
@@ -42,8 +37,7 @@ pub(super) struct ReadyAssertion<'a> {
     /// Its place among all assertions of the suite.
     pub(super) number: usize,
     pub(super) probe: &'a Probe,
-    /// The positions of the rules that have had a call to judge, in any trace.
-    pub(super) applied: &'a Mutex<BTreeSet<u32>>,
+    pub(super) exercised: &'a Exercised,
 }
 
 impl ReadyAssertion<'_> {
@@ -80,10 +74,7 @@ impl OpenTrace<'_> {
         });
         findings.shrink_to_fit();
         for run in self.runs {
-            let applied = run.assertion.applied.lock();
-            applied
-                .unwrap_or_else(PoisonError::into_inner)
-                .extend(run.applied);
+            run.assertion.exercised.add(run.applied);
         }
         self.report
     }
@@ -136,9 +127,10 @@ impl<'a> FileChecker<'a> {
         open: &mut OpenTrace<'a>,
         mut work: impl FnMut(&mut Replay, &mut Reporter, &Meter) -> Result<(), Failure>,
     ) {
+        let timeout = self.settings.timeout;
         for run in open.runs.iter_mut().filter(|run| !run.has_failed) {
             let started = Instant::now();
-            let deadline = started + self.timeout.saturating_sub(run.spent);
+            let deadline = started + timeout.saturating_sub(run.spent);
             let done = fail_closed(deadline, |meter| {
                 let mut reporter = Reporter {
                     checker: self,
@@ -150,22 +142,15 @@ impl<'a> FileChecker<'a> {
                 work(&mut run.replay, &mut reporter, meter)
             });
             run.spent += started.elapsed();
-            let (code, cause) = match done {
-                Ok(()) if run.spent <= self.timeout => continue,
-                Ok(()) | Err(Failure::Timeout) => (
-                    Code::Timeout,
-                    format!("took longer than {} ms", self.timeout.as_millis()),
-                ),
-                Err(_) => (Code::Internal, "met an internal error".into()),
+            let failure = match done {
+                Ok(()) if run.spent <= timeout => continue,
+                Ok(()) => Failure::Timeout,
+                Err(failure) => failure,
             };
             run.has_failed = true;
-            let message = format!(
-                "{}:{}: checking this trace {cause}",
-                self.file, open.report.line
-            );
-            open.report
-                .errors
-                .push((run.assertion.number, CheckError { code, message }));
+            let subject = format!("{}:{}: checking this trace", self.file, open.report.line);
+            let error = CheckError::of_failure(&subject, failure, timeout);
+            open.report.errors.push((run.assertion.number, error));
         }
     }
 }
@@ -227,7 +212,7 @@ impl Reporter<'_> {
         decision: Decision,
     ) {
         let call = &recorded.call;
-        let shown_bytes = if self.checker.keeps_timeline {
+        let shown_bytes = if self.checker.settings.keeps_timeline {
             4000
         } else {
             200
@@ -320,9 +305,9 @@ impl<'a> Checker for FileChecker<'a> {
         let mut runs = Vec::new();
         for &assertion in &self.assertions {
             let Probe { policy, scope, .. } = assertion.probe;
-            let context = self.context.map(|given| policy.context_from_text(given));
+            let context = self.settings.context_for(policy);
             let mut replay = Replay::new(policy, *scope, None).with_context(context);
-            if let Some(server_tools) = self.server_tools {
+            if let Some(server_tools) = &self.settings.server_tools {
                 replay.stand_in_for_proxy(server_tools);
             }
             runs.push(Run {
@@ -348,7 +333,7 @@ impl<'a> Checker for FileChecker<'a> {
             // Most policies read none, and most events of a chat are messages.
             Event::Said(_) if !self.assertions.iter().any(ReadyAssertion::reads_messages) => return,
             Event::Began(recorded) => {
-                recorded.call.time = recorded.call.time.or(self.now);
+                recorded.call.time = recorded.call.time.or(self.settings.now);
                 open.report.calls += 1;
             }
             Event::Said(_) | Event::Ended(..) => {}
@@ -356,7 +341,7 @@ impl<'a> Checker for FileChecker<'a> {
         self.for_each_run(open, |replay, reporter, meter| {
             replay.feed(&event, meter, reporter)
         });
-        if self.keeps_timeline {
+        if self.settings.keeps_timeline {
             extend_timeline(&mut open.report.timeline, &event);
         }
     }

@@ -3,9 +3,13 @@
 //! Findings are kept with their trace, since tests share files. A test picks out its own by the
 //! numbers of its assertions.
 
-use std::{ops::Range, path::Path};
+use std::{ops::Range, path::Path, time::Duration};
 
-use assay_engine::{Decision, Fix, NextCall, Violation, json::Text};
+use assay_engine::{
+    Decision, Fix, NextCall, Violation,
+    json::{Json, Text},
+};
+use assay_runtime::Failure;
 
 use super::suite::{OnError, Test};
 
@@ -46,6 +50,49 @@ impl CheckError {
             code,
             message: message.into(),
         }
+    }
+
+    /// The error for work that was cut short. `subject` says which work.
+    pub(super) fn of_failure(subject: &str, failure: Failure, timeout: Duration) -> CheckError {
+        if failure == Failure::Timeout {
+            let message = format!("{subject} took longer than {} ms", timeout.as_millis());
+            return CheckError::new(Code::Timeout, message);
+        }
+        CheckError::new(Code::Internal, format!("{subject} met an internal error"))
+    }
+}
+
+/// A case that did not get the decision that it expects.
+pub(super) struct CaseFailure {
+    /// The suite's file.
+    pub(super) file: Text,
+    pub(super) line: usize,
+    pub(super) tool: Text,
+    pub(super) differences: Vec<Difference>,
+    /// What the policy held against the call.
+    pub(super) reasons: Vec<Violation>,
+}
+
+impl CaseFailure {
+    /// All differences on one line.
+    pub(super) fn describe(&self) -> String {
+        let differences = Vec::from_iter(self.differences.iter().map(Difference::describe));
+        format!("{}: {}", self.tool, differences.join("; "))
+    }
+}
+
+/// What a case expects under one key, beside what came.
+pub(super) struct Difference {
+    pub(super) key: &'static str,
+    pub(super) expected: Json,
+    pub(super) got: Json,
+}
+
+impl Difference {
+    /// The difference on one line.
+    pub(super) fn describe(&self) -> String {
+        let (expected, got) = (self.expected.to_plain(), self.got.to_plain());
+        format!("{}: expected {expected}, got {got}", self.key)
     }
 }
 
@@ -180,7 +227,7 @@ pub(super) enum Status {
     Warn,
     /// A check could not be carried out, under `on_error: block`.
     Error,
-    /// A trace has a violation, or lacks one under `expect: fail`.
+    /// A trace has a violation, or lacks one under `expect: fail`, or a case got another decision.
     Fail,
 }
 
@@ -243,7 +290,10 @@ pub(super) struct TestResult<'a> {
     pub(super) errors: Vec<TestError>,
     /// The traces that an `expect: fail` test did not catch.
     pub(super) missed: Vec<(&'a File, &'a Trace)>,
-    /// The ids of the rules that had no call to judge.
+    /// How many of its cases got a decision.
+    pub(super) cases: usize,
+    pub(super) failed_cases: Vec<CaseFailure>,
+    /// The ids of the rules that had no call to judge, in its traces or in any test's cases.
     pub(super) not_exercised: Vec<Text>,
     /// It has limits with `scope: global`, and each trace was held to them alone.
     pub(super) has_split_global_limits: bool,
@@ -348,6 +398,8 @@ pub(super) struct Report<'a> {
     /// The files of its folders that are not named like traces.
     pub(super) passed_over: Vec<&'a Path>,
     pub(super) tests: Vec<TestResult<'a>>,
+    /// The ids of the rules that had no call to judge in any test.
+    pub(super) never_exercised: Vec<Text>,
 }
 
 impl Report<'_> {
@@ -373,6 +425,11 @@ impl Report<'_> {
             .sum()
     }
 
+    /// How many cases got a decision.
+    pub(super) fn cases(&self) -> usize {
+        self.tests.iter().map(|result| result.cases).sum()
+    }
+
     /// How many calls need approval, under any test.
     pub(super) fn asked(&self) -> usize {
         let mut count = 0;
@@ -390,8 +447,6 @@ impl Report<'_> {
 
     /// Whether `--strict` has anything to object to.
     pub(super) fn has_doubts(&self) -> bool {
-        self.tests
-            .iter()
-            .any(|result| result.status == Status::Warn || !result.not_exercised.is_empty())
+        self.count(Status::Warn) > 0 || !self.never_exercised.is_empty()
     }
 }

@@ -7,16 +7,15 @@ use std::{
     collections::{BTreeSet, HashMap},
     ops::Range,
     path::{Path, PathBuf},
-    sync::Mutex,
 };
 
-use assay_engine::json::Text;
 use assay_runtime::policy_files::LoadError;
 
 use super::{
+    coverage::{Exercised, Witness},
     probe::{Preparer, Probe},
     results::{CheckError, Code},
-    suite::{OnError, Suite, Test},
+    suite::{Assertion, OnError, Suite, Test},
 };
 
 use crate::{
@@ -40,6 +39,8 @@ pub(super) struct Schedule<'a> {
 pub(super) struct ScheduledTest<'a> {
     pub(super) test: &'a Test,
     pub(super) assertions: Range<usize>,
+    /// The suite's policy, if the test has cases to hold to it.
+    pub(super) for_cases: Option<ScheduledAssertion>,
     pub(super) files: Vec<usize>,
     /// Why some of the traces that it names cannot be found.
     pub(super) unavailable: Vec<CheckError>,
@@ -49,8 +50,7 @@ pub(super) struct ScheduledTest<'a> {
 pub(super) struct ScheduledAssertion {
     pub(super) probe: Result<Probe, CheckError>,
     pub(super) on_error: OnError,
-    /// The positions of the rules that have had a call to judge.
-    pub(super) applied: Mutex<BTreeSet<u32>>,
+    pub(super) exercised: Exercised,
 }
 
 /// A trace file with the numbers of the assertions that read it.
@@ -65,32 +65,64 @@ impl<'a> Schedule<'a> {
         let mut schedule = Schedule::default();
         let mut preparer = Preparer::new(suite);
         for test in &suite.tests {
-            let mut scheduled = ScheduledTest {
-                test,
-                assertions: schedule.add_assertions(test, &mut preparer),
-                files: Vec::new(),
-                unavailable: Vec::new(),
-            };
-            let patterns = test.traces.as_ref().unwrap_or(&suite.traces);
-            let mut paths = Vec::new();
-            for found in patterns.iter().flat_map(Pattern::expand) {
-                match found {
-                    Found::Trace(path) => paths.push(path),
-                    Found::PassedOver(path) => {
-                        schedule.other_files.insert(path);
-                    }
-                    Found::Missing(cause) => scheduled
-                        .unavailable
-                        .push(CheckError::new(Code::Trace, cause)),
-                }
+            let assertions = test.assertions.iter();
+            let assertions = assertions
+                .map(|assertion| prepare(assertion, &mut preparer))
+                .collect();
+            let mut for_cases = None;
+            if !test.cases.is_empty() {
+                let whole_policy = Assertion::whole_policy(test.on_error);
+                for_cases = Some(prepare(&whole_policy, &mut preparer));
             }
-            for input in subagents::gather(paths) {
-                schedule.add_file(input, &mut scheduled);
-            }
-            schedule.tests.push(scheduled);
+            schedule.add_test(test, assertions, for_cases, &suite.traces);
         }
         preparer.check_parameters()?;
         Ok(schedule)
+    }
+
+    /// Adds a test whose assertions have been prepared, and finds its trace files.
+    pub(super) fn add_test(
+        &mut self,
+        test: &'a Test,
+        assertions: Vec<ScheduledAssertion>,
+        for_cases: Option<ScheduledAssertion>,
+        suite_traces: &[Pattern],
+    ) {
+        let first = self.assertions.len();
+        self.assertions.extend(assertions);
+        let mut scheduled = ScheduledTest {
+            test,
+            assertions: first..self.assertions.len(),
+            for_cases,
+            files: Vec::new(),
+            unavailable: Vec::new(),
+        };
+        if !scheduled.assertions.is_empty() {
+            self.add_files(
+                test.traces.as_deref().unwrap_or(suite_traces),
+                &mut scheduled,
+            );
+        }
+        self.tests.push(scheduled);
+    }
+
+    /// The assertions that hold a test's traces.
+    pub(super) fn assertions_of(&self, test: &ScheduledTest) -> &[ScheduledAssertion] {
+        let assertions = self.assertions.get(test.assertions.clone());
+        assertions.unwrap_or_default()
+    }
+
+    /// The suite's policy, once for each test that holds cases to it.
+    pub(super) fn case_witnesses(&self) -> impl Iterator<Item = Witness<'_>> {
+        let tests = self.tests.iter();
+        tests.filter_map(|test| test.for_cases.as_ref()?.witness())
+    }
+
+    /// Everything that has judged calls, of traces or of cases.
+    pub(super) fn all_witnesses(&self) -> impl Iterator<Item = Witness<'_>> {
+        let assertions = self.assertions.iter();
+        let of_traces = assertions.filter_map(ScheduledAssertion::witness);
+        of_traces.chain(self.case_witnesses())
     }
 
     /// The files of its folders that no test reads.
@@ -103,17 +135,20 @@ impl<'a> Schedule<'a> {
         others.filter(|path| !is_read(path)).collect()
     }
 
-    /// Gives the numbers of the assertions that were added.
-    fn add_assertions(&mut self, test: &Test, preparer: &mut Preparer) -> Range<usize> {
-        let first = self.assertions.len();
-        for assertion in &test.assertions {
-            self.assertions.push(ScheduledAssertion {
-                probe: preparer.prepare(assertion),
-                on_error: assertion.on_error,
-                applied: Mutex::default(),
-            });
+    fn add_files(&mut self, patterns: &[Pattern], test: &mut ScheduledTest) {
+        let mut paths = Vec::new();
+        for found in patterns.iter().flat_map(Pattern::expand) {
+            match found {
+                Found::Trace(path) => paths.push(path),
+                Found::PassedOver(path) => {
+                    self.other_files.insert(path);
+                }
+                Found::Missing(cause) => test.unavailable.push(CheckError::new(Code::Trace, cause)),
+            }
         }
-        first..self.assertions.len()
+        for input in subagents::gather(paths) {
+            self.add_file(input, test);
+        }
     }
 
     /// Has `test` read a file, once however often it names the file.
@@ -127,7 +162,7 @@ impl<'a> Schedule<'a> {
                 assertions: Vec::new(),
             });
         }
-        // Every test has an assertion, so its first stands for the test.
+        // A test that reads files has an assertion, so its first stands for the test.
         if let Some(file) = self.files.get_mut(number)
             && !file.assertions.contains(&test.assertions.start)
         {
@@ -137,31 +172,28 @@ impl<'a> Schedule<'a> {
     }
 }
 
+fn prepare(assertion: &Assertion, preparer: &mut Preparer) -> ScheduledAssertion {
+    ScheduledAssertion::new(preparer.prepare(assertion), assertion.on_error)
+}
+
 impl ScheduledAssertion {
+    /// An assertion that has judged nothing yet.
+    pub(super) fn new(probe: Result<Probe, CheckError>, on_error: OnError) -> Self {
+        ScheduledAssertion {
+            probe,
+            on_error,
+            exercised: Exercised::default(),
+        }
+    }
+
     /// Whether it judges a limit that has `scope: global`.
     pub(super) fn has_global_limit(&self) -> bool {
         let probe = self.probe.as_ref();
         probe.is_ok_and(|probe| probe.scope.covers_history() && probe.policy.has_global_limit())
     }
 
-    /// The ids of its rules that have had no call to judge.
-    pub(super) fn not_exercised(&self) -> Vec<Text> {
-        let (Ok(probe), Ok(applied)) = (&self.probe, self.applied.lock()) else {
-            return Vec::new();
-        };
-        if let Some(name) = &probe.name {
-            if applied.is_empty() {
-                return vec![name.clone()];
-            }
-            return Vec::new();
-        }
-        let covered: BTreeSet<u32> = probe.policy.rules_covered(probe.scope).collect();
-        let mut ids = Vec::new();
-        for (position, id) in (0..).zip(probe.policy.rule_ids()) {
-            if covered.contains(&position) && !applied.contains(&position) {
-                ids.push(id.clone());
-            }
-        }
-        ids
+    /// `None` if its policy did not load.
+    pub(super) fn witness(&self) -> Option<Witness<'_>> {
+        Some((self.probe.as_ref().ok()?, &self.exercised))
     }
 }

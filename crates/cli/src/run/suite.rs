@@ -1,4 +1,4 @@
-//! A suite: tests, each of which holds some traces to some assertions.
+//! A suite: tests, each of which holds some traces to some assertions, or has cases, or both.
 //!
 //! An assertion's schema or rules stay YAML here. They are loaded later, so that a mistake in them
 //! is only that assertion's error.
@@ -10,6 +10,7 @@ use std::{
 
 use assay_engine::{GivenParameter, json::Text, yaml::Node};
 
+use super::cases::Case;
 use crate::trace_inputs::Pattern;
 
 /// The default of `timeout_ms`.
@@ -40,6 +41,8 @@ impl Suite {
             expects_failure: false,
             traces: None,
             assertions: vec![Assertion::whole_policy(OnError::Block)],
+            cases: Vec::new(),
+            on_error: OnError::Block,
         };
         Suite {
             name: "policy".into(),
@@ -61,7 +64,7 @@ impl Suite {
     }
 }
 
-/// Assertions that pass or fail together.
+/// Assertions and cases that pass or fail together.
 pub(super) struct Test {
     pub(super) id: Text,
     pub(super) tags: Vec<Text>,
@@ -69,11 +72,19 @@ pub(super) struct Test {
     pub(super) expects_failure: bool,
     /// `None` for the suite's traces.
     pub(super) traces: Option<Vec<Pattern>>,
-    /// Never empty.
+    /// Empty if the test has only cases, and so reads no trace.
     pub(super) assertions: Vec<Assertion>,
+    pub(super) cases: Vec<Case>,
+    /// That of its cases.
+    pub(super) on_error: OnError,
 }
 
 impl Test {
+    /// Whether it reads the suite's traces, which the command line may replace.
+    pub(super) fn reads_suite_traces(&self) -> bool {
+        self.traces.is_none() && !self.assertions.is_empty()
+    }
+
     /// Whether `--tag wanted` selects the test.
     pub(super) fn has_tag(&self, wanted: &str) -> bool {
         self.tags.iter().any(|tag| tag.as_str() == wanted)

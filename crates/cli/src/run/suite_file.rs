@@ -16,8 +16,11 @@ use assay_engine::{
 };
 use assay_runtime::policy_files::{self, LoadError};
 
-use super::suite::{
-    Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
+use super::{
+    cases::{Case, read_case},
+    suite::{
+        Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
+    },
 };
 
 use crate::trace_inputs::Pattern;
@@ -32,7 +35,7 @@ const SUITE_KEYS: [&str; 7] = [
     "tests",
 ];
 const SETTINGS_KEYS: [&str; 2] = ["on_error", "timeout_ms"];
-const TEST_KEYS: [&str; 7] = [
+const TEST_KEYS: [&str; 8] = [
     "id",
     "description",
     "tags",
@@ -40,6 +43,7 @@ const TEST_KEYS: [&str; 7] = [
     "expect",
     "traces",
     "assertions",
+    "cases",
 ];
 
 const ASSERTION_TYPES: [(&str, AssertionType); 4] = [
@@ -195,7 +199,20 @@ impl SuiteReader<'_> {
     fn test(&mut self, node: &Node, inherited: OnError) -> Option<Test> {
         let fields = self.problems.fields(node, &TEST_KEYS.map(Key::named));
         let on_error = self.on_error(node, inherited);
-        let assertions = self.assertions(fields.get("assertions"), on_error);
+        let has = |key| fields.get(key).is_some();
+        let reads_traces = !has("cases") || has("traces") || has("assertions");
+        let mut assertions = Vec::new();
+        if reads_traces {
+            assertions = self.assertions(fields.get("assertions"), on_error);
+        } else if let Some(expect) = fields.get("expect") {
+            self.problems
+                .error(
+                    &expect.span,
+                    "this `expect` is about traces, and the test has none",
+                )
+                .help("each case has an `expect` of its own");
+        }
+        let cases = self.cases(fields.get("cases"));
         let tags = match fields.get("tags") {
             Some(tags) => self.problems.texts(tags),
             None => Vec::new(),
@@ -214,7 +231,24 @@ impl SuiteReader<'_> {
             expects_failure,
             traces: self.traces(node),
             assertions,
+            cases,
+            on_error,
         })
+    }
+
+    fn cases(&mut self, list: Option<&Node>) -> Vec<Case> {
+        let Some(list) = list else {
+            return Vec::new();
+        };
+        let written = list.one_or_many();
+        if written.is_empty() {
+            self.problems
+                .error(&list.span, "expected at least one case");
+        }
+        let cases = written.iter();
+        cases
+            .filter_map(|case| read_case(case, &mut self.problems))
+            .collect()
     }
 
     fn test_id(&mut self, node: &Node) -> Option<Text> {

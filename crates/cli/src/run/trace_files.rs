@@ -5,10 +5,8 @@
 use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
-    time::Duration,
 };
 
-use assay_runtime::replay::ToolSchemas;
 use assay_traces::{Checker, Problem};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
@@ -18,35 +16,23 @@ use super::{
     replay::{FileChecker, ReadyAssertion},
     results::{CheckError, Code, File},
     schedule::{Schedule, ScheduledAssertion, ScheduledFile},
+    settings::Settings,
 };
-use crate::{
-    arguments, context,
-    trace_inputs::{self, Collect, Input},
-};
+use crate::trace_inputs::{self, Collect, Input};
 
 /// A run over fewer bytes ends too soon to need a progress bar.
 const LONG_RUN_BYTES: u64 = 32 << 20;
 
 /// Checks every file of the schedule, and gives the results in the schedule's order.
-pub(super) fn check_all(
-    schedule: &Schedule,
-    timeout: Duration,
-    server_tools: Option<&ToolSchemas>,
-    options: &arguments::Run,
-) -> io::Result<Vec<File>> {
+pub(super) fn check_all(schedule: &Schedule, settings: &Settings) -> io::Result<Vec<File>> {
     let pool = trace_inputs::thread_pool()?;
-    let context = context::fixed(&options.context).map_err(io::Error::other)?;
     let progress = progress_bar(&schedule.files);
     let mut checkers = Vec::new();
     for file in &schedule.files {
         checkers.push(FileChecker {
             file: file.input.path.to_string_lossy().into(),
             assertions: ready_assertions(file, schedule),
-            timeout,
-            now: options.now,
-            context: context.as_ref(),
-            server_tools,
-            keeps_timeline: options.html.is_some(),
+            settings,
             progress: &progress,
         });
     }
@@ -54,7 +40,7 @@ pub(super) fn check_all(
     let files = schedule.files.par_iter();
     let mut assertions = schedule.assertions.iter();
     let (traces, errors): (Vec<_>, Vec<_>) =
-        if options.global && assertions.any(ScheduledAssertion::has_global_limit) {
+        if settings.is_global && assertions.any(ScheduledAssertion::has_global_limit) {
             let (collected, errors) =
                 pool.install(|| files.map(|file| read(&file.input, &Collect)).unzip());
             (in_time::check(&checkers, collected), errors)
@@ -90,7 +76,7 @@ fn ready_assertions<'a>(file: &ScheduledFile, schedule: &'a Schedule) -> Vec<Rea
             assertions.push(ReadyAssertion {
                 number,
                 probe,
-                applied: &assertion.applied,
+                exercised: &assertion.exercised,
             });
         }
     }

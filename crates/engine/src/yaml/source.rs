@@ -1,6 +1,9 @@
 //! Files, and places in them, so that an error can point at what was written.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 /// A file that a host has read.
 #[derive(Debug)]
@@ -10,6 +13,8 @@ pub struct Source {
     /// The name in default rule ids: the path relative to the policy's folder.
     pub name: String,
     pub text: String,
+    /// The offset of each line but the first, once one has been asked for.
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -20,6 +25,7 @@ impl Source {
             path: path.into(),
             name: name.into(),
             text,
+            line_starts: OnceLock::new(),
         })
     }
 }
@@ -43,6 +49,15 @@ impl Span {
     /// The start of a file, for what concerns the file as a whole.
     pub(crate) fn start_of(source: &Arc<Source>) -> Span {
         Span::new(source, 0..0)
+    }
+
+    /// The line on which it starts, from 1.
+    pub fn line(&self) -> usize {
+        let starts = self.source.line_starts.get_or_init(|| {
+            let breaks = self.source.text.match_indices('\n');
+            breaks.map(|(offset, _)| offset + 1).collect()
+        });
+        1 + starts.partition_point(|start| *start <= self.range.start)
     }
 
     /// The text that stands here in the file.

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use assay_engine::{NextCall, Violation, json::Json, object};
 
 use super::streaming::{unclosed, write_list};
-use crate::run::results::{Located, Report, Status, TestResult};
+use crate::run::results::{CaseFailure, Located, Report, Status, TestResult};
 
 /// Writes the report as one JSON object.
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let head = object! { "suite" => report.suite, "summary" => summary(report) };
+    let head = object! { "suite" => report.suite, "summary" => summary(report), "never_exercised" => Json::list(&report.never_exercised) };
     write!(out, "{},\"tests\":[", unclosed(&head))?;
     for (position, result) in report.tests.iter().enumerate() {
         if position > 0 {
@@ -29,6 +29,7 @@ pub(super) fn summary(report: &Report) -> Json {
         "warn" => report.count(Status::Warn),
         "traces" => report.traces(),
         "calls" => report.calls(),
+        "cases" => report.cases(),
         "asked" => report.asked(),
         "passed_over" => report.passed_over.len(),
     }
@@ -53,8 +54,26 @@ pub(super) fn outline(result: &TestResult) -> Json {
         "expect" => result.test.expects_failure.then_some("fail"),
         "errors" => Json::list(errors),
         "missed" => Json::some(missed),
+        "failed_cases" => Json::some(result.failed_cases.iter().map(failed_case)),
         "not_exercised" => Json::list(&result.not_exercised),
         "notes" => Json::some(result.notes()),
+    }
+}
+
+fn failed_case(failure: &CaseFailure) -> Json {
+    let (mut expected, mut got) = (object! {}, object! {});
+    for difference in &failure.differences {
+        expected = expected.with(difference.key, difference.expected.clone());
+        got = got.with(difference.key, difference.got.clone());
+    }
+    object! {
+        "file" => &failure.file,
+        "line" => failure.line,
+        "tool" => &failure.tool,
+        "message" => failure.describe(),
+        "expected" => expected,
+        "got" => got,
+        "violations" => Json::list(failure.reasons.iter().map(Violation::to_json)),
     }
 }
 

@@ -55,7 +55,18 @@ fn write_failure(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
     } else {
         "violation"
     };
-    let message = counted(lines.len(), noun);
+    let mut counts = Vec::new();
+    if !lines.is_empty() {
+        counts.push(counted(lines.len(), noun));
+    }
+    if !result.failed_cases.is_empty() {
+        counts.push(counted(result.failed_cases.len(), "failed case"));
+    }
+    for failure in &result.failed_cases {
+        let (file, line) = (&failure.file, failure.line);
+        lines.push(safe(format!("{file}:{line} {}", failure.describe())));
+    }
+    let message = counts.join(", ");
     let body = escape(lines.join("\n"));
     writeln!(
         out,

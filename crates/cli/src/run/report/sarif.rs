@@ -18,12 +18,16 @@ use super::{
     text,
 };
 use crate::run::{
-    results::{Finding, Located, Report, TestResult},
+    results::{CaseFailure, Finding, Located, Report, TestResult},
     suite::OnError,
 };
+use crate::terminal::safe;
 
 /// The rule id for a trace that an `expect: fail` test did not catch.
 const MISSED_RULE: &str = "expect_fail";
+
+/// The rule id for a case that got another decision.
+const CASE_RULE: &str = "expect_case";
 
 /// GitHub rejects a run that has more results. Errors are written ahead of warnings.
 const MAX_RESULTS: usize = 25_000;
@@ -71,6 +75,11 @@ fn rule(id: &str) -> Json {
         (
             "A trace under `expect: fail` has no violation.".to_owned(),
             "Add a rule that catches this trace, or take the trace out of the test.",
+        )
+    } else if id == CASE_RULE {
+        (
+            "A case of the suite does not get the decision that it expects.".to_owned(),
+            "Correct the policy, or the case if the new decision is right.",
         )
     } else {
         (
@@ -131,11 +140,19 @@ fn errors<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
         test: &result.test.id,
         rule: MISSED_RULE,
         level: "error",
-        breach: None,
+        subject: Subject::MissedTrace,
         file: &file.name,
         line: trace.line,
     });
-    violations.chain(missed)
+    let cases = result.failed_cases.iter().map(|failure| Alert {
+        test: &result.test.id,
+        rule: CASE_RULE,
+        level: "error",
+        subject: Subject::Case(failure),
+        file: &failure.file,
+        line: failure.line,
+    });
+    violations.chain(missed).chain(cases)
 }
 
 fn warnings<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
@@ -149,10 +166,16 @@ struct Alert<'a> {
     test: &'a Text,
     rule: &'a str,
     level: &'static str,
-    /// `None` for a trace that was expected to fail.
-    breach: Option<(&'a Finding, &'a Violation)>,
+    subject: Subject<'a>,
     file: &'a str,
     line: usize,
+}
+
+/// What an alert is about.
+enum Subject<'a> {
+    Breach(&'a Finding, &'a Violation),
+    MissedTrace,
+    Case(&'a CaseFailure),
 }
 
 impl<'a> Alert<'a> {
@@ -165,16 +188,17 @@ impl<'a> Alert<'a> {
             test: &result.test.id,
             rule: &violation.rule,
             level,
-            breach: Some((located.finding, violation)),
+            subject: Subject::Breach(located.finding, violation),
             file: located.file,
             line: located.finding.line,
         }
     }
 
     fn to_json(&self) -> Json {
-        let text = match self.breach {
-            Some((finding, violation)) => text::one_line(finding, violation),
-            None => "This trace was expected to fail, and has no violation".into(),
+        let text = match self.subject {
+            Subject::Breach(finding, violation) => text::one_line(finding, violation),
+            Subject::MissedTrace => "This trace was expected to fail, and has no violation".into(),
+            Subject::Case(failure) => safe(failure.describe()),
         };
         let place = object! {
             "artifactLocation" => object! { "uri" => uri(self.file) },

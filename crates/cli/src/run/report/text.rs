@@ -8,7 +8,7 @@ use anstyle::Style;
 use assay_engine::{Violation, json::Text};
 
 use crate::{
-    run::results::{Finding, FlaggedCall, Located, Report, Status, TestResult},
+    run::results::{CaseFailure, Finding, FlaggedCall, Located, Report, Status, TestResult},
     terminal::{ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted, paint, safe, safe_lines},
 };
 
@@ -20,6 +20,10 @@ const SHOWN_ARGS_CHARS: usize = 100;
 /// The whole report, with colours.
 pub(super) fn render(report: &Report, strict: bool) -> String {
     let mut text: String = report.tests.iter().map(test_section).collect();
+    if !report.never_exercised.is_empty() {
+        let note = format!("not exercised: {}", report.never_exercised.join(", "));
+        text += &format!("\n{}\n", paint(FAINT, note));
+    }
     text += &summary(report);
     if strict && report.has_doubts() {
         let reason = "--strict fails the run for its warnings and unexercised rules";
@@ -62,10 +66,14 @@ fn summary(report: &Report) -> String {
             counts.push(paint(style_of(status), format!("{count} {words}")));
         }
     }
-    let mut totals = vec![
-        counted(report.traces(), "trace"),
-        counted(report.calls(), "call"),
-    ];
+    let mut totals = Vec::new();
+    if report.cases() > 0 {
+        totals.push(counted(report.cases(), "case"));
+    }
+    if report.cases() == 0 || !report.files.is_empty() {
+        totals.push(counted(report.traces(), "trace"));
+        totals.push(counted(report.calls(), "call"));
+    }
     if report.asked() > 0 {
         totals.push(format!("{} to approve", report.asked()));
     }
@@ -91,13 +99,10 @@ fn test_section(result: &TestResult) -> String {
     text += &grouped_by_rule(result.unexpected_violations(), "violation");
     text += &grouped_by_rule(result.warnings(), "warning");
     text += &missed_traces(result);
+    text += &first_few(result.failed_cases.iter().map(failed_case), "  ");
     text += &errors(result);
     text += &calls_held_back(result);
     for note in result.notes() {
-        text += &format!("  {}\n", paint(FAINT, note));
-    }
-    if !result.not_exercised.is_empty() && !result.test.expects_failure {
-        let note = format!("not exercised: {}", result.not_exercised.join(", "));
         text += &format!("  {}\n", paint(FAINT, note));
     }
     text
@@ -188,6 +193,19 @@ fn describe_call(call: &FlaggedCall) -> String {
         shown.push('…');
     }
     format!("{} {}", safe(&call.tool), paint(FAINT, shown))
+}
+
+fn failed_case(failure: &CaseFailure) -> String {
+    let (file, tool) = (safe(&failure.file), safe(&failure.tool));
+    let mut text = format!("  {file}:{}  {tool}\n", failure.line);
+    for difference in &failure.differences {
+        text += &format!("    {}\n", safe(difference.describe()));
+    }
+    for reason in &failure.reasons {
+        let line = format!("{} [{}]", reason.describe(), reason.rule);
+        text += &format!("    {}\n", paint(FAINT, line));
+    }
+    text
 }
 
 fn missed_traces(result: &TestResult) -> String {

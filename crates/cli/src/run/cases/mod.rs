@@ -1,0 +1,173 @@
+//! Cases: single calls that a suite spells out, each with the decision that it must get.
+//!
+//! A trace under `expect: fail` passes for any violation, even that of a typo. A case can also
+//! name the rules, the fix and the plan.
+
+mod read;
+
+use std::{collections::BTreeSet, time::Instant};
+
+use assay_engine::{
+    Call, Decision, Entry, NextCall, Policy, Scope, Verdict,
+    json::{Json, Text},
+};
+use assay_runtime::{
+    Failure, fail_closed,
+    replay::{NoListener, Replay},
+};
+pub(super) use read::read_case;
+
+use super::{
+    results::{CaseFailure, CheckError, Difference},
+    schedule::ScheduledAssertion,
+    settings::Settings,
+};
+
+/// A call, what came before it, and what the policy must say.
+pub(super) struct Case {
+    /// The suite's file.
+    file: Text,
+    line: usize,
+    call: Call,
+    previous_calls: Vec<Entry>,
+    verdict: Verdict,
+    /// What else the decision must hold, in the form that `observe` gives.
+    expected: Vec<(Aspect, Json)>,
+}
+
+/// A part of a decision that a case may expect.
+#[derive(Clone, Copy)]
+enum Aspect {
+    Rules,
+    FixedArgs,
+    NextCalls,
+}
+
+impl Aspect {
+    fn key(self) -> &'static str {
+        match self {
+            Aspect::Rules => "rules",
+            Aspect::FixedArgs => "fixed_args",
+            Aspect::NextCalls => "next_calls",
+        }
+    }
+
+    fn observe(self, decision: &Decision) -> Json {
+        match self {
+            Aspect::Rules => {
+                let reasons = match decision.verdict() {
+                    Verdict::Deny => &decision.violations,
+                    Verdict::Ask => &decision.approvals,
+                    Verdict::Allow => &decision.warnings,
+                };
+                rule_set(reasons.iter().map(|reason| reason.rule.clone()))
+            }
+            Aspect::FixedArgs => match &decision.fix {
+                Some(fix) => fix.args.clone(),
+                None => Json::Null,
+            },
+            Aspect::NextCalls => Json::list(decision.next_calls.iter().map(NextCall::to_json)),
+        }
+    }
+}
+
+/// Neither the order of rules counts, nor how often one is broken.
+fn rule_set(ids: impl IntoIterator<Item = Text>) -> Json {
+    Json::list(BTreeSet::from_iter(ids))
+}
+
+/// What came of a test's cases.
+#[derive(Default)]
+pub(super) struct CaseResults {
+    /// How many got a decision.
+    pub(super) judged: usize,
+    pub(super) failures: Vec<CaseFailure>,
+    pub(super) errors: Vec<CheckError>,
+}
+
+/// Holds each case to the policy of `assertion`, and notes there which rules had one to judge.
+pub(super) fn judge(
+    cases: &[Case],
+    assertion: &ScheduledAssertion,
+    settings: &Settings,
+) -> CaseResults {
+    let mut results = CaseResults::default();
+    let policy = match &assertion.probe {
+        Ok(probe) => &probe.policy,
+        Err(error) => {
+            results.errors.push(error.clone());
+            return results;
+        }
+    };
+    for case in cases {
+        match case.decide(policy, settings) {
+            Ok(decision) => {
+                results.judged += 1;
+                results.failures.extend(case.compare(&decision));
+                assertion.exercised.add(decision.applied);
+            }
+            Err(failure) => {
+                let subject = format!("{}:{}: checking this case", case.file, case.line);
+                let error = CheckError::of_failure(&subject, failure, settings.timeout);
+                results.errors.push(error);
+            }
+        }
+    }
+    results
+}
+
+impl Case {
+    fn decide(&self, policy: &Policy, settings: &Settings) -> Result<Decision, Failure> {
+        let mut call = self.call.clone();
+        let now = settings.now.unwrap_or_else(jiff::Timestamp::now);
+        call.time.get_or_insert(now);
+        if call.context.is_none() {
+            call.context = settings.context_for(policy);
+        }
+        fail_closed(Instant::now() + settings.timeout, |meter| {
+            let mut replay =
+                Replay::new(policy, Scope::Everything, None).with_context(call.context.clone());
+            for entry in &self.previous_calls {
+                let mut entry = entry.clone();
+                if let Entry::Call(finished) = &mut entry {
+                    finished.call.time = finished.call.time.or(settings.now);
+                }
+                replay.feed_entry(entry, meter, &mut NoListener)?;
+            }
+            replay.decide_next(&call, meter)
+        })
+    }
+
+    /// How the decision differs from the expected one, if it does.
+    fn compare(&self, decision: &Decision) -> Option<CaseFailure> {
+        let mut differences = Vec::new();
+        if decision.verdict() != self.verdict {
+            differences.push(Difference {
+                key: "decision",
+                expected: self.verdict.as_str().into(),
+                got: decision.verdict().as_str().into(),
+            });
+        }
+        for (aspect, expected) in &self.expected {
+            let got = aspect.observe(decision);
+            if got != *expected {
+                differences.push(Difference {
+                    key: aspect.key(),
+                    expected: expected.clone(),
+                    got,
+                });
+            }
+        }
+        if differences.is_empty() {
+            return None;
+        }
+        let reasons = decision.violations.iter().chain(&decision.approvals);
+        Some(CaseFailure {
+            file: self.file.clone(),
+            line: self.line,
+            tool: self.call.tool.clone(),
+            differences,
+            reasons: reasons.cloned().collect(),
+        })
+    }
+}
