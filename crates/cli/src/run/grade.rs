@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 
 use super::{
-    cases::{self, CaseResults},
     coverage::Coverage,
+    grade_cases::{self, CaseResults},
     results::{CheckError, Code, File, Standing, Status, TestError, TestResult, Trace},
     schedule::{Schedule, ScheduledAssertion, ScheduledTest},
     settings::Settings,
@@ -23,7 +23,7 @@ pub(super) fn grade_all<'a>(
     let mut case_results = Vec::new();
     for scheduled in &schedule.tests {
         case_results.push(match &scheduled.for_cases {
-            Some(assertion) => cases::judge(&scheduled.test.cases, assertion, settings),
+            Some(assertion) => grade_cases::judge(&scheduled.test.cases, assertion, settings),
             None => CaseResults::default(),
         });
     }

@@ -1,15 +1,17 @@
 //! `assay run`: a suite's tests over recorded traces.
 //!
 //! A run has four steps. [`schedule`] works out which assertions read which files,
-//! [`trace_files`] checks each file, [`grade`] judges the [`cases`] and gives each test its status,
+//! [`trace_files`] checks each file, [`grade`] judges the cases and gives each test its status,
 //! and [`report`] writes what was found. Traces can be large, so each file is read once,
 //! whichever tests use it.
 
-mod cases;
+mod case;
+mod case_reader;
 mod coverage;
 mod embedded;
 mod envelopes;
 mod grade;
+mod grade_cases;
 mod in_time;
 mod probe;
 mod replay;

@@ -10,7 +10,7 @@ use std::{
 
 use assay_engine::{GivenParameter, json::Text, yaml::Node};
 
-use super::cases::Case;
+use super::case::Case;
 use crate::trace_inputs::Pattern;
 
 /// The default of `timeout_ms`.

@@ -17,7 +17,8 @@ use assay_engine::{
 use assay_runtime::policy_files::{self, LoadError};
 
 use super::{
-    cases::{Case, read_case},
+    case::Case,
+    case_reader::read_case,
     suite::{
         Assertion, AssertionType, Criterion, DEFAULT_TIMEOUT, DEFAULT_TRACES, OnError, Suite, Test,
     },

@@ -1,80 +1,19 @@
-//! Cases: single calls that a suite spells out, each with the decision that it must get.
-//!
-//! A trace under `expect: fail` passes for any violation, even that of a typo. A case can also
-//! name the rules, the fix and the plan.
+//! Deciding the cases of a test, and comparing each decision with the expected one.
 
-mod read;
+use std::time::Instant;
 
-use std::{collections::BTreeSet, time::Instant};
-
-use assay_engine::{
-    Call, Decision, Entry, NextCall, Policy, Scope, Verdict,
-    json::{Json, Text},
-};
+use assay_engine::{Decision, Entry, Policy, Scope};
 use assay_runtime::{
     Failure, fail_closed,
     replay::{NoListener, Replay},
 };
-pub(super) use read::read_case;
 
 use super::{
+    case::Case,
     results::{CaseFailure, CheckError, Difference},
     schedule::ScheduledAssertion,
     settings::Settings,
 };
-
-/// A call, what came before it, and what the policy must say.
-pub(super) struct Case {
-    /// The suite's file.
-    file: Text,
-    line: usize,
-    call: Call,
-    previous_calls: Vec<Entry>,
-    verdict: Verdict,
-    /// What else the decision must hold, in the form that `observe` gives.
-    expected: Vec<(Aspect, Json)>,
-}
-
-/// A part of a decision that a case may expect.
-#[derive(Clone, Copy)]
-enum Aspect {
-    Rules,
-    FixedArgs,
-    NextCalls,
-}
-
-impl Aspect {
-    fn key(self) -> &'static str {
-        match self {
-            Aspect::Rules => "rules",
-            Aspect::FixedArgs => "fixed_args",
-            Aspect::NextCalls => "next_calls",
-        }
-    }
-
-    fn observe(self, decision: &Decision) -> Json {
-        match self {
-            Aspect::Rules => {
-                let reasons = match decision.verdict() {
-                    Verdict::Deny => &decision.violations,
-                    Verdict::Ask => &decision.approvals,
-                    Verdict::Allow => &decision.warnings,
-                };
-                rule_set(reasons.iter().map(|reason| reason.rule.clone()))
-            }
-            Aspect::FixedArgs => match &decision.fix {
-                Some(fix) => fix.args.clone(),
-                None => Json::Null,
-            },
-            Aspect::NextCalls => Json::list(decision.next_calls.iter().map(NextCall::to_json)),
-        }
-    }
-}
-
-/// Neither the order of rules counts, nor how often one is broken.
-fn rule_set(ids: impl IntoIterator<Item = Text>) -> Json {
-    Json::list(BTreeSet::from_iter(ids))
-}
 
 /// What came of a test's cases.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use assay_engine::{
     yaml::{Diagnostics, Key, Node},
 };
 
-use super::{Aspect, Case, rule_set};
+use super::case::{Aspect, Case, rule_set};
 
 const CALL_KEYS: [&str; 5] = ["tool", "args", "context", "cwd", "time"];
 const OTHER_KEYS: [&str; 6] = [
@@ -25,7 +25,7 @@ const VERDICTS: [(&str, Verdict); 3] = [
 ];
 
 /// The case at `node`, unless it has a mistake.
-pub(in crate::run) fn read_case(node: &Node, problems: &mut Diagnostics) -> Option<Case> {
+pub(super) fn read_case(node: &Node, problems: &mut Diagnostics) -> Option<Case> {
     let keys = CALL_KEYS.into_iter().chain(OTHER_KEYS).map(Key::named);
     let fields = problems.fields(node, &Vec::from_iter(keys));
     let verdict = fields
