@@ -37,6 +37,8 @@ pub(crate) enum Command {
     Validate(Validate),
     /// Check recorded traces. Exit status: 0 passed, 1 failed, 2 unusable suite
     Run(Run),
+    /// List the recorded calls that two policies decide differently. Exit status: 0 none, 1 some, 2 error
+    Diff(Diff),
     /// Print traces of any format as a native trace. Exit status: 0 all read, 2 not
     Convert(Convert),
     /// Write a starter policy from a live server's tools
@@ -334,6 +336,12 @@ pub(crate) struct Run {
     pub(crate) strict: bool,
     #[command(flatten)]
     pub(crate) replaying: Replaying,
+    /// Fail only for violations that this file does not know
+    #[arg(long, value_name = "FILE")]
+    pub(crate) baseline: Option<PathBuf>,
+    /// Note today's violations in this file, for --baseline
+    #[arg(long, value_name = "FILE")]
+    pub(crate) write_baseline: Option<PathBuf>,
     /// What goes to stdout
     #[arg(long, default_value = "text")]
     pub(crate) format: Format,
@@ -346,6 +354,24 @@ pub(crate) struct Run {
     /// Also write a self-contained HTML report
     #[arg(long, value_name = "FILE")]
     pub(crate) html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The policy as it was: a file, or a folder of them
+    pub(crate) old: PathBuf,
+    /// The policy as it will be
+    pub(crate) new: PathBuf,
+    /// Files, folders, globs or `-`
+    #[arg(value_name = "TRACE", required = true)]
+    pub(crate) traces: Vec<String>,
+    #[command(flatten)]
+    pub(crate) params: Params,
+    #[command(flatten)]
+    pub(crate) replaying: Replaying,
+    /// What goes to stdout
+    #[arg(long, default_value = "text")]
+    pub(crate) format: Format,
 }
 
 #[derive(Args)]

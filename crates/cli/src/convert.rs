@@ -56,12 +56,7 @@ fn files(patterns: &[String]) -> Result<Vec<PathBuf>, String> {
                         files.push(path);
                     }
                 }
-                Found::PassedOver(path) => {
-                    let file = path.display();
-                    terminal::warning(&format!(
-                        "`{file}` is not named like a trace, and is passed over"
-                    ));
-                }
+                Found::PassedOver(path) => trace_inputs::warn_of_passed_over(&path),
                 Found::Missing(cause) => return Err(cause),
             }
         }

@@ -92,6 +92,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(options) => check::check(&options),
         Command::Validate(options) => validate::validate(&options),
         Command::Run(options) => run::run(&options),
+        Command::Diff(options) => run::diff(&options),
         Command::Convert(options) => convert::convert(&options),
         Command::Init(options) => init::init(options),
         Command::Tools(options) => tools::tools(options),

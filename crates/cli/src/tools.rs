@@ -108,7 +108,7 @@ pub(crate) fn read(path: &Path, warn: fn(&str)) -> Result<Vec<Json>, Error> {
 }
 
 /// The number of the line that holds the byte at `offset`, from 1.
-fn line_at(text: &str, offset: usize) -> usize {
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
     let before = text.bytes().take(offset);
     1 + before.filter(|byte| *byte == b'\n').count()
 }

@@ -16,6 +16,8 @@ use assay_runtime::{
 use assay_traces::{Checker, Event, Problem};
 use flate2::read::MultiGzDecoder;
 
+use crate::terminal;
+
 /// The name that stands for standard input.
 const STDIN: &str = "-";
 /// The files of a folder that are read as traces, with or without `.gz` after these.
@@ -119,6 +121,14 @@ pub(crate) fn is_named_like_a_trace(path: &Path) -> bool {
         return has_extension(&path.with_extension(""), EXTENSIONS);
     }
     has_extension(path, EXTENSIONS)
+}
+
+/// Says that a file of a folder is not read.
+pub(crate) fn warn_of_passed_over(path: &Path) {
+    let file = path.display();
+    terminal::warning(&format!(
+        "`{file}` is not named like a trace, and is passed over"
+    ));
 }
 
 /// A file to read, or standard input.

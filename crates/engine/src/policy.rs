@@ -24,7 +24,7 @@ use crate::{
     rules::{Context, Reaction, Rule, RuleId, RuleKind},
     tool_rules::{Clause, Layers, ToolRules},
     tools::{ToolSet, bare_name, is_pattern},
-    yaml::{Diagnostics, Span},
+    yaml::{Diagnostics, Node, Span},
 };
 
 /// A place where the policy names tools or an argument, kept to be held against a server's own.
@@ -51,6 +51,8 @@ pub struct Policy {
     pub(crate) message_readers: BTreeSet<Text>,
     /// Each rule's id, and the narrowest scope that covers it.
     pub(crate) ids: Vec<(Text, Scope)>,
+    /// The rules whose default ids, such as `refund.checks[0]`, count their place in a list.
+    pub(crate) numbered_rules: HashMap<Text, Vec<Node>>,
     /// In lower case.
     pub(crate) blocklist: Option<(RuleId, ToolSet)>,
     pub(crate) deny_unlisted: Option<RuleId>,
@@ -304,6 +306,28 @@ impl Policy {
     /// The id of each rule, by the position that [`crate::Decision::applied`] gives it.
     pub fn rule_ids(&self) -> impl Iterator<Item = &Text> {
         self.ids.iter().map(|(id, _)| id)
+    }
+
+    /// A name for the rule with this id that stays the same when rules or files are moved. It is the
+    /// id, unless that counts the rule's place in a list. Then it is what the rule says.
+    pub fn lasting_name(&self, id: &Text) -> Text {
+        let Some(rules) = self.numbered_rules.get(id) else {
+            return id.clone();
+        };
+        let mut definitions = BTreeSet::new();
+        for rule in rules {
+            let mut definition = Vec::new();
+            let wordless = rule.to_json().without("message");
+            wordless.write_canonical(&mut definition);
+            definitions.insert(String::from_utf8_lossy(&definition).into_owned());
+        }
+        let list = id.rsplit_once('[').map_or("", |(list, _)| list);
+        let list = if list.ends_with(":rules") {
+            "rules"
+        } else {
+            list
+        };
+        format!("{list}{}", Json::list(definitions)).into()
     }
 
     /// The positions of the rules that `scope` covers.

@@ -5,9 +5,11 @@
 //! and [`report`] writes what was found. Traces can be large, so each file is read once,
 //! whichever tests use it.
 
+mod baseline;
 mod case;
 mod case_reader;
 mod coverage;
+mod diff;
 mod embedded;
 mod envelopes;
 mod grade;
@@ -25,7 +27,9 @@ mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};
 
+use baseline::Baseline;
 use coverage::Coverage;
+pub(crate) use diff::diff;
 pub use embedded::{TraceSource, check_trace};
 use results::{Report, Status};
 use schedule::Schedule;
@@ -49,17 +53,33 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
     let schedule = Schedule::new(&suite)?;
     report::refuse_to_replace_traces(options)?;
 
+    let mut baseline = options
+        .baseline
+        .as_deref()
+        .map(Baseline::read)
+        .transpose()?;
     let settings = Settings {
+        needs_fingerprints: baseline.is_some()
+            || options.write_baseline.is_some()
+            || options.sarif.is_some(),
         keeps_timeline: options.html.is_some(),
         ..Settings::new(&options.replaying, suite.timeout)?
     };
-    let files = trace_files::check_all(&schedule, &settings)?;
+    let mut files = trace_files::check_all(&schedule, &settings)?;
+    if settings.needs_fingerprints {
+        baseline::fingerprints::assign(&mut files, &schedule);
+    }
+    if options.write_baseline.is_some() {
+        baseline.get_or_insert_with(|| Baseline::of(&files));
+    }
+    let gone = baseline.map(|baseline| baseline.apply(&mut files));
     let tests = grade::grade_all(&schedule, &files, &settings);
     let report = Report {
         suite: &suite.name,
         files: &files,
         passed_over: schedule.passed_over(),
         tests,
+        gone,
         never_exercised: Coverage::of(schedule.all_witnesses()).gaps(schedule.all_witnesses()),
     };
     report::write_all(&report, options)?;

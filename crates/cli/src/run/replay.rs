@@ -6,7 +6,7 @@ use std::{
 };
 
 use assay_engine::{
-    Decision, Meter, Outcome, State, Verdict,
+    Decision, Meter, Outcome, Role, State, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{
@@ -16,10 +16,11 @@ use assay_runtime::{
 use assay_traces::{Checker, End, Event, Recorded};
 
 use super::{
+    baseline::fingerprints,
     coverage::Exercised,
     envelopes::unknown_envelope,
     probe::Probe,
-    results::{CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
+    results::{About, CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
     settings::Settings,
 };
 
@@ -112,6 +113,7 @@ impl<'a> FileChecker<'a> {
                     let mut unmet = Finding::unmet(number, reporter.report.line, violation);
                     if obligation.warns {
                         unmet.standing = Standing::Warned;
+                        unmet.verdict = Verdict::Allow;
                         unmet.warnings = std::mem::take(&mut unmet.violations);
                     }
                     reporter.report.findings.push(unmet);
@@ -192,13 +194,19 @@ impl Listener for Reporter<'_> {
         } else {
             return;
         };
-        self.add_finding(standing, position, recorded, decision);
+        self.add_finding(standing, About::Call, position, recorded, decision);
     }
 
     fn hear_of_result(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
         self.applied.extend(&decision.applied);
         if !decision.violations.is_empty() {
-            self.add_finding(Standing::Violation, position, recorded, decision);
+            self.add_finding(
+                Standing::Violation,
+                About::Result,
+                position,
+                recorded,
+                decision,
+            );
         }
     }
 }
@@ -207,6 +215,7 @@ impl Reporter<'_> {
     fn add_finding(
         &mut self,
         standing: Standing,
+        about: About,
         position: usize,
         recorded: &Recorded,
         decision: Decision,
@@ -217,14 +226,20 @@ impl Reporter<'_> {
         } else {
             200
         };
+        let mut hash = None;
+        if self.checker.settings.needs_fingerprints {
+            hash = Some(fingerprints::hash_of_call(call));
+        }
         let call = FlaggedCall {
             position,
             tool: call.tool.clone(),
             args: call.args.as_ref().map(|args| excerpt(args, shown_bytes)),
+            hash,
         };
         let finding = Finding::new(
             self.assertion.number,
             standing,
+            about,
             call,
             recorded.line,
             decision,
@@ -301,6 +316,7 @@ impl<'a> Checker for FileChecker<'a> {
     type Report = Trace;
 
     fn open(&self, name: Option<Text>, line: usize) -> OpenTrace<'a> {
+        let identity = name.clone();
         let name = name.unwrap_or_else(|| format!("{}:{line}", self.file).into());
         let mut runs = Vec::new();
         for &assertion in &self.assertions {
@@ -321,6 +337,7 @@ impl<'a> Checker for FileChecker<'a> {
         OpenTrace {
             report: Trace {
                 name,
+                identity,
                 line,
                 ..Trace::default()
             },
@@ -329,6 +346,13 @@ impl<'a> Checker for FileChecker<'a> {
     }
 
     fn feed(&self, open: &mut OpenTrace<'a>, mut event: Event) {
+        if let Event::Said(message) = &event
+            && message.role == Role::User
+            && self.settings.needs_fingerprints
+        {
+            let opening = || fingerprints::hash_of_opening(&message.text);
+            open.report.identity.get_or_insert_with(opening);
+        }
         match &mut event {
             // Most policies read none, and most events of a chat are messages.
             Event::Said(_) if !self.assertions.iter().any(ReadyAssertion::reads_messages) => return,

@@ -3,10 +3,10 @@
 //! Findings are kept with their trace, since tests share files. A test picks out its own by the
 //! numbers of its assertions.
 
-use std::{ops::Range, path::Path, time::Duration};
+use std::{collections::HashSet, ops::Range, path::Path, time::Duration};
 
 use assay_engine::{
-    Decision, Fix, NextCall, Violation,
+    Decision, Fix, NextCall, Verdict, Violation,
     json::{Json, Text},
 };
 use assay_runtime::Failure;
@@ -101,6 +101,8 @@ impl Difference {
 pub(super) enum Standing {
     /// A rule was broken, and nothing stopped that.
     Violation,
+    /// A rule was broken, and the baseline knows of it.
+    Baselined,
     /// Assay refused the call, so it fails no test.
     Stopped,
     /// The call needs a person's approval, and the trace does not say that it was refused.
@@ -110,24 +112,44 @@ pub(super) enum Standing {
 }
 
 /// The call that a finding is about.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct FlaggedCall {
     /// Among the calls of its trace, from 0.
     pub(super) position: usize,
     pub(super) tool: Text,
     /// The start of the arguments' text.
     pub(super) args: Option<Text>,
+    /// Of its tool and arguments, where fingerprints are needed.
+    pub(super) hash: Option<Text>,
+}
+
+/// What a finding judges.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum About {
+    Call,
+    /// What the call returned.
+    Result,
+    /// The conversation, once it has ended.
+    End,
 }
 
 /// What one assertion holds against one call, or against a trace as a whole.
+#[derive(Clone)]
 pub(super) struct Finding {
     /// The number of the assertion.
     pub(super) assertion: usize,
     pub(super) standing: Standing,
+    pub(super) about: About,
+    pub(super) verdict: Verdict,
     /// `None` for an obligation.
     pub(super) call: Option<FlaggedCall>,
     pub(super) line: usize,
+    /// The reasons for the verdict, and then the approvals that a refused call lacks as well.
     pub(super) violations: Box<[Violation]>,
+    /// How many of them are reasons for the verdict.
+    pub(super) reason_count: usize,
+    /// One for each violation, if it would fail a test and fingerprints are needed.
+    pub(super) fingerprints: Box<[Text]>,
     pub(super) warnings: Box<[Violation]>,
     pub(super) fix: Option<Fix>,
     pub(super) next_calls: Box<[NextCall]>,
@@ -138,10 +160,16 @@ impl Finding {
     pub(super) fn new(
         assertion: usize,
         standing: Standing,
+        about: About,
         call: FlaggedCall,
         line: usize,
         decision: Decision,
     ) -> Finding {
+        let verdict = decision.verdict();
+        let reason_count = match verdict {
+            Verdict::Ask => decision.approvals.len(),
+            _ => decision.violations.len(),
+        };
         let mut violations = decision.violations;
         if standing == Standing::Asked {
             violations = decision.approvals;
@@ -156,6 +184,10 @@ impl Finding {
         Finding {
             assertion,
             standing,
+            about,
+            verdict,
+            reason_count,
+            fingerprints: Box::default(),
             call: Some(call),
             line,
             violations: violations.into(),
@@ -170,6 +202,10 @@ impl Finding {
         Finding {
             assertion,
             standing: Standing::Violation,
+            about: About::End,
+            verdict: Verdict::Deny,
+            reason_count: 1,
+            fingerprints: Box::default(),
             call: None,
             line,
             violations: [violation].into(),
@@ -177,6 +213,11 @@ impl Finding {
             fix: None,
             next_calls: Box::default(),
         }
+    }
+
+    /// The reasons for its verdict.
+    pub(super) fn reasons(&self) -> impl Iterator<Item = &Violation> {
+        self.violations.iter().take(self.reason_count)
     }
 
     /// What would have worked, as a label and its text.
@@ -201,6 +242,9 @@ pub(super) struct TimelineEntry {
 #[derive(Default)]
 pub(super) struct Trace {
     pub(super) name: Text,
+    /// What it is known by wherever it is moved: the name that it was recorded under, or else a hash
+    /// of its user's first message.
+    pub(super) identity: Option<Text>,
     /// The line on which it starts.
     pub(super) line: usize,
     pub(super) calls: usize,
@@ -269,7 +313,12 @@ pub(super) struct Located<'a> {
     pub(super) finding: &'a Finding,
 }
 
-impl Located<'_> {
+impl<'a> Located<'a> {
+    fn violations(self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        let violations = self.finding.violations.iter();
+        violations.map(move |violation| (self, violation))
+    }
+
     /// The place as `file:line`, which editors and terminals can open.
     pub(super) fn place(&self) -> String {
         format!("{}:{}", self.file, self.finding.line)
@@ -307,14 +356,23 @@ impl<'a> TestResult<'a> {
             .filter(|located| self.assertions.contains(&located.finding.assertion))
     }
 
-    /// Every violation that the proxy did not stop, whether the test expects it or not.
-    pub(super) fn violations(&self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+    /// Its findings that have this standing.
+    pub(super) fn findings_with(&self, standing: Standing) -> impl Iterator<Item = Located<'a>> {
         self.findings()
-            .filter(|located| located.finding.standing == Standing::Violation)
-            .flat_map(|located| {
-                let violations = located.finding.violations.iter();
-                violations.map(move |violation| (located, violation))
-            })
+            .filter(move |located| located.finding.standing == standing)
+    }
+
+    /// Every violation that the proxy did not stop and the baseline does not know, whether the test
+    /// expects it or not.
+    pub(super) fn violations(&self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        self.findings_with(Standing::Violation)
+            .flat_map(Located::violations)
+    }
+
+    /// The violations that the baseline knows.
+    pub(super) fn baselined(&self) -> impl Iterator<Item = (Located<'a>, &'a Violation)> {
+        self.findings_with(Standing::Baselined)
+            .flat_map(Located::violations)
     }
 
     /// The violations that fail the test, which under `expect: fail` are none.
@@ -350,10 +408,7 @@ impl<'a> TestResult<'a> {
     /// Several assertions may note a call. The first that objects to it is kept, if any does.
     fn one_for_each_call(&self, standing: Standing) -> Vec<Located<'a>> {
         let mut calls: Vec<Located> = Vec::new();
-        for located in self.findings() {
-            if located.finding.standing != standing {
-                continue;
-            }
+        for located in self.findings_with(standing) {
             match calls.last_mut() {
                 Some(kept) if kept.is_about_same_call(&located) => {
                     let objects = !located.finding.violations.is_empty();
@@ -400,6 +455,8 @@ pub(super) struct Report<'a> {
     pub(super) tests: Vec<TestResult<'a>>,
     /// The ids of the rules that had no call to judge in any test.
     pub(super) never_exercised: Vec<Text>,
+    /// How many entries of the baseline were not found. `None` without a baseline.
+    pub(super) gone: Option<usize>,
 }
 
 impl Report<'_> {
@@ -443,6 +500,23 @@ impl Report<'_> {
             }
         }
         count
+    }
+
+    /// How many violations the baseline knows. One that several tests find counts once.
+    pub(super) fn baselined(&self) -> usize {
+        let mut fingerprints = HashSet::new();
+        for result in &self.tests {
+            for located in result.findings_with(Standing::Baselined) {
+                fingerprints.extend(&located.finding.fingerprints);
+            }
+        }
+        fingerprints.len()
+    }
+
+    /// Whether some check could not be carried out, and its `on_error` does not allow that.
+    pub(super) fn has_blocking_error(&self) -> bool {
+        let mut errors = self.tests.iter().flat_map(|result| &result.errors);
+        errors.any(|error| error.on_error == OnError::Block)
     }
 
     /// Whether `--strict` has anything to object to.

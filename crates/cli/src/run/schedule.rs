@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use assay_engine::json::Text;
 use assay_runtime::policy_files::LoadError;
 
 use super::{
@@ -110,6 +111,18 @@ impl<'a> Schedule<'a> {
     pub(super) fn assertions_of(&self, test: &ScheduledTest) -> &[ScheduledAssertion] {
         let assertions = self.assertions.get(test.assertions.clone());
         assertions.unwrap_or_default()
+    }
+
+    /// A name for a rule of an assertion that stays the same when the policy is reordered.
+    pub(super) fn lasting_name(&self, assertion: usize, rule: &Text) -> Text {
+        match self
+            .assertions
+            .get(assertion)
+            .map(|assertion| &assertion.probe)
+        {
+            Some(Ok(probe)) => probe.policy.lasting_name(rule),
+            _ => rule.clone(),
+        }
     }
 
     /// The suite's policy, once for each test that holds cases to it.

@@ -19,6 +19,7 @@ pub(super) struct Settings {
     /// Whether global limits are judged over all traces.
     pub(super) is_global: bool,
     pub(super) keeps_timeline: bool,
+    pub(super) needs_fingerprints: bool,
 }
 
 impl Settings {
@@ -31,6 +32,7 @@ impl Settings {
             server_tools: None,
             is_global: false,
             keeps_timeline: false,
+            needs_fingerprints: false,
         }
     }
 

@@ -35,15 +35,6 @@ pub(super) struct Suite {
 impl Suite {
     /// The whole policy as one test.
     pub(super) fn of_policy() -> Suite {
-        let test = Test {
-            id: "policy".into(),
-            tags: Vec::new(),
-            expects_failure: false,
-            traces: None,
-            assertions: vec![Assertion::whole_policy(OnError::Block)],
-            cases: Vec::new(),
-            on_error: OnError::Block,
-        };
         Suite {
             name: "policy".into(),
             folder: PathBuf::new(),
@@ -51,7 +42,7 @@ impl Suite {
             params: Vec::new(),
             traces: vec![Pattern::new(Path::new(""), DEFAULT_TRACES)],
             timeout: DEFAULT_TIMEOUT,
-            tests: vec![test],
+            tests: vec![Test::of_policy()],
         }
     }
 
@@ -80,6 +71,19 @@ pub(super) struct Test {
 }
 
 impl Test {
+    /// The test that the traces keep the whole policy.
+    pub(super) fn of_policy() -> Test {
+        Test {
+            id: "policy".into(),
+            tags: Vec::new(),
+            expects_failure: false,
+            traces: None,
+            assertions: vec![Assertion::whole_policy(OnError::Block)],
+            cases: Vec::new(),
+            on_error: OnError::Block,
+        }
+    }
+
     /// Whether it reads the suite's traces, which the command line may replace.
     pub(super) fn reads_suite_traces(&self) -> bool {
         self.traces.is_none() && !self.assertions.is_empty()

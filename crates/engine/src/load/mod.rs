@@ -325,6 +325,12 @@ impl Loader {
     /// default id. `narrowest` is the narrowest scope that covers the rule.
     fn rule_id(&mut self, owner: Option<&Node>, default: String, narrowest: Scope) -> RuleId {
         let written = owner.and_then(|owner| self.written_id(owner));
+        if let (None, Some(owner)) = (&written, owner)
+            && default.ends_with(']')
+        {
+            let numbered = self.policy.numbered_rules.entry(default.as_str().into());
+            numbered.or_default().push(owner.clone());
+        }
         let name = written.unwrap_or_else(|| default.into());
         if let Some(&position) = self.id_positions.get(&name) {
             return RuleId { name, position };

@@ -22,6 +22,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
 /// The counts of tests by status, of traces, of calls, and of files that were not read.
 pub(super) fn summary(report: &Report) -> Json {
+    let baseline = report
+        .gone
+        .map(|gone| object! { "known" => report.baselined(), "gone" => gone });
     object! {
         "pass" => report.count(Status::Pass),
         "fail" => report.count(Status::Fail),
@@ -32,6 +35,7 @@ pub(super) fn summary(report: &Report) -> Json {
         "cases" => report.cases(),
         "asked" => report.asked(),
         "passed_over" => report.passed_over.len(),
+        "baseline" => baseline,
     }
 }
 
@@ -83,6 +87,11 @@ fn write_test(result: &TestResult, out: &mut dyn Write) -> io::Result<()> {
         .violations()
         .map(|(located, violation)| entry(located, Some(violation)));
     write_list(out, violations)?;
+
+    let baselined = result
+        .baselined()
+        .map(|(located, violation)| entry(located, Some(violation)));
+    write_unless_empty("baselined", baselined, out)?;
 
     let stopped = result.stopped().into_iter().map(stopped_entry);
     write_unless_empty("stopped", stopped, out)?;

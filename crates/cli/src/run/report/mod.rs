@@ -16,8 +16,9 @@ use std::{
 };
 
 pub(super) use json::entry as violation_entry;
+pub(super) use text::{describe_call, first_few};
 
-use super::results::Report;
+use super::{baseline, results::Report};
 use crate::{
     Error,
     arguments::{self, Format},
@@ -35,7 +36,12 @@ type WriteReport = fn(&Report, &mut dyn Write) -> io::Result<()>;
 /// That is easily asked for: with `--html traces/*`, the shell makes the first trace the report's
 /// name.
 pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), Error> {
-    for path in [&options.junit, &options.sarif, &options.html] {
+    for path in [
+        &options.junit,
+        &options.sarif,
+        &options.html,
+        &options.write_baseline,
+    ] {
         if let Some(path) = path
             && looks_like_a_trace(path)
         {
@@ -54,13 +60,17 @@ fn looks_like_a_trace(path: &Path) -> bool {
 
 /// A report may be named like a trace, as `results.sarif.json` is, so its first bytes decide.
 fn is_report_or_empty(path: &Path) -> bool {
-    const SARIF_START: &[u8] = br#"{"$schema""#;
+    const STARTS: [&str; 3] = ["<", r#"{"$schema""#, baseline::FILE_START];
+    const LONGEST_START: u64 = baseline::FILE_START.len() as u64;
     let Ok(file) = fs::File::open(path) else {
         return false;
     };
     let mut start = Vec::new();
-    let read = file.take(SARIF_START.len() as u64).read_to_end(&mut start);
-    read.is_ok() && (start.is_empty() || start.starts_with(b"<") || start == SARIF_START)
+    let read = file.take(LONGEST_START).read_to_end(&mut start);
+    let is_report = STARTS
+        .iter()
+        .any(|known| start.starts_with(known.as_bytes()));
+    read.is_ok() && (start.is_empty() || is_report)
 }
 
 /// Writes every report that `options` ask for.
@@ -80,6 +90,13 @@ pub(super) fn write_all(report: &Report, options: &arguments::Run) -> Result<(),
     }
     if let Some(path) = &options.html {
         write_file(html::write, report, path)?;
+    }
+    if let Some(path) = &options.write_baseline {
+        if report.has_blocking_error() {
+            terminal::error("the baseline is not written, since not everything could be checked");
+        } else {
+            write_file(baseline::write, report, path)?;
+        }
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use super::{
     text,
 };
 use crate::run::{
-    results::{CaseFailure, Finding, Located, Report, TestResult},
+    results::{CaseFailure, Finding, Located, Report, Standing, TestResult},
     suite::OnError,
 };
 use crate::terminal::safe;
@@ -29,7 +29,7 @@ const MISSED_RULE: &str = "expect_fail";
 /// The rule id for a case that got another decision.
 const CASE_RULE: &str = "expect_case";
 
-/// GitHub rejects a run that has more results. Errors are written ahead of warnings.
+/// GitHub rejects a run that has more results. Errors are written first, and known violations last.
 const MAX_RESULTS: usize = 25_000;
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
@@ -52,7 +52,10 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write!(out, "{},\"runs\":[", unclosed(&log))?;
     write!(out, "{},\"results\":", unclosed(&run))?;
     let results = alerts(report).take(MAX_RESULTS);
-    write_list(out, results.map(|alert| alert.to_json()))?;
+    write_list(
+        out,
+        results.map(|alert| alert.to_json(report.gone.is_some())),
+    )?;
     writeln!(out, "}}]}}")
 }
 
@@ -127,19 +130,37 @@ fn invocation(report: &Report) -> Json {
 
 fn alerts<'a>(report: &'a Report) -> impl Iterator<Item = Alert<'a>> {
     let tests = report.tests.iter();
-    tests
+    let known = tests
         .clone()
-        .flat_map(errors)
-        .chain(tests.flat_map(warnings))
+        .flat_map(|result| fingerprinted(result, Standing::Baselined, "note"));
+    let errors = tests.clone().flat_map(errors);
+    errors.chain(tests.flat_map(warnings)).chain(known)
+}
+
+/// The violations with this standing that have fingerprints. Those that a test expects have none.
+fn fingerprinted<'a>(
+    result: &'a TestResult,
+    standing: Standing,
+    level: &'static str,
+) -> impl Iterator<Item = Alert<'a>> {
+    result.findings_with(standing).flat_map(move |located| {
+        let violations = located.finding.violations.iter();
+        violations
+            .zip(&located.finding.fingerprints)
+            .map(move |(violation, fingerprint)| Alert {
+                fingerprint: Some(fingerprint),
+                ..Alert::of_breach(result, (located, violation), level)
+            })
+    })
 }
 
 fn errors<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
-    let violations = result.unexpected_violations();
-    let violations = violations.map(|breach| Alert::of_breach(result, breach, "error"));
+    let violations = fingerprinted(result, Standing::Violation, "error");
     let missed = result.missed.iter().map(|(file, trace)| Alert {
         test: &result.test.id,
         rule: MISSED_RULE,
         level: "error",
+        fingerprint: None,
         subject: Subject::MissedTrace,
         file: &file.name,
         line: trace.line,
@@ -148,6 +169,7 @@ fn errors<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
         test: &result.test.id,
         rule: CASE_RULE,
         level: "error",
+        fingerprint: None,
         subject: Subject::Case(failure),
         file: &failure.file,
         line: failure.line,
@@ -167,6 +189,7 @@ struct Alert<'a> {
     rule: &'a str,
     level: &'static str,
     subject: Subject<'a>,
+    fingerprint: Option<&'a Text>,
     file: &'a str,
     line: usize,
 }
@@ -188,13 +211,14 @@ impl<'a> Alert<'a> {
             test: &result.test.id,
             rule: &violation.rule,
             level,
+            fingerprint: None,
             subject: Subject::Breach(located.finding, violation),
             file: located.file,
             line: located.finding.line,
         }
     }
 
-    fn to_json(&self) -> Json {
+    fn to_json(&self, has_baseline: bool) -> Json {
         let text = match self.subject {
             Subject::Breach(finding, violation) => text::one_line(finding, violation),
             Subject::MissedTrace => "This trace was expected to fail, and has no violation".into(),
@@ -204,11 +228,23 @@ impl<'a> Alert<'a> {
             "artifactLocation" => object! { "uri" => uri(self.file) },
             "region" => object! { "startLine" => self.line },
         };
+        let fingerprints = self.fingerprint.map(|own| object! { "assay/v1" => own });
+        let mut baseline_state = None;
+        if has_baseline {
+            baseline_state = match self.subject {
+                Subject::Breach(finding, _) if finding.standing == Standing::Baselined => {
+                    Some("unchanged")
+                }
+                _ => Some("new"),
+            };
+        }
         object! {
             "ruleId" => self.rule,
             "level" => self.level,
             "message" => message(&text),
             "locations" => Json::list([object! { "physicalLocation" => place }]),
+            "partialFingerprints" => fingerprints,
+            "baselineState" => baseline_state,
             "properties" => object! { "test" => self.test },
         }
     }

@@ -83,6 +83,10 @@ fn summary(report: &Report) -> String {
         counts.join(", "),
         totals.join(", ")
     );
+    if let Some(gone) = report.gone {
+        let known = counted(report.baselined(), "known violation");
+        text += &format!("baseline: {known}, {gone} gone\n");
+    }
     if let Some(first) = report.passed_over.first() {
         let files = counted(report.passed_over.len(), "file");
         let note = format!(
@@ -186,7 +190,8 @@ fn violation_entry(located: Located, violation: &Violation) -> String {
     text
 }
 
-fn describe_call(call: &FlaggedCall) -> String {
+/// A call's tool, and the start of its arguments.
+pub(in crate::run) fn describe_call(call: &FlaggedCall) -> String {
     let args = call.args.as_deref().unwrap_or_default();
     let mut shown: String = args.chars().take(SHOWN_ARGS_CHARS).collect();
     if shown.len() < args.len() {
@@ -233,11 +238,14 @@ fn errors(result: &TestResult) -> String {
 }
 
 /// Joins the first entries, and says how many more there are.
-fn first_few(mut entries: impl ExactSizeIterator<Item = String>, indent: &str) -> String {
+pub(in crate::run) fn first_few(
+    mut entries: impl ExactSizeIterator<Item = String>,
+    indent: &str,
+) -> String {
     let mut text: String = entries.by_ref().take(SHOWN_ENTRIES).collect();
     let more = entries.len();
     if more > 0 {
-        let note = format!("… and {more} more; --html and --format json list them all");
+        let note = format!("… and {more} more; --format json lists them all");
         text += &format!("{indent}{}\n", paint(FAINT, note));
     }
     text
