@@ -41,7 +41,7 @@ pub(crate) enum Command {
     Diff(Diff),
     /// Print traces of any format as a native trace. Exit status: 0 all read, 2 not
     Convert(Convert),
-    /// Write a starter policy from a live server's tools
+    /// Write a first policy from a live server's tools, or from recorded traces
     Init(Init),
     /// Print a live server's tools, for `proxy --pin` and `validate --tools`
     Tools(Tools),
@@ -389,6 +389,9 @@ pub(crate) enum Format {
 
 #[derive(Args)]
 pub(crate) struct Init {
+    /// Learn a draft from these recorded runs: files, folders, globs or `-`
+    #[arg(long, value_name = "TRACE", num_args = 1.., group = "Target")]
+    pub(crate) traces: Vec<String>,
     /// Write to this new file in place of stdout
     #[arg(long, value_name = "FILE")]
     pub(crate) out: Option<PathBuf>,

@@ -5,14 +5,13 @@
 use std::{
     collections::HashSet,
     io::{self, Write},
-    path::{Path, PathBuf},
 };
 
 use assay_traces::{Problem, write_native};
 
 use crate::{
-    ERROR_STATUS, Error, arguments, subagents, terminal,
-    trace_inputs::{self, Collect, Found, Pattern},
+    ERROR_STATUS, Error, arguments, named_traces, terminal,
+    trace_inputs::{self, Collect},
 };
 
 /// Gives the exit status.
@@ -21,7 +20,7 @@ pub(crate) fn convert(options: &arguments::Convert) -> Result<u8, Error> {
     let mut native = Vec::new();
     let mut names = HashSet::new();
     let mut has_problems = false;
-    for input in subagents::gather(files(&options.traces)?) {
+    for input in named_traces::inputs(&options.traces)? {
         let file = input.path.display();
         let (traces, problems) = pool.install(|| trace_inputs::read(&input, &Collect))?;
         for Problem { line, cause } in problems {
@@ -42,26 +41,6 @@ pub(crate) fn convert(options: &arguments::Convert) -> Result<u8, Error> {
     }
     terminal::unless_closed(io::stdout().write_all(&native))?;
     Ok(0)
-}
-
-/// The trace files that the command line names, each once.
-fn files(patterns: &[String]) -> Result<Vec<PathBuf>, String> {
-    let mut files = Vec::new();
-    let mut seen = HashSet::new();
-    for text in patterns {
-        for found in Pattern::new(Path::new(""), text).expand() {
-            match found {
-                Found::Trace(path) => {
-                    if seen.insert(subagents::identity(&path)) {
-                        files.push(path);
-                    }
-                }
-                Found::PassedOver(path) => trace_inputs::warn_of_passed_over(&path),
-                Found::Missing(cause) => return Err(cause),
-            }
-        }
-    }
-    Ok(files)
 }
 
 /// In one native trace, conversations that have the same name are one.

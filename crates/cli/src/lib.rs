@@ -6,6 +6,7 @@ mod context;
 mod convert;
 mod hook;
 mod init;
+mod named_traces;
 mod parent;
 mod run;
 mod serve;

@@ -35,7 +35,7 @@ pub(crate) fn tools(options: arguments::Tools) -> Result<u8, Error> {
     };
     fs::write(&path, text)
         .map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
-    announce(&path, tools.len())?;
+    announce(&path, &counted(tools.len(), "tool"))?;
     Ok(0)
 }
 
@@ -45,13 +45,13 @@ pub(crate) fn list(target: arguments::Target) -> Result<Vec<Json>, String> {
         .map_err(|error| format!("cannot list the server's tools: {error}"))
 }
 
-/// Says that a file about this many tools has been written.
-pub(crate) fn announce(path: &Path, tools: usize) -> Result<(), Error> {
+/// Says that a file has been written, and what it holds.
+pub(crate) fn announce(path: &Path, contents: &str) -> Result<(), Error> {
     terminal::print_styled(&format!(
         "{} {}: {}\n",
         paint(GOOD, "wrote"),
         safe(path.display()),
-        counted(tools, "tool")
+        contents
     ))
 }
 

@@ -34,6 +34,7 @@ pub use embedded::{TraceSource, check_trace};
 use results::{Report, Status};
 use schedule::Schedule;
 use settings::Settings;
+pub(crate) use suite::DEFAULT_TIMEOUT;
 use suite::{Suite, Test};
 
 use crate::{Error, arguments, terminal, trace_inputs::Pattern};

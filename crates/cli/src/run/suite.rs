@@ -14,7 +14,7 @@ use super::case::Case;
 use crate::trace_inputs::Pattern;
 
 /// The default of `timeout_ms`.
-pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The default of `traces`.
 pub(super) const DEFAULT_TRACES: &str = "traces";
 

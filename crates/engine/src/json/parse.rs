@@ -67,6 +67,18 @@ impl Json {
         Json::parse(text).or_else(|_| Json::parse_located(text, |_, _| ()))
     }
 
+    /// A result as rules see it: text that is JSON as that JSON, and any other value as it is.
+    pub fn decoded(&self) -> Json {
+        let Some(text) = self.as_str() else {
+            return self.clone();
+        };
+        match Json::parse_lenient(text.as_bytes()) {
+            // The bare word `NaN` is text.
+            Ok(parsed) if !parsed.is_not_finite() => parsed,
+            _ => self.clone(),
+        }
+    }
+
     /// Parses leniently, and tells `on_object` the offset at which each object starts.
     pub fn parse_located(
         text: &[u8],

@@ -42,12 +42,12 @@ impl Policy {
             Outcome::Screened { value, judged_by }
                 if *judged_by == self.rules_for(&call.tool).failed_when_fingerprint() =>
             {
-                return Ok(Ending::Succeeded(value.as_ref().map(parsed)));
+                return Ok(Ending::Succeeded(value.as_ref().map(Json::decoded)));
             }
             Outcome::Returned(Some(value))
             | Outcome::Screened {
                 value: Some(value), ..
-            } => parsed(value),
+            } => value.decoded(),
             Outcome::Returned(None) | Outcome::Screened { value: None, .. } => {
                 return Ok(Ending::Succeeded(None));
             }
@@ -61,7 +61,7 @@ impl Policy {
         }
         // The Python MCP SDK sends a tool's text as `{"result": text}`, which must hide no error.
         let unwrapped = match result.members() {
-            [(key, text @ Json::String(_))] if key == "result" => Some(parsed(text)),
+            [(key, text @ Json::String(_))] if key == "result" => Some(text.decoded()),
             _ => None,
         };
         let readings = [Some(&result), unwrapped.as_ref()];
@@ -87,18 +87,6 @@ impl Policy {
         } else {
             Ending::Succeeded(Some(result))
         })
-    }
-}
-
-/// Text that is JSON as that JSON, and any other value as it is.
-pub(super) fn parsed(value: &Json) -> Json {
-    let Some(text) = value.as_str() else {
-        return value.clone();
-    };
-    match Json::parse_lenient(text.as_bytes()) {
-        // The bare word `NaN` is text.
-        Ok(parsed) if !parsed.is_not_finite() => parsed,
-        _ => value.clone(),
     }
 }
 

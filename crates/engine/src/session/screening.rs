@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::ending::parsed;
 use crate::{
     call::{Call, Form, Outcome},
     decision::{Decision, Stage, Violation},
@@ -170,7 +169,7 @@ impl Screen<'_> {
                 "cannot judge a result whose value or call is not known",
             )));
         };
-        let result = parsed(value);
+        let result = value.decoded();
         if holds(condition, call, &result, meter)? {
             return Ok(None);
         }
