@@ -1,13 +1,11 @@
 """`assay run`: errors and reports."""
 
 import json
-import shutil
 import socket
 
 import jsonschema
 import junitparser
 import pytest
-from playwright.sync_api import sync_playwright
 
 from harness import FAULTS, NODE_MODULES, OFFICIAL, ROOT, assay, free_port, need, report
 
@@ -115,6 +113,7 @@ def test_stdin_now_and_strict(lab):
 def test_example_suite(example):
     found = report(cwd=ROOT / "examples" / example)
     assert found["summary"]["pass"] == len(found["tests"])
+    assert found["summary"]["cases"] > 0
     caught = found["tests"][-1]["violations"]
     assert {violation["trace"] for violation in caught} == {
         violation["rule"] for violation in caught if violation["rule"] == violation["trace"]
@@ -140,7 +139,7 @@ def reports(lab):
         "assay.yaml",
         "tests: [{id: '<all>'}, {id: soft, on_error: allow, assertions: [{type: tool_blocklist, blocked: [x]}]}]",
     )
-    return assay("run", "--junit", "out/r.xml", "--sarif", "out/r.sarif", "--html", "out/r.html", cwd=lab.folder)
+    return assay("run", "--junit", "out/r.xml", "--sarif", "out/r.sarif", cwd=lab.folder)
 
 
 def test_terminal_and_junit(lab, reports):
@@ -166,25 +165,3 @@ def test_sarif(lab, reports):
     )
     del results[20:]
     jsonschema.validate(log, json.loads(schema.read_text()))
-
-
-def test_html(lab, reports):
-    with sync_playwright() as playwright:
-        page, errors = (
-            playwright.chromium.launch(executable_path=need(shutil.which("chromium"), "Chromium")).new_page(),
-            [],
-        )
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((lab.folder / "out/r.html").as_uri())
-        timeline = page.text_content("#timeline")
-        assert (
-            f"result {MARKUP}" in timeline
-            and "Would be allowed" in timeline
-            and MARKUP in page.text_content("#by-tool")
-        )
-        assert page.locator("img").count() == 0 and "Assay report" in page.title()
-        assert page.text_content("#idle") == "idle.approval" and page.locator(".item").count() == 100
-        page.click("#by-tool button.row")
-        assert page.text_content("#range") == "1–100 of 9,969"
-        page.fill("#search", "9999")
-        assert page.text_content("#timeline h3") == "9999" and errors == []

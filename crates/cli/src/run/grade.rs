@@ -85,6 +85,11 @@ impl<'a> Grader<'_, 'a> {
             assertions: self.scheduled.assertions.clone(),
             errors,
             missed,
+            ready_assertions: self
+                .assertions
+                .iter()
+                .filter_map(ScheduledAssertion::witness)
+                .count(),
             cases: cases.judged,
             failed_cases: cases.failures,
             not_exercised: by_cases.gaps(assertions.filter_map(ScheduledAssertion::witness)),

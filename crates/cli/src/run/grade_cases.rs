@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use assay_engine::{Decision, Entry, Policy, Scope};
 use assay_runtime::{
-    Failure, fail_closed,
+    Failure, fail_closed, inject,
     replay::{NoListener, Replay},
 };
 
@@ -64,6 +64,7 @@ impl Case {
             call.context = settings.context_for(policy);
         }
         fail_closed(Instant::now() + settings.timeout, |meter| {
+            inject(&call.tool, meter)?;
             let mut replay =
                 Replay::new(policy, Scope::Everything, None).with_context(call.context.clone());
             for entry in &self.previous_calls {

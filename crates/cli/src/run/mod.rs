@@ -23,6 +23,7 @@ mod schedule;
 mod settings;
 mod suite;
 mod suite_file;
+mod timeline;
 mod trace_files;
 
 use std::{collections::BTreeSet, path::Path};

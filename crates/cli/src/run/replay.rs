@@ -6,23 +6,26 @@ use std::{
 };
 
 use assay_engine::{
-    Decision, Meter, Outcome, Role, State, Verdict,
+    Decision, Meter, Role, State, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{
     Failure, fail_closed,
     replay::{Listener, Replay},
 };
-use assay_traces::{Checker, End, Event, Recorded};
+use assay_traces::{Checker, Event, Recorded};
 
 use super::{
     baseline::fingerprints,
     coverage::Exercised,
     envelopes::unknown_envelope,
     probe::Probe,
-    results::{About, CheckError, Code, Finding, FlaggedCall, Standing, TimelineEntry, Trace},
+    results::{About, CheckError, Code, Finding, FlaggedCall, Standing, Trace},
     settings::Settings,
 };
+
+/// How much of a flagged call's arguments is kept for the terminal.
+const EXCERPT_BYTES: usize = 200;
 
 /// Checks the traces of one file.
 pub(super) struct FileChecker<'a> {
@@ -221,11 +224,10 @@ impl Reporter<'_> {
         decision: Decision,
     ) {
         let call = &recorded.call;
-        let shown_bytes = if self.checker.settings.keeps_timeline {
-            4000
-        } else {
-            200
-        };
+        let mut whole_args = None;
+        if self.checker.settings.keeps_timeline {
+            whole_args.clone_from(&call.args);
+        }
         let mut hash = None;
         if self.checker.settings.needs_fingerprints {
             hash = Some(fingerprints::hash_of_call(call));
@@ -233,7 +235,8 @@ impl Reporter<'_> {
         let call = FlaggedCall {
             position,
             tool: call.tool.clone(),
-            args: call.args.as_ref().map(|args| excerpt(args, shown_bytes)),
+            args: call.args.as_ref().map(|args| excerpt(args, EXCERPT_BYTES)),
+            whole_args,
             hash,
         };
         let finding = Finding::new(
@@ -268,46 +271,6 @@ impl Reporter<'_> {
         let message = format!("{place}: the call to {} {cause}", recorded.call.tool);
         let error = CheckError::new(code, message);
         self.report.errors.push((self.assertion.number, error));
-    }
-}
-
-/// Adds an event to the timeline of the HTML report.
-fn extend_timeline(timeline: &mut Vec<TimelineEntry>, event: &Event) {
-    match event {
-        Event::Said(_) => {}
-        Event::Began(recorded) => timeline.push(TimelineEntry {
-            tool: recorded.call.tool.clone(),
-            line: recorded.line,
-            args: recorded.call.args.as_ref().map(|args| excerpt(args, 400)),
-            sent_args: recorded.sent_args.as_ref().map(|args| excerpt(args, 400)),
-            end: if recorded.refused {
-                "refused"
-            } else {
-                "no result"
-            },
-            result: None,
-        }),
-        Event::Ended(position, End { outcome, .. }) => {
-            let Some(entry) = timeline.get_mut(*position) else {
-                return;
-            };
-            entry.end = match outcome {
-                Outcome::Returned(_) => "returned",
-                Outcome::Screened { value: Some(_), .. } => "returned, with parts hidden",
-                Outcome::Screened { value: None, .. } => "returned, and withheld",
-                Outcome::Failed => "failed",
-                Outcome::Unknown => "outcome unknown",
-                Outcome::Withdrawn => "turned away",
-            };
-            if let Outcome::Returned(Some(result))
-            | Outcome::Screened {
-                value: Some(result),
-                ..
-            } = outcome
-            {
-                entry.result = Some(excerpt(result, 160));
-            }
-        }
     }
 }
 
@@ -353,6 +316,9 @@ impl<'a> Checker for FileChecker<'a> {
             let opening = || fingerprints::hash_of_opening(&message.text);
             open.report.identity.get_or_insert_with(opening);
         }
+        if self.settings.keeps_timeline {
+            open.report.timeline.add(&event);
+        }
         match &mut event {
             // Most policies read none, and most events of a chat are messages.
             Event::Said(_) if !self.assertions.iter().any(ReadyAssertion::reads_messages) => return,
@@ -365,9 +331,6 @@ impl<'a> Checker for FileChecker<'a> {
         self.for_each_run(open, |replay, reporter, meter| {
             replay.feed(&event, meter, reporter)
         });
-        if self.settings.keeps_timeline {
-            extend_timeline(&mut open.report.timeline, &event);
-        }
     }
 
     fn close(&self, mut open: OpenTrace<'a>) -> Trace {

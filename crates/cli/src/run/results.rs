@@ -11,7 +11,10 @@ use assay_engine::{
 };
 use assay_runtime::Failure;
 
-use super::suite::{OnError, Test};
+use super::{
+    suite::{OnError, Test},
+    timeline::Timeline,
+};
 
 /// What kept a check from being carried out.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -112,13 +115,15 @@ pub(super) enum Standing {
 }
 
 /// The call that a finding is about.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct FlaggedCall {
     /// Among the calls of its trace, from 0.
     pub(super) position: usize,
     pub(super) tool: Text,
     /// The start of the arguments' text.
     pub(super) args: Option<Text>,
+    /// The arguments as they were judged, for `--html`.
+    pub(super) whole_args: Option<Json>,
     /// Of its tool and arguments, where fingerprints are needed.
     pub(super) hash: Option<Text>,
 }
@@ -226,18 +231,6 @@ impl Finding {
     }
 }
 
-/// A call as the HTML timeline shows it.
-pub(super) struct TimelineEntry {
-    pub(super) tool: Text,
-    pub(super) line: usize,
-    pub(super) args: Option<Text>,
-    /// What the agent sent, if the proxy corrected it to `args`.
-    pub(super) sent_args: Option<Text>,
-    /// How the call ended, in words for the reader.
-    pub(super) end: &'static str,
-    pub(super) result: Option<Text>,
-}
-
 /// What all assertions found in one conversation.
 #[derive(Default)]
 pub(super) struct Trace {
@@ -252,7 +245,7 @@ pub(super) struct Trace {
     /// Each with the number of its assertion.
     pub(super) errors: Vec<(usize, CheckError)>,
     /// It is kept only for `--html`.
-    pub(super) timeline: Vec<TimelineEntry>,
+    pub(super) timeline: Timeline,
 }
 
 /// What was found in one trace file.
@@ -339,6 +332,8 @@ pub(super) struct TestResult<'a> {
     pub(super) errors: Vec<TestError>,
     /// The traces that an `expect: fail` test did not catch.
     pub(super) missed: Vec<(&'a File, &'a Trace)>,
+    /// How many of its assertions had a policy to judge by.
+    pub(super) ready_assertions: usize,
     /// How many of its cases got a decision.
     pub(super) cases: usize,
     pub(super) failed_cases: Vec<CaseFailure>,
@@ -420,6 +415,12 @@ impl<'a> TestResult<'a> {
             }
         }
         calls
+    }
+
+    /// Whether it has held any call or case to a policy.
+    pub(super) fn has_judged(&self) -> bool {
+        let mut traces = self.files.iter().flat_map(|file| &file.traces);
+        self.cases > 0 || (self.ready_assertions > 0 && traces.any(|trace| trace.calls > 0))
     }
 
     /// What a reader should know of how the test was judged.
