@@ -25,6 +25,14 @@ tests:
         arguments:
           format: {enum: [plain, markdown]}
 
+  # Cases need no trace. Each says what the policy must answer, and why.
+  - id: single_calls
+    cases:
+      - {tool: apply_discount, args: {percent: 30}, expect: allow}
+      - {tool: apply_discount, args: {percent: 50}, expect: deny, rules: [apply_discount.arguments], fixed_args: {percent: 30}}
+      - {tool: delete_customer, expect: deny, rules: [verify_before_delete], next_calls: [verify_identity]}
+      - {tool: delete_customer, previous_calls: [verify_identity], expect: allow}
+
   # Proves that the policy still catches the mistakes that it was written for.
   - id: known_mistakes
     expect: fail
