@@ -112,9 +112,11 @@ def test_it_excuses_no_error_and_is_not_written_after_one(lab, known):
 
 def test_it_replaces_an_earlier_one_and_no_trace(lab, known):
     lab.write("traces/native.jsonl", FIRST)
+    known.write_text(json.dumps(json.loads(known.read_text()), indent=4))
     assert assay("run", "--write-baseline", known, cwd=lab.folder).returncode == 0
     assert against(lab) == ([], {"known": KNOWN - 2, "gone": 0})
-    assert assay("run", "--write-baseline", "traces/native.jsonl", cwd=lab.folder).returncode == 2
+    for other in ("traces/native.jsonl", "policies/p.yaml", "assay.yaml"):
+        assert assay("run", "--write-baseline", other, cwd=lab.folder).returncode == 2
 
 
 @pytest.mark.parametrize(
@@ -131,3 +133,22 @@ def test_a_damaged_one_is_an_error(lab, known, text, cause):
     known.write_text(text)
     done = assay("run", "--baseline", "known.json", cwd=lab.folder)
     assert done.returncode == 2 and cause in done.stderr
+
+
+OPEN = {"conversation": "a", "tool": "open", "args": {"id": 1}}
+
+
+@pytest.mark.parametrize(
+    ("policy", "before", "after"),
+    [
+        ("rules: [{type: after, trigger: open, then: close, same: [id]}]", [OPEN], [OPEN, OPEN | {"args": {"id": 2}}]),
+        ("rules: [{type: require, tool: audit}]", [{"tool": "x"}], [{"tool": "y"}]),
+        ("tools: {open: {results: [{remove: [a, b]}]}}", [OPEN | {"result": {"a": 1}}], [OPEN | {"result": {"b": 1}}]),
+    ],
+)
+def test_more_of_an_obligation_or_another_leak_is_new(lab, policy, before, after):
+    run = ["run", *lab.policy(policy), lab.write("t.jsonl", before)]
+    assert assay(*run, "--write-baseline", lab.folder / "known.json").returncode == 0
+    assert assay(*run, "--baseline", lab.folder / "known.json").returncode == 0
+    lab.write("t.jsonl", after)
+    assert assay(*run, "--baseline", lab.folder / "known.json").returncode == 1

@@ -118,3 +118,24 @@ def test_the_example_workflow_puts_it_in_the_summary(lab):
     env = os.environ | {"PATH": path, "RUNNER_TEMP": str(lab.folder), "GITHUB_STEP_SUMMARY": str(summary)}
     subprocess.run(["bash", "-e", "-c", script], cwd=project, env=env, check=True)
     assert "    Newly allowed: 2" in summary.read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "count"),
+    [
+        ("{id: a, remove: [ssn, pay]}", "{id: a, remove: [pay]}", 1),
+        ("{id: a, assert: '!has(result.ssn)'}", "{id: a, remove: [pay]}", 1),
+        ("{id: a, remove: [pay]}", "{id: b, remove: [pay]}", 0),
+    ],
+)
+def test_results_are_compared_by_what_is_left_of_them(lab, old, new, count):
+    old, new = (f"tools: {{get: {{results: [{rule}]}}}}" for rule in (old, new))
+    assert len(changes(lab, old, new, [{"tool": "get", "args": {}, "result": {"ssn": 1, "pay": 2}}])) == count
+
+
+def test_a_narrower_obligation_and_a_looser_global_limit_differ(lab):
+    lines = [{"conversation": n // 2, "tool": "open", "args": {"id": n}} for n in range(3)]
+    after = "rules: [{id: a, type: after, trigger: {tool: open, when: 'args.id != %d'}, then: close, same: [id]}]"
+    assert [change["about"] for change in changes(lab, after % 9, after % 1, lines)] == ["end"]
+    limit = "rules: [{type: max_calls, tool: open, max: %d, scope: global}]"
+    assert [change["to"] for change in changes(lab, limit % 2, limit % 9, lines)] == ["allow"]

@@ -202,7 +202,7 @@ def test_proposals_for_a_servers_arguments(lab):
         (name, argument, keyword)
         for name in ARGUMENTS
         for argument, schema in policy["tools"][name]["arguments"].items()
-        for keyword in {*schema, *schema.get("items", {})} - {"type", "items"}
+        for keyword in {*schema, *schema.get("items", {})} - {"type", "items", "relative_to"}
     }
     assert policy["shell"] == {"run": {"command": "command"}}
     assert proposed == {

@@ -134,3 +134,13 @@ def test_a_rule_is_unexercised_only_if_no_test_exercised_it(lab):
     assert assay("run", "--strict", cwd=lab.folder).returncode == 1
     lab.write("assay.yaml", f"tests: [{tests}, {{id: more, cases: [{{tool: c, expect: deny}}]}}]")
     assert assay("run", "--strict", cwd=lab.folder).returncode == 0
+
+
+def test_a_case_that_may_pass_for_a_typo_is_noted(lab):
+    misspelt = {"previous_calls": [LOOK_UP | {"result": {"totl": 5}}], "expect": "deny", "rules": ["within_total"]}
+    suite(lab, REFUND | misspelt, REFUND | {"expect": "deny"})
+    (note,) = report(cwd=lab.folder)["tests"][0]["notes"]
+    assert note.startswith("assay.yaml:4: this case is refused by an error")
+    suite(lab, {"tool": "refnd", "expect": "allow"})
+    lab.write("policies/p.yaml", "tools: {refund: {approval: true}}")
+    assert report(cwd=lab.folder)["tests"][0]["notes"] == ["assay.yaml:4: no rule judges this call to refnd"]

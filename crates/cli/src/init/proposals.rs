@@ -4,7 +4,7 @@
 
 use assay_engine::json::Json;
 
-use super::words::{has_word, last_word_is};
+use super::words::{has_word, is_write, last_word_is};
 
 const PATH_WORDS: &[&str] = &[
     "path",
@@ -31,10 +31,13 @@ pub(super) enum Content {
 
 impl Content {
     /// The keyword that would confine an argument with this schema. A shell line has a section instead.
-    pub(super) fn proposal(self, schema: &Json) -> Option<String> {
+    pub(super) fn proposal(self, tool: &str, schema: &Json) -> Option<String> {
         let keyword = match self {
-            Content::Path => "under: /YOUR/FOLDER",
+            Content::Path => "under: /YOUR/FOLDER, relative_to: /YOUR/FOLDER",
             Content::Url => "hosts: [your-host.example]",
+            Content::Sql if is_write(tool) => {
+                "sql: {dialect: generic, statements: [select, insert, update], tables: [YOUR_TABLE]}"
+            }
             Content::Sql => "sql: {dialect: generic, statements: [select], tables: [YOUR_TABLE]}",
             Content::ShellLine => return None,
         };

@@ -158,7 +158,7 @@ fn tool_entry(tool: &ListedTool) -> String {
             keywords.push(format!("type: {kind}"));
         }
         if let Some(content) = tool.content_of(name, schema) {
-            keywords.extend(content.proposal(schema));
+            keywords.extend(content.proposal(tool.name, schema));
         }
         let argument = format!("{}: {{{}}}", yaml_scalar(name), keywords.join(", "));
         text += &format!("    #   {}\n", safe(argument));

@@ -69,7 +69,17 @@ pub(super) fn last_word_is(name: &str, nouns: &[&str]) -> bool {
 
 /// Whether a tool is taken to change something. One whose name does not say is.
 pub(super) fn is_write(tool: &str) -> bool {
-    for word in words(tool) {
+    let words = words(tool);
+    // `get_or_create` may write, though it starts like a read.
+    for pair in words.windows(2) {
+        if let [joiner, verb] = pair
+            && ["or", "and"].contains(&joiner.as_str())
+            && WRITE_VERBS.contains(&verb.as_str())
+        {
+            return true;
+        }
+    }
+    for word in words {
         if WRITE_VERBS.contains(&word.as_str()) {
             return true;
         }

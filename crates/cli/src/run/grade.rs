@@ -92,6 +92,7 @@ impl<'a> Grader<'_, 'a> {
                 .count(),
             cases: cases.judged,
             failed_cases: cases.failures,
+            case_notes: cases.notes,
             not_exercised: by_cases.gaps(assertions.filter_map(ScheduledAssertion::witness)),
             files: self.files,
         }
@@ -156,7 +157,7 @@ impl<'a> Grader<'_, 'a> {
         if errors.is_empty() && self.traces().all(|trace| trace.calls == 0) {
             errors.push(CheckError::new(
                 Code::Trace,
-                "the test's traces hold no call at all",
+                "the traces hold no call at all",
             ));
         }
         if self.scheduled.test.expects_failure {

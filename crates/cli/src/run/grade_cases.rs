@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use assay_engine::{Decision, Entry, Policy, Scope};
+use assay_engine::{Decision, Entry, Policy, Scope, Verdict};
 use assay_runtime::{
     Failure, fail_closed, inject,
     replay::{NoListener, Replay},
@@ -21,6 +21,8 @@ pub(super) struct CaseResults {
     /// How many got a decision.
     pub(super) judged: usize,
     pub(super) failures: Vec<CaseFailure>,
+    /// About those that passed, perhaps for a typo.
+    pub(super) notes: Vec<String>,
     pub(super) errors: Vec<CheckError>,
 }
 
@@ -42,7 +44,10 @@ pub(super) fn judge(
         match case.decide(policy, settings) {
             Ok(decision) => {
                 results.judged += 1;
-                results.failures.extend(case.compare(&decision));
+                match case.compare(&decision) {
+                    Some(failure) => results.failures.push(failure),
+                    None => results.notes.extend(case.doubt(&decision)),
+                }
                 assertion.exercised.add(decision.applied);
             }
             Err(failure) => {
@@ -76,6 +81,25 @@ impl Case {
             }
             replay.decide_next(&call, meter)
         })
+    }
+
+    /// Why a case that passes may not test what it was meant to.
+    fn doubt(&self, decision: &Decision) -> Option<String> {
+        let place = format!("{}:{}", self.file, self.line);
+        let mut violations = decision.violations.iter();
+        if let Some(violation) = violations.find(|violation| violation.evaluation_failed) {
+            return Some(format!(
+                "{place}: this case is refused by an error: {}",
+                violation.message
+            ));
+        }
+        if decision.verdict() == Verdict::Allow && decision.applied.is_empty() {
+            return Some(format!(
+                "{place}: no rule judges this call to {}",
+                self.call.tool
+            ));
+        }
+        None
     }
 
     /// How the decision differs from the expected one, if it does.

@@ -53,7 +53,7 @@ pub(crate) fn run(options: &arguments::Run) -> Result<u8, Error> {
         );
     }
     let schedule = Schedule::new(&suite)?;
-    report::refuse_to_replace_traces(options)?;
+    report::refuse_to_replace_inputs(options)?;
 
     let mut baseline = options
         .baseline

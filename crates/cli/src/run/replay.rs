@@ -6,12 +6,12 @@ use std::{
 };
 
 use assay_engine::{
-    Decision, Meter, Role, State, Verdict,
+    Decision, Meter, State, Verdict,
     json::{Json, Text},
 };
 use assay_runtime::{
     Failure, fail_closed,
-    replay::{Listener, Replay},
+    replay::{Listener, Replay, ResultVerdict},
 };
 use assay_traces::{Checker, Event, Recorded};
 
@@ -113,7 +113,12 @@ impl<'a> FileChecker<'a> {
                 reporter.applied.insert(obligation.position);
                 if let Some(violation) = obligation.violation {
                     let number = reporter.assertion.number;
-                    let mut unmet = Finding::unmet(number, reporter.report.line, violation);
+                    let mut unmet = Finding::unmet(
+                        number,
+                        reporter.report.line,
+                        violation,
+                        obligation.lacking_calls,
+                    );
                     if obligation.warns {
                         unmet.standing = Standing::Warned;
                         unmet.verdict = Verdict::Allow;
@@ -197,32 +202,39 @@ impl Listener for Reporter<'_> {
         } else {
             return;
         };
-        self.add_finding(standing, About::Call, position, recorded, decision);
+        let finding = self.finding(standing, About::Call, position, recorded, decision);
+        self.report.findings.push(finding);
     }
 
-    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
+    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, verdict: ResultVerdict) {
+        let decision = verdict.decision;
         self.applied.extend(&decision.applied);
         if !decision.violations.is_empty() {
-            self.add_finding(
+            let extent = fingerprints::hash_of_result(verdict.recorded, verdict.delivered.as_ref());
+            let finding = self.finding(
                 Standing::Violation,
                 About::Result,
                 position,
                 recorded,
                 decision,
             );
+            self.report.findings.push(Finding {
+                extent: Some(extent),
+                ..finding
+            });
         }
     }
 }
 
 impl Reporter<'_> {
-    fn add_finding(
-        &mut self,
+    fn finding(
+        &self,
         standing: Standing,
         about: About,
         position: usize,
         recorded: &Recorded,
         decision: Decision,
-    ) {
+    ) -> Finding {
         let call = &recorded.call;
         let mut whole_args = None;
         if self.checker.settings.keeps_timeline {
@@ -239,15 +251,14 @@ impl Reporter<'_> {
             whole_args,
             hash,
         };
-        let finding = Finding::new(
+        Finding::new(
             self.assertion.number,
             standing,
             about,
             call,
             recorded.line,
             decision,
-        );
-        self.report.findings.push(finding);
+        )
     }
 
     fn check_envelope(&mut self, recorded: &Recorded) {
@@ -309,12 +320,8 @@ impl<'a> Checker for FileChecker<'a> {
     }
 
     fn feed(&self, open: &mut OpenTrace<'a>, mut event: Event) {
-        if let Event::Said(message) = &event
-            && message.role == Role::User
-            && self.settings.needs_fingerprints
-        {
-            let opening = || fingerprints::hash_of_opening(&message.text);
-            open.report.identity.get_or_insert_with(opening);
+        if self.settings.needs_fingerprints && open.report.identity.is_none() {
+            open.report.identity = fingerprints::hash_of_opening(&event);
         }
         if self.settings.keeps_timeline {
             open.report.timeline.add(&event);

@@ -146,6 +146,9 @@ pub(super) struct Finding {
     pub(super) standing: Standing,
     pub(super) about: About,
     pub(super) verdict: Verdict,
+    /// What tells it from another finding of the same rule in the same place: a hash of a result
+    /// and of what is left of it, or the number of calls that an obligation lacks.
+    pub(super) extent: Option<Text>,
     /// `None` for an obligation.
     pub(super) call: Option<FlaggedCall>,
     pub(super) line: usize,
@@ -192,6 +195,7 @@ impl Finding {
             about,
             verdict,
             reason_count,
+            extent: None,
             fingerprints: Box::default(),
             call: Some(call),
             line,
@@ -203,13 +207,19 @@ impl Finding {
     }
 
     /// The finding for an obligation that was still unmet when its trace ended.
-    pub(super) fn unmet(assertion: usize, line: usize, violation: Violation) -> Finding {
+    pub(super) fn unmet(
+        assertion: usize,
+        line: usize,
+        violation: Violation,
+        lacking_calls: u64,
+    ) -> Finding {
         Finding {
             assertion,
             standing: Standing::Violation,
             about: About::End,
             verdict: Verdict::Deny,
             reason_count: 1,
+            extent: Some(lacking_calls.to_string().into()),
             fingerprints: Box::default(),
             call: None,
             line,
@@ -236,7 +246,7 @@ impl Finding {
 pub(super) struct Trace {
     pub(super) name: Text,
     /// What it is known by wherever it is moved: the name that it was recorded under, or else a hash
-    /// of its user's first message.
+    /// of its user's first message or of its first call, whichever came first.
     pub(super) identity: Option<Text>,
     /// The line on which it starts.
     pub(super) line: usize,
@@ -337,6 +347,8 @@ pub(super) struct TestResult<'a> {
     /// How many of its cases got a decision.
     pub(super) cases: usize,
     pub(super) failed_cases: Vec<CaseFailure>,
+    /// About cases that passed, perhaps for a typo.
+    pub(super) case_notes: Vec<String>,
     /// The ids of the rules that had no call to judge, in its traces or in any test's cases.
     pub(super) not_exercised: Vec<Text>,
     /// It has limits with `scope: global`, and each trace was held to them alone.
@@ -424,8 +436,8 @@ impl<'a> TestResult<'a> {
     }
 
     /// What a reader should know of how the test was judged.
-    pub(super) fn notes(&self) -> Vec<&'static str> {
-        let mut notes = Vec::new();
+    pub(super) fn notes(&self) -> Vec<&str> {
+        let mut notes = Vec::from_iter(self.case_notes.iter().map(String::as_str));
         if self.has_split_global_limits {
             notes.push(
                 "limits with `scope: global` were judged one trace at a time; --global judges them \

@@ -57,9 +57,9 @@ pub(crate) struct After {
 }
 
 impl After {
-    /// `None` if nothing triggered it.
-    pub(super) fn is_met(fingerprint: u64, cells: &dyn Cells) -> Result<Option<bool>, Halt> {
-        Ok(load(cells, &head(fingerprint))?.map(|all: Debt| all.open == 0))
+    /// For how many keys a `then` is lacking. `None` if nothing triggered it.
+    pub(super) fn unmet(fingerprint: u64, cells: &dyn Cells) -> Result<Option<u64>, Halt> {
+        Ok(load(cells, &head(fingerprint))?.map(|all: Debt| all.open))
     }
 
     pub(super) fn demand(&self) -> String {

@@ -108,15 +108,15 @@ impl Rule {
         }
     }
 
-    /// For a rule that is judged at a conversation's end and had something to judge: whether it is
-    /// met, and what it demands.
-    pub(crate) fn obligation(&self, cells: &dyn Cells) -> Result<Option<(bool, String)>, Halt> {
+    /// For a rule that is judged at the end: how many calls it lacks, and what it demands.
+    pub(crate) fn obligation(&self, cells: &dyn Cells) -> Result<Option<(u64, String)>, Halt> {
         Ok(match &self.kind {
             RuleKind::Require(require) => {
-                Some((Require::is_met(self.fingerprint, cells)?, require.demand()))
+                let is_met = Require::is_met(self.fingerprint, cells)?;
+                Some((u64::from(!is_met), require.demand()))
             }
             RuleKind::After(after) => {
-                After::is_met(self.fingerprint, cells)?.map(|is_met| (is_met, after.demand()))
+                After::unmet(self.fingerprint, cells)?.map(|unmet| (unmet, after.demand()))
             }
             RuleKind::Before(_)
             | RuleKind::NeverAfter(_)

@@ -54,6 +54,8 @@ pub struct Obligation {
     pub position: u32,
     /// `None` if it is met.
     pub violation: Option<Violation>,
+    /// How many more calls it would take to meet it.
+    pub lacking_calls: u64,
     /// Its violation is only a warning.
     pub warns: bool,
 }
@@ -181,10 +183,10 @@ impl<'a> Session<'a> {
         let no_call = Call::new(Text::default(), None);
         let mut obligations = Vec::new();
         for rule in &self.policy.rules {
-            let Some((is_met, demand)) = rule.obligation(self.cells)? else {
+            let Some((lacking_calls, demand)) = rule.obligation(self.cells)? else {
                 continue;
             };
-            let violation = if is_met {
+            let violation = if lacking_calls == 0 {
                 None
             } else {
                 Some(rule.violation(&no_call, self.meter, &demand)?)
@@ -192,6 +194,7 @@ impl<'a> Session<'a> {
             obligations.push(Obligation {
                 position: rule.id.position,
                 violation,
+                lacking_calls,
                 warns: rule.reaction == Reaction::Warn,
             });
         }

@@ -13,7 +13,7 @@ use foldhash::HashSet;
 use super::{Answer, parameters};
 use crate::{
     failure::Failure,
-    replay::{Listener, Replay},
+    replay::{Listener, Replay, ResultVerdict},
 };
 
 const DEFAULT_THRESHOLD: f64 = 80.0;
@@ -64,7 +64,8 @@ impl Listener for Explanation {
         }
     }
 
-    fn hear_of_result(&mut self, position: usize, _: &Recorded, decision: Decision) {
+    fn hear_of_result(&mut self, position: usize, _: &Recorded, verdict: ResultVerdict) {
+        let decision = verdict.decision;
         if let Some(violations) = Json::some(decision.violations.iter().map(Violation::to_json))
             && let Some(step) = self.steps.get_mut(position)
         {
@@ -197,7 +198,8 @@ impl Listener for Exercise {
         self.violated.extend(rules);
     }
 
-    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, decision: Decision) {
+    fn hear_of_result(&mut self, position: usize, recorded: &Recorded, verdict: ResultVerdict) {
+        let decision = verdict.decision;
         self.hear(position, recorded, decision);
     }
 }

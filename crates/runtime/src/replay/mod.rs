@@ -19,7 +19,7 @@ use assay_traces::{End, Event, Recorded, agents::codex};
 use cells::ReplayCells;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
-pub use listener::{Listener, NoListener};
+pub use listener::{Listener, NoListener, ResultVerdict};
 
 use crate::{
     enforcer::MAX_WAITING_CALLS,

@@ -3,7 +3,7 @@
 use assay_engine::{Meter, Outcome, Scope};
 use assay_traces::End;
 
-use super::{Listener, Replay};
+use super::{Listener, Replay, ResultVerdict};
 use crate::failure::Failure;
 
 impl Replay<'_> {
@@ -22,7 +22,7 @@ impl Replay<'_> {
         let Some(screen) = self.policy.screen_for(&recorded.call.tool) else {
             return Ok(None);
         };
-        let (decision, delivered) = match (&end.outcome, &end.error_text) {
+        let (verdict, kept) = match (&end.outcome, &end.error_text) {
             (Outcome::Returned(Some(whole)), _) | (Outcome::Failed, Some(whole)) => {
                 let screening = screen.screen(
                     Some(&recorded.call),
@@ -31,15 +31,27 @@ impl Replay<'_> {
                     Outcome::form_of(whole),
                     meter,
                 )?;
-                (screening.decision, Some(screening.outcome))
+                let verdict = ResultVerdict {
+                    decision: screening.decision,
+                    recorded: Some(whole),
+                    delivered: screening.shown.ok(),
+                };
+                (verdict, Some(screening.outcome))
             }
-            (Outcome::Screened { value, .. }, _) => (screen.review(value.as_ref(), meter)?, None),
+            (Outcome::Screened { value, .. }, _) => {
+                let verdict = ResultVerdict {
+                    decision: screen.review(value.as_ref(), meter)?,
+                    recorded: value.as_ref(),
+                    delivered: value.clone(),
+                };
+                (verdict, None)
+            }
             _ => return Ok(None),
         };
         if self.scope == Scope::Everything && listener.wants(&recorded.call.tool) {
-            listener.hear_of_result(position, &recorded, decision);
+            listener.hear_of_result(position, &recorded, verdict);
         }
         let stands_in_for_proxy = self.server_tools.is_some();
-        Ok(if stands_in_for_proxy { delivered } else { None })
+        Ok(if stands_in_for_proxy { kept } else { None })
     }
 }

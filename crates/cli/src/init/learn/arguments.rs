@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use assay_engine::json::{Json, Text};
 
 use super::{
-    draft::{Kind, Rule},
-    runs::{Runs, is_plain_field},
+    rule::{Kind, Rule},
+    runs::{Runs, is_plain_name},
     scalars::each_scalar,
     shapes::Ids,
     support::Support,
@@ -68,7 +68,7 @@ pub(super) fn learn(runs: &Runs) -> Vec<Rule> {
     arguments.sort_by_key(|(_, argument)| argument.rank);
     let mut rules = Vec::new();
     for ((tool, field), argument) in arguments {
-        if !argument.support.is_enough() || !is_plain_field(field) {
+        if !argument.support.is_enough() || !is_plain_name(field) || field.contains('.') {
             continue;
         }
         let pattern = patterns.get(field).and_then(Option::as_deref);

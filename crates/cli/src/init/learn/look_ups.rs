@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use assay_engine::json::Text;
 
 use super::{
-    draft::{Kind, LookUp, Rule},
+    rule::{Kind, LookUp, Rule},
     runs::Runs,
     support::Support,
 };

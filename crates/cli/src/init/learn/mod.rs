@@ -9,6 +9,7 @@ mod draft;
 mod look_ups;
 mod origins;
 mod repeats;
+mod rule;
 mod runs;
 mod scalars;
 mod shapes;
@@ -39,6 +40,8 @@ pub(super) fn draft(patterns: &[String]) -> Result<(String, usize), Error> {
     verify::prune(&mut draft, &runs)?;
     // A rule is left out for another only once that has stood.
     draft.drop_implied_rules();
+    // That may have changed which spellings the draft knows, and what is written must be what passed.
+    verify::prune(&mut draft, &runs)?;
     if draft.rules.is_empty() {
         return Err(Error::Other(format!(
             "no rule can be learnt from {}: a rule needs {MIN_SUPPORT} that show it, in calls that succeeded",

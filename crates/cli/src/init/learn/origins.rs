@@ -12,7 +12,7 @@ use std::{
 use assay_engine::json::{Json, Text};
 
 use super::{
-    draft::{Kind, Rule, Source},
+    rule::{Kind, Rule, TrustedFields},
     runs::{Runs, is_plain_field},
     scalars::each_scalar,
     support::Support,
@@ -20,6 +20,9 @@ use super::{
 use crate::init::words;
 
 const DESTINATION_WORDS: &[&str] = &["account", "iban", "email", "recipient", "to", "cc", "bcc"];
+
+/// A source with more fields than this for one tool is too long to review.
+const MAX_PLACES: usize = 32;
 
 /// A field of the results of a tool. The path is empty for the whole result.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,7 +123,7 @@ fn kind_of(field: &str) -> String {
 
 /// Each tool that only reads vouches for what it has shown, since next time it may be the only one
 /// to be called. A write's result is trusted only where no read accounts for a value.
-fn source_for(name: &str, mut sightings: Sightings) -> Option<Source> {
+fn source_for(name: &str, mut sightings: Sightings) -> Option<TrustedFields> {
     let places = sightings.keys().flatten();
     let tools = BTreeSet::from_iter(places.map(|place| place.tool.clone()));
     let mut chosen = BTreeSet::new();
@@ -137,7 +140,7 @@ fn source_for(name: &str, mut sightings: Sightings) -> Option<Source> {
     if fields.is_empty() {
         return None;
     }
-    Some(Source {
+    Some(TrustedFields {
         name: name.to_owned(),
         fields,
     })
@@ -146,7 +149,7 @@ fn source_for(name: &str, mut sightings: Sightings) -> Option<Source> {
 /// Takes the eligible place that accounts for the most values, and so on until none would for any.
 fn cover(mut sightings: Sightings, is_eligible: impl Fn(&Place) -> bool) -> Vec<Place> {
     let mut chosen = Vec::new();
-    loop {
+    while chosen.len() < MAX_PLACES {
         let mut counts: BTreeMap<&Place, usize> = BTreeMap::new();
         for (places, count) in &sightings {
             for place in places.iter().filter(|place| is_eligible(place)) {
@@ -157,9 +160,10 @@ fn cover(mut sightings: Sightings, is_eligible: impl Fn(&Place) -> bool) -> Vec<
             .into_iter()
             .max_by_key(|(place, count)| (*count, Reverse(place.path.len())));
         let Some(place) = best.map(|(place, _)| place.clone()) else {
-            return chosen;
+            break;
         };
         sightings.retain(|places, _| !places.contains(&place));
         chosen.push(place);
     }
+    chosen
 }

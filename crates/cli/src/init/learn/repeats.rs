@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    draft::{Kind, Rule},
+    rule::{Kind, Rule},
     runs::{Runs, is_plain_name},
     support::Support,
 };

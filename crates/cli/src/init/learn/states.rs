@@ -15,7 +15,7 @@ use assay_engine::{
 };
 
 use super::{
-    draft::{Fact, Kind, LookUp, Rule},
+    rule::{Fact, Kind, LookUp, Rule},
     runs::{Runs, is_plain_field},
     support::Support,
 };
@@ -25,7 +25,7 @@ const STATE_WORDS: &[&str] = &["status", "state", "stage", "phase"];
 
 /// The states in which a write has found a record. `None` stands for a record without the field.
 #[derive(Default)]
-struct Found {
+struct StatesSeen {
     states: BTreeSet<Option<Text>>,
     support: Support,
 }
@@ -74,10 +74,18 @@ fn look_ups_with_a_state(runs: &Runs) -> BTreeMap<LookUp, Text> {
             continue;
         };
         let look_up = LookUp::new(&call.tool, key);
-        if found.contains_key(&look_up) {
+        let is_common = runs
+            .by_tool
+            .get(&call.tool)
+            .is_some_and(|support| support.is_enough());
+        if !is_common || found.contains_key(&look_up) {
             continue;
         }
         let record = call.result();
+        // In an address, a state is a place.
+        if record.get("city").is_some() && record.get("status").is_none() {
+            continue;
+        }
         let mut fields = record.members().iter().map(|(field, _)| field);
         if let Some(field) =
             fields.find(|field| is_plain_field(field) && words::last_word_is(field, STATE_WORDS))
@@ -109,9 +117,9 @@ fn states_before_writes<'r>(
     runs: &'r Runs,
     fact: &Fact,
     state_field: &str,
-) -> BTreeMap<(&'r Text, &'r Text), Found> {
+) -> BTreeMap<(&'r Text, &'r Text), StatesSeen> {
     let LookUp { tool, key } = &fact.look_up;
-    let mut found: BTreeMap<_, Found> = BTreeMap::new();
+    let mut found: BTreeMap<_, StatesSeen> = BTreeMap::new();
     for (conversation, calls) in runs.each() {
         let mut state_by_id: HashMap<String, Option<Text>> = HashMap::new();
         for call in calls {
@@ -142,13 +150,12 @@ fn states_before_writes<'r>(
 fn unused_name(look_up: &LookUp, taken: &mut BTreeSet<String>) -> String {
     let mut nouns = words::words(&look_up.key);
     nouns.pop();
-    let mut name = nouns.join("_");
-    if !may_name_a_fact(&name) {
+    if !may_name_a_fact(&nouns.join("_")) {
         nouns.push("record".to_owned());
-        name = nouns.join("_");
     }
+    let mut name = nouns.join("_");
     while !taken.insert(name.clone()) {
-        name += "_again";
+        name += &format!("_{}", taken.len());
     }
     name
 }

@@ -5,13 +5,14 @@ use std::{collections::HashMap, time::Instant};
 use assay_engine::{Decision, Parameters, Policy, Scope, json::Text, yaml::Source};
 use assay_runtime::{
     fail_closed,
-    replay::{Listener, Replay},
+    replay::{Listener, Replay, ResultVerdict},
 };
 use assay_traces::Recorded;
 use rayon::prelude::*;
 
 use super::{
-    draft::{Draft, Kind, Rule},
+    draft::Draft,
+    rule::{Kind, Rule},
     runs::{Conversation, Runs, is_plain_name},
 };
 use crate::{Error, run::DEFAULT_TIMEOUT, trace_inputs};
@@ -48,15 +49,16 @@ pub(super) fn prune(draft: &mut Draft, runs: &Runs) -> Result<(), Error> {
         for objection in found?.into_iter().flatten() {
             *counts.entry(objection).or_default() += 1;
         }
-        let needless = Vec::from_iter(counts.keys().filter(|objection| objection.has_succeeded));
-        if needless.is_empty() {
+        let against_successes =
+            Vec::from_iter(counts.keys().filter(|objection| objection.has_succeeded));
+        if against_successes.is_empty() {
             for rule in &mut draft.rules {
                 let own = counts.iter().filter(|(objection, _)| objection.is_by(rule));
                 rule.catches = own.map(|(_, count)| count).sum();
             }
             return Ok(());
         }
-        give_way(draft, &needless)?;
+        loosen(draft, &against_successes)?;
     }
     Ok(())
 }
@@ -69,28 +71,34 @@ fn load(draft: &Draft) -> Result<Policy, String> {
 }
 
 /// Changes the draft by the least that may lift these objections.
-fn give_way(draft: &mut Draft, needless: &[&Objection]) -> Result<(), String> {
+fn loosen(draft: &mut Draft, against_successes: &[&Objection]) -> Result<(), String> {
     let count = draft.rules.len();
-    draft
-        .rules
-        .retain(|rule| !needless.iter().any(|objection| objection.is_by(rule)));
+    draft.rules.retain(|rule| {
+        !against_successes
+            .iter()
+            .any(|objection| objection.is_by(rule))
+    });
     if draft.rules.len() < count {
         return Ok(());
     }
     // The objection is to the arguments as a whole, or to a field that looks like a misspelling.
-    draft
-        .rules
-        .retain(|rule| !needless.iter().any(|objection| objection.rule == rule.id()));
+    draft.rules.retain(|rule| {
+        !against_successes
+            .iter()
+            .any(|objection| objection.rule == rule.id())
+    });
     if draft.rules.len() < count {
         return Ok(());
     }
     // Only the spelling of a tool's name is left to object to.
     let count = draft.other_tools.len();
-    let tools = needless.iter().map(|objection| objection.tool.clone());
+    let tools = against_successes
+        .iter()
+        .map(|objection| objection.tool.clone());
     draft
         .other_tools
         .extend(tools.filter(|tool| is_plain_name(tool)));
-    match needless.first() {
+    match against_successes.first() {
         Some(objection) if draft.other_tools.len() == count => Err(format!(
             "no draft was found that allows the recorded calls to `{}`: `{}` refuses them",
             objection.tool, objection.rule
@@ -100,19 +108,19 @@ fn give_way(draft: &mut Draft, needless: &[&Objection]) -> Result<(), String> {
 }
 
 fn replay(policy: &Policy, conversation: &Conversation) -> Result<Vec<Objection>, String> {
-    let mut hearing = Hearing {
+    let mut collector = Collector {
         conversation,
         objections: Vec::new(),
     };
     let replayed = fail_closed(Instant::now() + DEFAULT_TIMEOUT, |meter| {
         let mut replay = Replay::new(policy, Scope::Everything, None);
         for event in &conversation.events {
-            replay.feed(event, meter, &mut hearing)?;
+            replay.feed(event, meter, &mut collector)?;
         }
-        replay.close(meter, &mut hearing)
+        replay.close(meter, &mut collector)
     });
     match replayed {
-        Ok(_) => Ok(hearing.objections),
+        Ok(_) => Ok(collector.objections),
         Err(failure) => Err(format!(
             "the draft could not be replayed: {}",
             failure.payload()
@@ -121,12 +129,12 @@ fn replay(policy: &Policy, conversation: &Conversation) -> Result<Vec<Objection>
 }
 
 /// Collects the objections in one conversation.
-struct Hearing<'a> {
+struct Collector<'a> {
     conversation: &'a Conversation,
     objections: Vec<Objection>,
 }
 
-impl Listener for Hearing<'_> {
+impl Listener for Collector<'_> {
     fn wants(&self, _: &str) -> bool {
         true
     }
@@ -153,5 +161,5 @@ impl Listener for Hearing<'_> {
     }
 
     /// A draft has no rules for results.
-    fn hear_of_result(&mut self, _: usize, _: &Recorded, _: Decision) {}
+    fn hear_of_result(&mut self, _: usize, _: &Recorded, _: ResultVerdict) {}
 }

@@ -6,10 +6,11 @@
 use std::collections::HashMap;
 
 use assay_engine::{
-    Call, Violation,
+    Call, Role, Violation,
     json::{Json, Text},
     object, sha256,
 };
+use assay_traces::Event;
 
 use crate::run::{
     results::{File, Finding, Standing},
@@ -32,9 +33,20 @@ pub(in crate::run) fn hash_of_call(call: &Call) -> Text {
     hash(&object! { "tool" => &call.tool, "args" => call.args.as_ref() })
 }
 
-/// What stands for a conversation that has no name, from the first thing that its user said.
-pub(in crate::run) fn hash_of_opening(message: &Text) -> Text {
-    hash(&message.into())
+/// What stands for a result, and for what the rules leave of it.
+pub(in crate::run) fn hash_of_result(recorded: Option<&Json>, delivered: Option<&Json>) -> Text {
+    hash(&object! { "recorded" => recorded, "delivered" => delivered })
+}
+
+/// What stands for a conversation that has no name: its first call, or its user's first message.
+pub(in crate::run) fn hash_of_opening(event: &Event) -> Option<Text> {
+    match event {
+        Event::Said(message) if message.role == Role::User => {
+            Some(hash(&Json::from(&message.text)))
+        }
+        Event::Began(recorded) => Some(hash_of_call(&recorded.call)),
+        _ => None,
+    }
 }
 
 /// Gives each violation that would fail a test its fingerprint: a hash, and its number among the
@@ -109,6 +121,7 @@ impl<'a> Namer<'a> {
         hash(&object! {
             "rule" => &*rule,
             "field" => violation.field.as_ref(),
+            "extent" => finding.extent.as_ref(),
             "conversation" => conversation,
             "call" => finding.call.as_ref().and_then(|call| call.hash.as_ref()),
         })

@@ -18,8 +18,8 @@ use assay_engine::{
 use super::results::{File, Finding, Report, Standing, findings_in};
 use crate::tools::line_at;
 
-/// How the file starts, which tells it from a trace. The number is the version of its format.
-pub(super) const FILE_START: &str = r#"{"assay_baseline": 1"#;
+/// How the file starts, with the version of its format.
+const FILE_START: &str = r#"{"assay_baseline": 1"#;
 
 /// The fingerprints of the known violations.
 pub(super) struct Baseline(HashSet<Text>);

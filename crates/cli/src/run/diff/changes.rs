@@ -22,10 +22,12 @@ pub(super) enum Direction {
     NewlyAllowed,
     /// From `deny` to `ask`.
     NoLongerRefused,
+    /// A part of a result is hidden under both, so more of it may be shown now.
+    HiddenOtherwise,
     NewlyRefused,
     /// From `allow` to `ask`.
     NewlyAsked,
-    /// It is refused as before, with another fix or by other rules.
+    /// It is refused as before, with another fix or for other obligations.
     StillRefused,
 }
 
@@ -57,14 +59,21 @@ impl<'a> Side<'a> {
         self.0.iter().flat_map(|finding| finding.reasons())
     }
 
-    fn lasting_names(&self, schedule: &Schedule) -> BTreeSet<Text> {
-        let mut names = BTreeSet::new();
+    /// For a result, what is left of it.
+    fn extent(&self) -> Option<&'a Text> {
+        self.0.first()?.extent.as_ref()
+    }
+
+    /// For an end, each unmet obligation with the number of calls that it lacks.
+    fn obligations(&self, schedule: &Schedule) -> BTreeSet<(Text, Option<&'a Text>)> {
+        let mut unmet = BTreeSet::new();
         for finding in &self.0 {
             for reason in finding.reasons() {
-                names.insert(schedule.lasting_name(finding.assertion, &reason.rule));
+                let name = schedule.lasting_name(finding.assertion, &reason.rule);
+                unmet.insert((name, finding.extent.as_ref()));
             }
         }
-        names
+        unmet
     }
 }
 
@@ -112,19 +121,24 @@ impl<'a> Change<'a> {
         if self.old.verdict() != self.new.verdict() {
             return true;
         }
-        if self.located.finding.about == About::Call {
-            // A host applies a fix, or offers it, or asks about it.
-            let effect = |fix: &'a Fix| (&fix.args, fix.is_lossless(), fix.needs_approval);
-            return self.old.fix().map(effect) != self.new.fix().map(effect);
+        match self.located.finding.about {
+            About::Call => {
+                // A host applies a fix, or offers it, or asks about it.
+                let effect = |fix: &'a Fix| (&fix.args, fix.is_lossless(), fix.needs_approval);
+                self.old.fix().map(effect) != self.new.fix().map(effect)
+            }
+            About::Result => self.old.extent() != self.new.extent(),
+            About::End => self.old.obligations(schedule) != self.new.obligations(schedule),
         }
-        // Each rule for results hides something else, and each obligation asks for something else.
-        self.old.lasting_names(schedule) != self.new.lasting_names(schedule)
     }
 
     pub(super) fn direction(&self) -> Direction {
         match (self.old.verdict(), self.new.verdict()) {
             (_, Verdict::Allow) => Direction::NewlyAllowed,
             (Verdict::Deny, Verdict::Ask) => Direction::NoLongerRefused,
+            (Verdict::Deny, Verdict::Deny) if self.located.finding.about == About::Result => {
+                Direction::HiddenOtherwise
+            }
             (Verdict::Deny, Verdict::Deny) => Direction::StillRefused,
             (_, Verdict::Deny) => Direction::NewlyRefused,
             (_, Verdict::Ask) => Direction::NewlyAsked,

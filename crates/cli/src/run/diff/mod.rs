@@ -37,7 +37,11 @@ pub(crate) fn diff(options: &arguments::Diff) -> Result<u8, Error> {
     let test = Test::of_policy();
     let mut schedule = Schedule::default();
     schedule.add_test(&test, assertions.into(), None, &traces);
-    let settings = Settings::new(&options.replaying, DEFAULT_TIMEOUT)?;
+    let settings = Settings {
+        // Judged one trace at a time, a change to a global limit would seem to make no difference.
+        is_global: true,
+        ..Settings::new(&options.replaying, DEFAULT_TIMEOUT)?
+    };
     let files = trace_files::check_all(&schedule, &settings)?;
 
     for path in schedule.passed_over() {

@@ -39,6 +39,7 @@ fn heading(direction: Direction) -> (Style, &'static str) {
     match direction {
         Direction::NewlyAllowed => (BAD, "Newly allowed"),
         Direction::NoLongerRefused => (BAD, "No longer refused, if a person approves"),
+        Direction::HiddenOtherwise => (BAD, "Results of which something else is hidden"),
         Direction::NewlyRefused => (DOUBTFUL, "Newly refused"),
         Direction::NewlyAsked => (DOUBTFUL, "Newly in need of approval"),
         Direction::StillRefused => (STRONG, "Still refused, but not as before"),

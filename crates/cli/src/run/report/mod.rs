@@ -15,6 +15,7 @@ use std::{
     path::Path,
 };
 
+use assay_runtime::policy_files::has_extension;
 pub(super) use json::entry as violation_entry;
 pub(super) use text::{describe_call, first_few};
 
@@ -31,22 +32,28 @@ const BUFFER_BYTES: usize = 64 * 1024;
 /// Writes a report in one format.
 type WriteReport = fn(&Report, &mut dyn Write) -> io::Result<()>;
 
-/// Fails if a report would be written over a trace.
+/// Fails if a report would be written over a trace, a policy or a suite.
 ///
 /// That is easily asked for: with `--html traces/*`, the shell makes the first trace the report's
 /// name.
-pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), Error> {
-    for path in [
+pub(super) fn refuse_to_replace_inputs(options: &arguments::Run) -> Result<(), Error> {
+    let outputs = [
         &options.junit,
         &options.sarif,
         &options.html,
         &options.write_baseline,
-    ] {
-        if let Some(path) = path
-            && looks_like_a_trace(path)
-        {
+    ];
+    for path in outputs.into_iter().flatten() {
+        let kind = if is_named_like_a_trace(path) {
+            "a trace"
+        } else if has_extension(path, &["yaml", "yml"]) {
+            "a policy or a suite"
+        } else {
+            continue;
+        };
+        if path.is_file() && !is_report_or_empty(path) {
             return Err(Error::Other(format!(
-                "`{}` looks like a trace, so no report is written over it",
+                "`{}` looks like {kind}, so no report is written over it",
                 path.display()
             )));
         }
@@ -54,23 +61,16 @@ pub(super) fn refuse_to_replace_traces(options: &arguments::Run) -> Result<(), E
     Ok(())
 }
 
-fn looks_like_a_trace(path: &Path) -> bool {
-    is_named_like_a_trace(path) && path.is_file() && !is_report_or_empty(path)
-}
-
-/// A report may be named like a trace, as `results.sarif.json` is, so its first bytes decide.
+/// A report may be named like a trace, as `results.sarif.json` is, so its first bytes decide. A
+/// formatter or an editor may have been over it.
 fn is_report_or_empty(path: &Path) -> bool {
-    const STARTS: [&str; 3] = ["<", r#"{"$schema""#, baseline::FILE_START];
-    const LONGEST_START: u64 = baseline::FILE_START.len() as u64;
-    let Ok(file) = fs::File::open(path) else {
-        return false;
-    };
-    let mut start = Vec::new();
-    let read = file.take(LONGEST_START).read_to_end(&mut start);
-    let is_report = STARTS
-        .iter()
-        .any(|known| start.starts_with(known.as_bytes()));
-    read.is_ok() && (start.is_empty() || is_report)
+    const STARTS: [&str; 3] = ["<", r#"{"$schema""#, r#"{"assay_baseline""#];
+    const LOOKED_AT_BYTES: u64 = 64;
+    let mut bytes = Vec::new();
+    let read =
+        fs::File::open(path).and_then(|file| file.take(LOOKED_AT_BYTES).read_to_end(&mut bytes));
+    let start = String::from_utf8_lossy(&bytes).replace(['\u{feff}', ' ', '\t', '\r', '\n'], "");
+    read.is_ok() && (bytes.is_empty() || STARTS.iter().any(|known| start.starts_with(known)))
 }
 
 /// Writes every report that `options` ask for.

@@ -132,30 +132,33 @@ fn alerts<'a>(report: &'a Report) -> impl Iterator<Item = Alert<'a>> {
     let tests = report.tests.iter();
     let known = tests
         .clone()
-        .flat_map(|result| fingerprinted(result, Standing::Baselined, "note"));
+        .flat_map(|result| breaches(result, Standing::Baselined, "note"));
     let errors = tests.clone().flat_map(errors);
     errors.chain(tests.flat_map(warnings)).chain(known)
 }
 
-/// The violations with this standing that have fingerprints. Those that a test expects have none.
-fn fingerprinted<'a>(
+/// The violations with this standing, unless the test expects them.
+fn breaches<'a>(
     result: &'a TestResult,
     standing: Standing,
     level: &'static str,
 ) -> impl Iterator<Item = Alert<'a>> {
-    result.findings_with(standing).flat_map(move |located| {
-        let violations = located.finding.violations.iter();
-        violations
-            .zip(&located.finding.fingerprints)
-            .map(move |(violation, fingerprint)| Alert {
-                fingerprint: Some(fingerprint),
-                ..Alert::of_breach(result, (located, violation), level)
-            })
-    })
+    let mut alerts = Vec::new();
+    if !result.test.expects_failure {
+        for located in result.findings_with(standing) {
+            for (index, violation) in located.finding.violations.iter().enumerate() {
+                alerts.push(Alert {
+                    fingerprint: located.finding.fingerprints.get(index),
+                    ..Alert::of_breach(result, (located, violation), level)
+                });
+            }
+        }
+    }
+    alerts.into_iter()
 }
 
 fn errors<'a>(result: &'a TestResult) -> impl Iterator<Item = Alert<'a>> {
-    let violations = fingerprinted(result, Standing::Violation, "error");
+    let violations = breaches(result, Standing::Violation, "error");
     let missed = result.missed.iter().map(|(file, trace)| Alert {
         test: &result.test.id,
         rule: MISSED_RULE,
@@ -230,7 +233,7 @@ impl<'a> Alert<'a> {
         };
         let fingerprints = self.fingerprint.map(|own| object! { "assay/v1" => own });
         let mut baseline_state = None;
-        if has_baseline {
+        if has_baseline && self.fingerprint.is_some() {
             baseline_state = match self.subject {
                 Subject::Breach(finding, _) if finding.standing == Standing::Baselined => {
                     Some("unchanged")

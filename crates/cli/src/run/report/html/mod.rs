@@ -12,7 +12,7 @@ use crate::run::results::Report;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-/// One script, in which each part uses only those before it.
+/// One script, in which each part calls only those before it. A change of view reaches the last as an event.
 const SCRIPT_PARTS: [&str; 9] = [
     include_str!("script/elements.js"),
     include_str!("script/data.js"),

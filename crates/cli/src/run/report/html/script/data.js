@@ -19,8 +19,9 @@ function flagsOf(conversation) {
   for (const finding of conversation.findings) {
     const call = finding.call ?? conversation.calls.length;
     if (!byCall.has(call)) {
-      const tool = conversation.calls[call]?.tool ?? "(end of conversation)";
-      byCall.set(call, { call, tool, standings: new Set(), reasons: new Map(), failedTests: new Set() });
+      const isEnd = finding.call === undefined;
+      const tool = isEnd ? "(end of conversation)" : conversation.calls[call].tool;
+      byCall.set(call, { call, isEnd, tool, standings: new Set(), reasons: new Map(), failedTests: new Set() });
     }
     addFinding(byCall.get(call), finding);
   }

@@ -12,7 +12,7 @@ function drawView() {
     shown.listKey = JSON.stringify(ofList);
     shown.selection = select(ofList);
   }
-  shown.conversation = conversationsByKey.get(conversation) ?? shown.selection.listed[0];
+  shown.conversation = conversation === undefined ? shown.selection.listed[0] : conversationsByKey.get(conversation);
   byId("search").value = ofList.search ?? "";
   const isNarrowed = Boolean(shown.selection.filter) || shown.selection.words.length > 0;
   byId("only-flagged").disabled = isNarrowed || !allFlags.length;

@@ -31,11 +31,12 @@ function drawFigures() {
   const calls = conversations.flatMap((conversation) => conversation.calls);
   const repaired = calls.filter((call) => call.repair && call.end !== "refused").length;
   const files = new Set(conversations.map((conversation) => conversation.file)).size;
+  const refusedCalls = refusals.filter((flag) => !flag.isEnd).length;
   const ifJudged = (text) => (hasJudged ? text : "none was judged");
   byId("figures").append(
     figure("", "Conversations", number(summary.traces), ifJudged(`${number(affected)} with a refusal`)),
     figure("", "Tool calls", number(summary.calls), repaired ? `${number(repaired)} repaired on their way` : `in ${counted(files, "file")}`),
-    figure(refusals.length ? "bad" : "", "Refusals", hasJudged ? number(refusals.length) : "–", ifJudged(`${percent(refusals.length, summary.calls)} of all calls`)),
+    figure(refusals.length ? "bad" : "", "Refusals", hasJudged ? number(refusals.length) : "–", ifJudged(`${percent(refusedCalls, summary.calls)} of all calls`)),
     figure("", "Correction rate", percent(count("fix") + count("plan"), refusals.length), `${number(count("fix"))} with a fix, ${number(count("plan"))} with a plan`),
   );
 }
@@ -55,7 +56,7 @@ function drawOtherCounts() {
   addStanding("warned", (count) => `${counted(count, "call")} with warnings`);
   addStanding("asked", (count) => `${counted(count, "call")} to approve`);
   addStanding("expected", (count) => counted(count, "expected violation"));
-  if (summary.baseline) addStanding("known", (count) => `${number(count)} in the baseline, ${number(summary.baseline.gone)} gone`);
+  if (summary.baseline) addStanding("known", (count) => `${counted(count, "refusal")} in the baseline; entries gone: ${number(summary.baseline.gone)}`);
   if (summary.cases) {
     const failed = tests.flatMap((test) => test.failed_cases ?? []).length;
     add(failed, "bad", `${counted(summary.cases, "case")}, ${number(failed)} failed`, showTests);

@@ -117,7 +117,7 @@ function firstOfInterest(conversation, { filter, words }) {
 
 function drawTimeline(conversation, wantedCall, selection) {
   const pane = byId("timeline");
-  if (!conversation) return pane.replaceChildren(note("No conversation to show."));
+  if (!conversation) return pane.replaceChildren(note("This report has no such conversation."));
   const { name, file, line, calls, refusals } = conversation;
   const isNamed = wantedCall >= 0 && wantedCall <= calls.length;
   const focus = isNamed ? wantedCall : firstOfInterest(conversation, selection);
@@ -139,9 +139,9 @@ function drawTimeline(conversation, wantedCall, selection) {
       end <= calls.length && button("link", () => showFrom(end), "Later calls"),
     ),
   );
-  const step = stepOf(focus);
-  if (step?.classList.contains("found")) step.firstChild.open = true;
-  const target = step?.matches(".found") ? step : (!isNamed && pane.querySelector(".found")) || step;
+  let target = stepOf(focus);
+  if (target?.matches(".found")) target.firstChild.open = true;
+  else if (!isNamed) target = pane.querySelector(".message.found") ?? target;
   pane.scrollTop = Math.max(0, (target?.offsetTop ?? 0) - pane.clientHeight / 3);
 }
 
