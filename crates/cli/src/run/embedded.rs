@@ -13,10 +13,10 @@ use indicatif::ProgressBar;
 
 use super::{
     coverage::Exercised,
+    findings::{File, Standing, findings_in},
     probe::Probe,
     replay::{FileChecker, ReadyAssertion},
     report::violation_entry,
-    results::{File, Standing, findings_in},
     settings::Settings,
     suite::DEFAULT_TIMEOUT,
     trace_files,

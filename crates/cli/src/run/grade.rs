@@ -6,9 +6,11 @@
 use std::collections::HashSet;
 
 use super::{
+    check_error::{CheckError, Code},
     coverage::Coverage,
+    findings::{File, Standing, Trace},
     grade_cases::{self, CaseResults},
-    results::{CheckError, Code, File, Standing, Status, TestError, TestResult, Trace},
+    results::{Status, TestError, TestResult},
     schedule::{Schedule, ScheduledAssertion, ScheduledTest},
     settings::Settings,
     suite::OnError,

@@ -10,7 +10,8 @@ use assay_runtime::{
 
 use super::{
     case::Case,
-    results::{CaseFailure, CheckError, Difference},
+    check_error::CheckError,
+    results::{CaseFailure, Difference},
     schedule::ScheduledAssertion,
     settings::Settings,
 };

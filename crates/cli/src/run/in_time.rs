@@ -8,8 +8,8 @@ use assay_traces::{Checker, Event};
 use jiff::Timestamp;
 
 use super::{
+    findings::Trace,
     replay::{FileChecker, GlobalCells, OpenTrace},
-    results::Trace,
 };
 use crate::trace_inputs::Collected;
 

@@ -8,10 +8,12 @@
 mod baseline;
 mod case;
 mod case_reader;
+mod check_error;
 mod coverage;
 mod diff;
 mod embedded;
 mod envelopes;
+mod findings;
 mod grade;
 mod grade_cases;
 mod in_time;

@@ -14,7 +14,7 @@ use assay_mcp::client::{Endpoint, list_tools};
 use assay_runtime::policy_files::{self, LoadError};
 
 use super::{
-    results::{CheckError, Code},
+    check_error::{CheckError, Code},
     suite::{Assertion, AssertionType, Criterion, Suite},
 };
 use crate::terminal;

@@ -17,10 +17,11 @@ use assay_traces::{Checker, Event, Recorded};
 
 use super::{
     baseline::fingerprints,
+    check_error::{CheckError, Code},
     coverage::Exercised,
     envelopes::unknown_envelope,
+    findings::{About, Finding, FlaggedCall, Standing, Trace},
     probe::Probe,
-    results::{About, CheckError, Code, Finding, FlaggedCall, Standing, Trace},
     settings::Settings,
 };
 

@@ -13,9 +13,9 @@ use assay_engine::json::Text;
 use assay_runtime::policy_files::LoadError;
 
 use super::{
+    check_error::{CheckError, Code},
     coverage::{Exercised, Witness},
     probe::{Preparer, Probe},
-    results::{CheckError, Code},
     suite::{Assertion, OnError, Suite, Test},
 };
 

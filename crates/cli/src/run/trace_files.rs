@@ -12,9 +12,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
+    check_error::{CheckError, Code},
+    findings::File,
     in_time,
     replay::{FileChecker, ReadyAssertion},
-    results::{CheckError, Code, File},
     schedule::{Schedule, ScheduledAssertion, ScheduledFile},
     settings::Settings,
 };

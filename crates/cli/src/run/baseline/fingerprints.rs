@@ -13,7 +13,7 @@ use assay_engine::{
 use assay_traces::Event;
 
 use crate::run::{
-    results::{File, Finding, Standing},
+    findings::{File, Finding, Standing},
     schedule::Schedule,
 };
 

@@ -15,7 +15,10 @@ use assay_engine::{
     object,
 };
 
-use super::results::{File, Finding, Report, Standing, findings_in};
+use super::{
+    findings::{File, Finding, Standing, findings_in},
+    results::Report,
+};
 use crate::tools::line_at;
 
 /// How the file starts, with the version of its format.

@@ -9,7 +9,7 @@ use assay_engine::{
 };
 
 use crate::run::{
-    results::{About, File, Finding, Located, findings_in},
+    findings::{About, File, Finding, Located, findings_in},
     schedule::Schedule,
 };
 

@@ -9,8 +9,8 @@ use super::changes::{Change, Direction, Side};
 use crate::{
     check::remedy,
     run::{
+        findings::{About, File},
         report::{describe_call, first_few},
-        results::{About, File},
     },
     terminal::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted, paint, safe},
 };

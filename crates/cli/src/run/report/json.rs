@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use assay_engine::{NextCall, Violation, json::Json, object};
 
 use super::streaming::{unclosed, write_list};
-use crate::run::results::{CaseFailure, Located, Report, Status, TestResult};
+use crate::run::{
+    findings::Located,
+    results::{CaseFailure, Report, Status, TestResult},
+};
 
 /// Writes the report as one JSON object.
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {

@@ -18,7 +18,8 @@ use super::{
     text,
 };
 use crate::run::{
-    results::{CaseFailure, Finding, Located, Report, Standing, TestResult},
+    findings::{Finding, Located, Standing},
+    results::{CaseFailure, Report, TestResult},
     suite::OnError,
 };
 use crate::terminal::safe;

@@ -8,7 +8,10 @@ use anstyle::Style;
 use assay_engine::{Violation, json::Text};
 
 use crate::{
-    run::results::{CaseFailure, Finding, FlaggedCall, Located, Report, Status, TestResult},
+    run::{
+        findings::{Finding, FlaggedCall, Located},
+        results::{CaseFailure, Report, Status, TestResult},
+    },
     terminal::{ADVICE, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted, paint, safe, safe_lines},
 };
 

@@ -16,11 +16,12 @@ use assay_engine::{
 
 use super::changes;
 use crate::run::{
+    findings::{File, Finding, Standing, Trace},
     report::{
         json,
         streaming::{unclosed, write_list},
     },
-    results::{File, Finding, Report, Standing, TestResult, Trace},
+    results::{Report, TestResult},
     timeline::ShownCall,
 };
 
