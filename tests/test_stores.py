@@ -5,6 +5,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import time
 
 import pytest
 import trustme
@@ -101,3 +102,17 @@ def test_a_policy_with_the_same_size_and_time_is_reloaded(lab):
     assert proxy.runs("pay", {"n": 400})
     install(100)
     until(lambda: not proxy.runs("pay", {"n": 400}))
+
+
+def test_what_a_proxy_remembers_of_redis_is_only_a_guess(lab):
+    url = lab.state("redis")
+    policy = "rules: [{type: max_calls, tool: pay, max: 3}]"
+    flags = ["--state", url, "--conversation", "env:CHAT"]
+    one, other = (lab.proxy(policy, *flags, env={"CHAT": "a"}) for _ in range(2))
+    assert [proxy.runs("pay") for proxy in (one, other, one, other, one)] == [True, True, True, False, False]
+    redis_command(url, "DEL", "assay:conversation:a")
+    assert one.runs("pay"), "a refusal must not rest on what is remembered either"
+    # A connection that died while it was idle costs no call.
+    time.sleep(0.05)
+    redis_command(url, "CLIENT", "KILL", "TYPE", "normal")
+    assert [one.runs("pay") for _ in range(3)] == [True, True, False]

@@ -55,7 +55,7 @@ struct Field {
 
 struct Write {
     field: Field,
-    /// Its name among the expiries.
+    /// Its name among the expiries. Empty if it neither was nor will be there.
     member: String,
     expires: Option<i64>,
 }
@@ -120,9 +120,15 @@ impl Commit {
             let name = key.to_string();
             // Deleting from a hash that has expired must not bring it back.
             is_changed |= cell.is_some() || !version.is_empty();
+            let expires = cell.as_ref().and_then(|cell| cell.expires());
+            let never_expires = expires.is_none() && hash.holds_lasting_cell(&name);
             self.writes.push(Write {
-                member: member(&hash.name, &name),
-                expires: cell.as_ref().and_then(|cell| cell.expires()),
+                member: if never_expires {
+                    String::new()
+                } else {
+                    member(&hash.name, &name)
+                },
+                expires,
                 field: Field {
                     key_number,
                     name,
@@ -151,6 +157,15 @@ impl Commit {
             member: String::new(),
             expires: None,
         });
+    }
+
+    /// Makes the same changes to what is known of the conversation.
+    pub(super) fn apply_to(self, conversation: &mut Hash) {
+        for Write { field, .. } in self.writes {
+            if field.key_number == CONVERSATION_KEY_NUMBER {
+                conversation.note_write(field.name, field.value);
+            }
+        }
     }
 
     /// False if another process came first, so that nothing was written.

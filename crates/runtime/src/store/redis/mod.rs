@@ -4,6 +4,7 @@
 //! changed meanwhile. Otherwise it runs again.
 
 mod commit;
+mod lane;
 mod link;
 mod reader;
 
@@ -18,6 +19,7 @@ use std::{
 
 use assay_engine::{CellKey, Cells, Effects, migrate_format_1};
 use commit::Commit;
+use lane::Lane;
 use link::{Connector, Names, Unconnected, until};
 use parking_lot::Mutex;
 use reader::{Hash, Interruption, Reader, Snapshot};
@@ -35,16 +37,16 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// The global hash can be too large to migrate within a call's deadline, so upkeep does that.
 const GLOBAL_MIGRATION_TIME: Duration = Duration::from_secs(60);
 
-/// A connection, made when it is needed.
-type Lane = Mutex<Option<Connection>>;
+/// How many transactions may wait for Redis at once.
+const LANES: usize = 16;
 
 pub(super) struct Redis {
     connector: Connector,
     names: Names,
-    /// Few, since every further connection is one more rival for a global cell.
-    lanes: [Lane; 2],
+    lanes: [Mutex<Lane>; LANES],
     /// Sweeping has its own, so that it holds up no call.
-    sweep_lane: Lane,
+    sweep_lane: Mutex<Lane>,
+    global_turns: Mutex<()>,
     versions: UniqueIds,
     is_global_migrated: AtomicBool,
     paused_until: Mutex<Instant>,
@@ -82,7 +84,8 @@ impl Redis {
             connector: Connector::new(url)?,
             names: Names::new(realm),
             lanes: Default::default(),
-            sweep_lane: Lane::default(),
+            sweep_lane: Mutex::default(),
+            global_turns: Mutex::default(),
             versions: UniqueIds::new()?,
             is_global_migrated: AtomicBool::new(false),
             paused_until: Mutex::new(Instant::now()),
@@ -91,7 +94,7 @@ impl Redis {
             .connector
             .connect(&store.names, Instant::now() + DEFAULT_TIMEOUT)
         {
-            Ok(connection) => *store.sweep_lane.lock() = Some(connection),
+            Ok(connection) => store.sweep_lane.lock().connection = Some(connection),
             Err(Unconnected::Unreachable(error)) => {
                 log::error(&format!("Redis cannot be used yet: {error}"))
             }
@@ -102,39 +105,34 @@ impl Redis {
 
     fn connection<'a>(
         &self,
-        lane: &'a mut Option<Connection>,
+        lane: &'a mut Lane,
         deadline: Instant,
     ) -> Result<&'a mut Connection, Trouble> {
-        let connection = match lane.take() {
+        let connection = match lane.connection.take() {
             Some(connection) => connection,
             None => self
                 .connector
                 .connect(&self.names, deadline)
                 .map_err(|cause| Trouble::Unsent(cause.into()))?,
         };
-        Ok(lane.insert(connection))
+        Ok(lane.connection.insert(connection))
     }
 
     /// Runs the transaction until it is committed or fails.
-    fn run(
-        &self,
-        lane: &mut Option<Connection>,
-        mut transaction: Transaction,
-    ) -> Result<(), Trouble> {
+    fn run(&self, lane: &mut Lane, mut transaction: Transaction) -> Result<(), Trouble> {
         // Redis may have restarted since this connection was last used.
-        let mut may_be_stale = lane.is_some();
+        let mut may_be_stale = lane.connection.is_some();
         loop {
-            let connection = self.connection(lane, transaction.access.deadline)?;
-            match self.attempt(connection, &mut transaction) {
+            match self.attempt(lane, &mut transaction) {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
                 Err(Trouble::Work(failure)) => return Err(Trouble::Work(failure)),
                 Err(Trouble::Unsent(error)) if may_be_stale && !error.is_timeout() => {
                     may_be_stale = false;
-                    *lane = None;
+                    *lane = Lane::default();
                 }
                 Err(broken) => {
-                    *lane = None;
+                    *lane = Lane::default();
                     return Err(broken);
                 }
             }
@@ -142,38 +140,56 @@ impl Redis {
     }
 
     /// False if the transaction must run again.
-    fn attempt(
-        &self,
-        connection: &mut Connection,
-        transaction: &mut Transaction,
-    ) -> Result<bool, Trouble> {
+    fn attempt(&self, lane: &mut Lane, transaction: &mut Transaction) -> Result<bool, Trouble> {
         let access = transaction.access;
+        let name = transaction.hash.as_ref();
+        let remembered = name.and_then(|name| lane.recall(name));
+        let is_guess = remembered.is_some();
+        let must_read_first = !transaction.known_reads.is_empty() || (is_guess && !lane.is_busy());
         let mut snapshot = Snapshot {
-            connection,
+            connection: self.connection(lane, access.deadline)?,
             deadline: access.deadline,
             global: Hash::new(self.names.global.clone(), true),
-            conversation: transaction.hash.clone().map(|name| Hash::new(name, false)),
+            conversation: remembered.or_else(|| Some(Hash::new(name?.clone(), false))),
+            global_turn: None,
+            global_turns: &self.global_turns,
             interruption: None,
         };
-        if let Some(first) = transaction.known_reads.first()
-            && let Err(interruption) = snapshot.fetch(first.global, transaction.known_reads)
+        let reads_global = transaction.known_reads.iter().any(|key| key.global);
+        if must_read_first
+            && let Err(interruption) = snapshot.fetch(reads_global, transaction.known_reads)
         {
             return self.get_past(interruption, snapshot);
         }
-        let reader = Reader(RefCell::new(snapshot));
-        let effects = access.effects(&reader, transaction.work);
-        let mut snapshot = reader.0.into_inner();
+        let (effects, mut snapshot) = {
+            let reader = Reader(RefCell::new(snapshot));
+            (
+                access.effects(&reader, transaction.work),
+                reader.0.into_inner(),
+            )
+        };
         if let Some(interruption) = snapshot.interruption.take() {
             return self.get_past(interruption, snapshot);
+        }
+        // The work may have failed only for cells that are out of date.
+        if is_guess && effects.is_err() && Instant::now() < access.deadline {
+            return Ok(false);
         }
         let effects = effects?;
         if let Err(interruption) = snapshot.fetch_versions_for(&effects) {
             return self.get_past(interruption, snapshot);
         }
         let commit = Commit::new(&snapshot, &effects, &self.versions.next())?;
-        commit
+        let is_committed = commit
             .send(&mut snapshot, &self.names, access.time_to_live)
-            .map_err(Trouble::Unconfirmed)
+            .map_err(Trouble::Unconfirmed)?;
+        let conversation = snapshot.conversation.take();
+        drop(snapshot);
+        if is_committed && let Some(mut conversation) = conversation {
+            commit.apply_to(&mut conversation);
+            lane.remember(conversation);
+        }
+        Ok(is_committed)
     }
 
     /// Clears the way for another attempt, if it can be cleared.
@@ -185,6 +201,7 @@ impl Redis {
         let (global, fields) = match interruption {
             Interruption::Broken(error) => return Err(Trouble::Unsent(error)),
             Interruption::Overtaken => return Ok(false),
+            Interruption::NoTurn => return Err(Failure::Timeout.into()),
             Interruption::Format1 { global, fields } => (global, fields),
         };
         let texts = fields
@@ -204,7 +221,7 @@ impl Redis {
         Ok(false)
     }
 
-    fn migrate_global(&self, lane: &mut Option<Connection>) -> Result<(), Trouble> {
+    fn migrate_global(&self, lane: &mut Lane) -> Result<(), Trouble> {
         let access = Access {
             conversation: None,
             time_to_live: Duration::ZERO,
@@ -232,7 +249,7 @@ impl Redis {
     /// Some of the cells that have expired, by the name of their hash.
     fn due_cells(
         &self,
-        lane: &mut Option<Connection>,
+        lane: &mut Lane,
         deadline: Instant,
     ) -> Result<BTreeMap<String, Vec<CellKey>>, Trouble> {
         let mut command = redis::cmd("ZRANGEBYSCORE");
@@ -246,7 +263,7 @@ impl Redis {
         {
             Ok(members) => members,
             Err(error) => {
-                *lane = None;
+                *lane = Lane::default();
                 return Err(Trouble::Unsent(error));
             }
         };
@@ -262,7 +279,7 @@ impl Redis {
         Ok(due)
     }
 
-    fn sweep_on(&self, lane: &mut Option<Connection>, deadline: Instant) -> Result<bool, Trouble> {
+    fn sweep_on(&self, lane: &mut Lane, deadline: Instant) -> Result<bool, Trouble> {
         if !self.is_global_migrated.load(Relaxed) {
             self.connection(lane, deadline)?;
             self.migrate_global(lane)?;

@@ -8,6 +8,7 @@ use std::{cell::RefCell, time::Instant};
 
 use assay_engine::{Cell, CellKey, Cells, Effects, Halt};
 use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, MutexGuard};
 use redis::{Connection, RedisError};
 
 use super::link::until;
@@ -23,6 +24,8 @@ pub(super) enum Interruption {
     Broken(RedisError),
     /// Another process has changed the conversation since its first cell was read.
     Overtaken,
+    /// Other transactions of this process kept the global cells until the deadline.
+    NoTurn,
     /// The hash must be migrated first. These are all its fields.
     Format1 {
         global: bool,
@@ -67,6 +70,33 @@ impl Hash {
     /// The value of a field that has been fetched.
     pub(super) fn value(&self, field: &str) -> Option<&str> {
         self.values.get(field)?.as_deref()
+    }
+
+    /// Whether the field is known to hold a cell that does not expire.
+    pub(super) fn holds_lasting_cell(&self, field: &str) -> bool {
+        matches!(decode(self.value(field)), Ok(Some(cell)) if cell.expires().is_none())
+    }
+
+    /// Takes in a write that has been committed. The empty text deletes the field.
+    pub(super) fn note_write(&mut self, field: String, value: String) {
+        self.fetches = 0;
+        if field == VERSION_FIELD {
+            self.version = Some(value);
+        } else if value.is_empty() {
+            // Where `values` is not whole, the field is then fetched if it is asked for.
+            self.values.remove(&field);
+        } else {
+            self.values.insert(field, Some(value));
+        }
+    }
+
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        const OVERHEAD: usize = 64;
+        let fields = self.values.iter();
+        let sizes = fields
+            .map(|(field, value)| OVERHEAD + field.len() + value.as_ref().map_or(0, String::len));
+        OVERHEAD + self.name.len() + sizes.sum::<usize>()
     }
 
     fn has_fetched(&self, field: &str) -> bool {
@@ -143,6 +173,10 @@ pub(super) struct Snapshot<'a> {
     pub(super) deadline: Instant,
     pub(super) global: Hash,
     pub(super) conversation: Option<Hash>,
+    /// Held from the first read of a global cell. Otherwise each lane of this process would be one
+    /// more rival for that cell, and most of their commits would fail.
+    pub(super) global_turn: Option<MutexGuard<'a, ()>>,
+    pub(super) global_turns: &'a Mutex<()>,
     /// The engine hears only that the store failed. This is why.
     pub(super) interruption: Option<Interruption>,
 }
@@ -191,6 +225,14 @@ impl Cells for Reader<'_> {
     fn get_ahead(&self, key: &CellKey, ahead: u64) -> Result<Option<Cell>, Halt> {
         let snapshot = &mut *self.0.borrow_mut();
         let hash = if key.global {
+            if snapshot.global_turn.is_none() {
+                let turn = snapshot.global_turns.try_lock_until(snapshot.deadline);
+                if turn.is_none() {
+                    snapshot.interruption = Some(Interruption::NoTurn);
+                    return Err(Halt::Store);
+                }
+                snapshot.global_turn = turn;
+            }
             &mut snapshot.global
         } else {
             snapshot.conversation.as_mut().ok_or(Halt::NoHistory)?
