@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from langchain.agents import create_agent
@@ -205,3 +207,28 @@ def test_sarif_stays_within_what_github_takes(lab):
     (run,) = json.loads(out.read_text())["runs"]
     assert len(run["results"]) == 25_000 and "25001" in json.dumps(run["invocations"])
     assert run["tool"]["driver"]["rules"][0].keys() == {"id", "shortDescription", "fullDescription", "help"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_windowed_budget_over_calls_in_any_order(lab, seed):
+    """Against a plain count. An earlier call with a later date counts, and a call that failed is given back."""
+    dice, start = random.Random(seed), datetime(2026, 1, 1, tzinfo=UTC)
+    seconds = sorted(dice.choices(range(600), k=200), reverse=True)
+    if seed:
+        dice.shuffle(seconds)
+    lines, charges, expected = [], [], []
+    for now in seconds:
+        amount, fails = dice.randint(1, 30), dice.random() < 0.2
+        time = (start + timedelta(seconds=now)).isoformat()
+        lines.append({"tool": "pay", "args": {"amount": amount}, "time": time, "error": fails})
+        counting = sorted(charge for charge in charges if charge[0] + 60 > now)
+        while sum(amount for _, amount in counting) + amount > 300:
+            room_at, _ = counting.pop(0)
+            if sum(amount for _, amount in counting) + amount <= 300:
+                expected.append((len(lines) - 1, room_at + 60 - now))
+        if not fails:
+            charges.append((now, amount))
+    policy = "rules: [{type: budget, tool: pay, sum: args.amount, max: 300, window: 60s, release_on_failure: true}]"
+    found = report(*lab.policy(policy), lab.write("t.jsonl", lines))["tests"][0]["violations"]
+    assert 0 < len(expected) < 200
+    assert [(violation["call"], violation["retry_after"]) for violation in found] == expected

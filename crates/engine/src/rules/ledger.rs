@@ -2,7 +2,10 @@
 //!
 //! A ledger is a [`Total`]. Under a window it also queues each [`Charge`] in a cell of its own, so
 //! that the charge can leave the total when its time has passed. Old charges leave a few at a time
-//! as new ones come, so no single call pays for a long silence.
+//! as new ones come, so no single call pays for a long silence. A replay has no clock by which
+//! charges could leave, and keeps them as [`DatedCharges`].
+
+use std::ops::RangeInclusive;
 
 use jiff::SignedDuration;
 use rust_decimal::Decimal;
@@ -11,7 +14,9 @@ use super::watch::CallView;
 use crate::{
     meter::Halt,
     state::{
-        CellKey, Cells, CellsMut, Charge, Slot, Stored, Total, load, load_ahead,
+        CellKey, Cells, CellsMut, Charge, Slot, Stored, Total,
+        dated_charges::{DatedCharges, Sum, Taker},
+        load, load_ahead,
         time::{self, Micros},
     },
 };
@@ -46,22 +51,7 @@ impl Ledger<'_> {
 
     /// The stored total, with every charge that counts for this call and maybe some that do not.
     fn total(&self, cells: &dyn Cells) -> Result<Total, Halt> {
-        let mut total: Total = load(cells, &self.head)?.unwrap_or_default();
-        let Some((window, now)) = self.timing() else {
-            return Ok(total);
-        };
-        // In a replay, a call with a later date may have moved past charges that count for this one.
-        while total.keeps_passed && total.first > 0 && total.latest > Some(now) {
-            self.view.meter.spend(16)?;
-            match load::<Charge>(cells, &self.place(total.first - 1))? {
-                Some(charge) if time::counts(window, charge.latest_so_far, now) => {
-                    total.charge(charge.amount)
-                }
-                _ => break,
-            };
-            total.first -= 1;
-        }
-        Ok(total)
+        Ok(load(cells, &self.head)?.unwrap_or_default())
     }
 
     /// The total without the charges that have passed. It stops taking them out once `suffices`.
@@ -74,6 +64,8 @@ impl Ledger<'_> {
         let Some((window, now)) = self.timing() else {
             return Ok(total);
         };
+        let passed = Micros::MIN..=time::last_passed(window, now);
+        Releaser::release(&total.replayed.clone(), passed, &mut total, &suffices);
         for index in total.first..total.next {
             self.view.meter.spend(16)?;
             if suffices(&total) {
@@ -102,7 +94,9 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let own = self.total(cells)?;
-        let mut passed_at = None;
+        let counting = time::last_passed(window, now).saturating_add(1)..=Micros::MAX;
+        let latest = Releaser::release(&own.replayed, counting, total, &suffices);
+        let mut passed_at = latest.map(|latest| time::after(latest, window));
         for index in own.first..own.next {
             self.view.meter.spend(16)?;
             if suffices(total) {
@@ -146,11 +140,17 @@ impl Ledger<'_> {
         let mut total = self.total(cells)?;
         let amount = total.charge(amount);
         let stamp = match self.timing() {
-            Some((window, now)) => {
-                total.keeps_passed = self.view.clock.is_none();
-                self.drop_passed(&mut total, window, self.view.clock.unwrap_or(now), cells)?;
-                self.enqueue(&mut total, amount, window, now, cells)
-            }
+            Some((window, now)) => match self.view.clock {
+                Some(clock) => {
+                    self.drop_passed(&mut total, window, clock, cells)?;
+                    self.enqueue(&mut total, amount, window, now, cells)
+                }
+                None => {
+                    let number = total.replayed.len();
+                    total.replayed = total.replayed.with((now, number), amount);
+                    number
+                }
+            },
             None if amount.is_some() => UNQUEUED,
             None => UNQUEUED_UNKNOWN,
         };
@@ -172,9 +172,7 @@ impl Ledger<'_> {
                 Some(charge) => total.release(charge.amount),
                 None => {}
             }
-            if !total.keeps_passed {
-                cells.put(self.place(index), None);
-            }
+            cells.put(self.place(index), None);
             total.first = index + 1;
         }
         Ok(())
@@ -196,14 +194,8 @@ impl Ledger<'_> {
         }
         total.next += 1;
         total.latest = Some(latest);
-        if self.view.clock.is_some() {
-            total.expires = Some(time::after(latest, window));
-        }
-        let charge = Charge {
-            time,
-            amount,
-            latest_so_far: latest,
-        };
+        total.expires = Some(time::after(latest, window));
+        let charge = Charge { time, amount };
         cells.put(self.place(index), Some(charge.into_cell()));
         index
     }
@@ -221,6 +213,13 @@ impl Ledger<'_> {
         match stamp {
             UNQUEUED => total.release(amount),
             UNQUEUED_UNKNOWN => total.release(None),
+            number if self.view.clock.is_none() => {
+                let place = (time::of(self.view.call).unwrap_or_default(), number);
+                if let Some(charge) = total.replayed.get(place) {
+                    total.release_all(charge);
+                    total.replayed = total.replayed.with(place, Some(Decimal::ZERO));
+                }
+            }
             index => {
                 // If the ledger expired while the call ran, the place may be another call's by now.
                 let is_own = |charge: &Charge| Some(charge.time) == time::of(self.view.call);
@@ -236,5 +235,47 @@ impl Ledger<'_> {
         }
         cells.put(self.head.clone(), Some(total.into_cell()));
         Ok(())
+    }
+}
+
+/// Takes a replay's charges out of a total, until that suffices.
+struct Releaser<'a> {
+    total: &'a mut Total,
+    suffices: &'a dyn Fn(&Total) -> bool,
+    latest: Option<Micros>,
+}
+
+impl Releaser<'_> {
+    /// Gives the time of the last charge that it took out.
+    fn release(
+        charges: &DatedCharges,
+        times: RangeInclusive<Micros>,
+        total: &mut Total,
+        suffices: &dyn Fn(&Total) -> bool,
+    ) -> Option<Micros> {
+        let mut releaser = Releaser {
+            total,
+            suffices,
+            latest: None,
+        };
+        charges.offer(&times, &mut releaser);
+        releaser.latest
+    }
+}
+
+impl Taker for Releaser<'_> {
+    fn has_enough(&self) -> bool {
+        (self.suffices)(self.total)
+    }
+
+    fn would_have_enough(&self, sum: Sum) -> bool {
+        let mut left = self.total.clone();
+        left.release_all(sum);
+        (self.suffices)(&left)
+    }
+
+    fn take(&mut self, sum: Sum, latest: Micros) {
+        self.total.release_all(sum);
+        self.latest = Some(latest);
     }
 }

@@ -9,6 +9,7 @@
 mod access;
 mod cell;
 mod cell_key;
+pub(crate) mod dated_charges;
 mod expiry;
 mod footprint;
 mod format_1;

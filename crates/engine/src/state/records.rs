@@ -3,7 +3,10 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::time::Micros;
+use super::{
+    dated_charges::{DatedCharges, Sum},
+    time::Micros,
+};
 use crate::json::Json;
 
 /// What a prerequisite or a look-up established for one key.
@@ -84,9 +87,9 @@ pub(crate) struct Total {
     pub(crate) unordered_until: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) expires: Option<Micros>,
-    /// A replay keeps the charges before `first`, since a later call may be dated earlier.
+    /// A replay keeps its charges here, in place of the queue.
     #[serde(skip)]
-    pub(crate) keeps_passed: bool,
+    pub(crate) replayed: DatedCharges,
 }
 
 impl Total {
@@ -122,6 +125,12 @@ impl Total {
         }
     }
 
+    /// Takes back several charges at once.
+    pub(crate) fn release_all(&mut self, sum: Sum) {
+        self.release(Some(sum.amount));
+        self.unknown = self.unknown.saturating_sub(sum.unknown);
+    }
+
     /// Adds all that `other` has counted, without its queue.
     pub(crate) fn absorb(&mut self, other: &Total) {
         self.charge(Some(other.spent));
@@ -134,9 +143,6 @@ impl Total {
 pub(crate) struct Charge {
     pub(crate) time: Micros,
     pub(crate) amount: Option<Decimal>,
-    /// The latest time of this charge and those before it. Only a replay needs it.
-    #[serde(skip)]
-    pub(crate) latest_so_far: Micros,
 }
 
 /// For one key of an `after` rule, the trigger that awaits its answer. For the whole rule, the

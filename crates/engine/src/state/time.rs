@@ -33,3 +33,8 @@ pub(crate) fn counts(window: SignedDuration, then: Micros, now: Micros) -> bool 
 pub(crate) fn proves(window: SignedDuration, then: Micros, now: Micros) -> bool {
     counts(window, then, now) && then <= after(now, TOLERANCE)
 }
+
+/// The latest time at which a call that no longer [`counts`] can have been made.
+pub(crate) fn last_passed(window: SignedDuration, now: Micros) -> Micros {
+    now.saturating_sub(after(0, window))
+}
