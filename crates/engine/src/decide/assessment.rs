@@ -64,7 +64,27 @@ pub(super) struct Assessment<'a> {
     has_lasting_violation: bool,
 }
 
+/// What a planner needs to know of an assessment.
+#[derive(Clone)]
+pub(super) struct Prospects {
+    pub(super) needs: Vec<Need>,
+    /// No further call can help.
+    pub(super) is_hopeless: bool,
+    pub(super) not_yet: Option<Text>,
+}
+
 impl<'a> Assessment<'a> {
+    /// Takes out what a planner needs.
+    pub(super) fn take_prospects(&mut self) -> Prospects {
+        // While something is still lacking, supplying it may change what the checks see.
+        let is_defied = self.defies_history && self.needs.is_empty();
+        Prospects {
+            needs: std::mem::take(&mut self.needs),
+            is_hopeless: self.is_barred || is_defied,
+            not_yet: self.not_yet.take(),
+        }
+    }
+
     /// Whether a schema has found a fault that refuses the call.
     pub(super) fn schemas_refuse(&self) -> bool {
         self.faults.iter().any(Fault::refuses)

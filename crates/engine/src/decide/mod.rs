@@ -13,7 +13,7 @@ mod plan;
 mod rehearsal;
 mod steps;
 
-use assessment::Need;
+use assessment::{Need, Prospects};
 use judge::{Judge, Role};
 use plan::Planner;
 use smallvec::SmallVec;
@@ -92,7 +92,7 @@ impl Policy {
             return Ok(decision);
         }
 
-        let needs = std::mem::take(&mut assessment.needs);
+        let prospects = assessment.take_prospects();
         let is_barred_by_name = scope.covers_name() && !tool_rules.barred.is_empty();
         let search = match &call.args {
             Some(args) if scope.covers_args() && !is_barred_by_name => {
@@ -108,15 +108,24 @@ impl Policy {
         // Keys are compared as JSON, so a plan must carry them as they will be sent.
         let (goal, needs) = match &search.repaired {
             Some((repaired, its_needs)) => (repaired, its_needs),
-            None => (call, &needs),
+            None => (call, &prospects.needs),
         };
-        if !needs.is_empty() {
-            add_plan(
-                Planner::new(self, goal, scope, cells, meter),
-                needs,
-                &mut decision,
-            )?;
+        if needs.is_empty() {
+            return Ok(decision);
         }
+        // A goal is judged like a real call, but that the facts of its approvals count too.
+        let is_judged_alike =
+            tool_rules.approvals.is_empty() && self.lines.is_none() && !is_no_object;
+        let mut known = None;
+        if is_judged_alike && search.repaired.is_none() {
+            known = Some(prospects.clone());
+        }
+        add_plan(
+            Planner::new(self, goal, scope, cells, meter),
+            known,
+            needs,
+            &mut decision,
+        )?;
         Ok(decision)
     }
 
@@ -150,8 +159,13 @@ impl Policy {
 }
 
 /// Says which calls are missing, and in which order to make them, or why that cannot help yet.
-fn add_plan(mut planner: Planner, needs: &[Need], decision: &mut Decision) -> Result<(), Halt> {
-    decision.next_calls = planner.plan()?;
+fn add_plan(
+    mut planner: Planner,
+    known: Option<Prospects>,
+    needs: &[Need],
+    decision: &mut Decision,
+) -> Result<(), Halt> {
+    decision.next_calls = planner.plan(known)?;
     for need in needs {
         if let Some(tool) = planner.tool_for(need, &decision.next_calls)
             && !decision.missing.contains(&tool)

@@ -1,7 +1,7 @@
 //! `next_calls`: the calls to make first, found by trying them out on a copy of the history.
 
 use super::{
-    assessment::Need,
+    assessment::{Need, Prospects},
     fix,
     judge::{Judge, Role},
     steps,
@@ -16,6 +16,7 @@ use crate::{
     policy::Policy,
     rules::{Ending, RuleKind},
     state::{Cells, Draft},
+    tool_rules::ToolRules,
 };
 
 const MAX_STEPS: usize = 32;
@@ -80,7 +81,16 @@ impl<'a> Planner<'a> {
     }
 
     /// The calls to make first. Empty where no further calls can help, or none can yet.
-    pub(super) fn plan(&mut self) -> Result<Vec<NextCall>, Halt> {
+    ///
+    /// `known` are the goal's prospects at present, where they need not be worked out again.
+    pub(super) fn plan(&mut self, known: Option<Prospects>) -> Result<Vec<NextCall>, Halt> {
+        let needs = match known {
+            Some(known) => self.open_needs(known, &self.policy.rules_for(&self.goal.tool)),
+            None => self.needs(self.goal, Role::Goal, &self.present())?,
+        };
+        let Some(needs) = needs else {
+            return Ok(Vec::new());
+        };
         // One prerequisite can void or bar another, and then the other order may work.
         for last_need_first in [false, true] {
             let mut search = Search {
@@ -89,7 +99,7 @@ impl<'a> Planner<'a> {
                 waiting: Vec::new(),
             };
             if let Some(future) =
-                self.prepare(self.goal, Role::Goal, self.present(), &mut search)?
+                self.supply(&needs, self.goal, Role::Goal, self.present(), &mut search)?
             {
                 return self.shorten(future.steps);
             }
@@ -134,7 +144,7 @@ impl<'a> Planner<'a> {
         future: &Future,
     ) -> Result<Option<Vec<Need>>, Halt> {
         let tool_rules = self.policy.rules_for(&call.tool);
-        let found = Judge::new(
+        let mut found = Judge::new(
             self.policy,
             &tool_rules,
             self.scope,
@@ -143,16 +153,18 @@ impl<'a> Planner<'a> {
             self.meter,
         )
         .assess(call)?;
-        if found.not_yet.is_some() {
-            self.not_yet = found.not_yet;
-            return Ok(None);
+        Ok(self.open_needs(found.take_prospects(), &tool_rules))
+    }
+
+    fn open_needs(&mut self, prospects: Prospects, tool_rules: &ToolRules) -> Option<Vec<Need>> {
+        if prospects.not_yet.is_some() {
+            self.not_yet = prospects.not_yet;
+            return None;
         }
-        // While something is still lacking, supplying it may change what the checks see.
-        let is_hopeless = found.defies_history && found.needs.is_empty();
-        if found.is_barred || is_hopeless || !tool_rules.barred.is_empty() {
-            return Ok(None);
+        if prospects.is_hopeless || !tool_rules.barred.is_empty() {
+            return None;
         }
-        Ok(Some(found.needs))
+        Some(prospects.needs)
     }
 
     /// Extends `future` until `call` lacks nothing.
@@ -163,9 +175,21 @@ impl<'a> Planner<'a> {
         future: Future<'a>,
         search: &mut Search,
     ) -> Result<Option<Future<'a>>, Halt> {
-        let Some(needs) = self.needs(call, role, &future)? else {
-            return Ok(None);
-        };
+        match self.needs(call, role, &future)? {
+            Some(needs) => self.supply(&needs, call, role, future, search),
+            None => Ok(None),
+        }
+    }
+
+    /// The same, where `needs` are what `call` lacks in `future`.
+    fn supply(
+        &mut self,
+        needs: &[Need],
+        call: &Call,
+        role: Role,
+        future: Future<'a>,
+        search: &mut Search,
+    ) -> Result<Option<Future<'a>>, Halt> {
         let need = if search.last_need_first {
             needs.last()
         } else {

@@ -115,6 +115,20 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The same for a plain path into a loop's variable, which loops over history read again and again.
+    fn borrow_from_local(&self, tree: &Tree) -> Option<&Json> {
+        let Tree::Field(parent, key) = tree else {
+            return None;
+        };
+        let Tree::Local(outward) = **parent else {
+            return self.borrow_from_local(parent)?.get(key);
+        };
+        match self.locals.iter().rev().nth(outward)? {
+            Value::Map(Map::Json(object)) => object.get(key),
+            _ => None,
+        }
+    }
+
     /// The value of `json`, unless it is the null that stands for an unknown word of a part.
     fn read(&self, json: &Json) -> Result<Value, Stop> {
         if matches!(json, Json::Null) && self.call.part.is_some() {
@@ -144,7 +158,7 @@ impl<'a> Evaluator<'a> {
 
     fn eval(&mut self, tree: &Tree) -> Result<Value, Stop> {
         self.spend(1)?;
-        if let Some(json) = self.borrow(tree) {
+        if let Some(json) = self.borrow_from_local(tree).or_else(|| self.borrow(tree)) {
             return self.read(json);
         }
         Ok(match tree {

@@ -26,6 +26,12 @@ struct Indexed {
     positions: foldhash::HashMap<Text, usize>,
 }
 
+/// Most keys that are compared differ, and a look at the first byte spares the call to `memcmp`.
+#[inline]
+fn is_same(name: &str, key: &str) -> bool {
+    name.len() == key.len() && name.as_bytes().first() == key.as_bytes().first() && name == key
+}
+
 impl Object {
     /// An object of these members. It does not check for repeated keys.
     pub(super) fn new(members: impl ExactSizeIterator<Item = (Text, Json)>) -> Object {
@@ -52,7 +58,7 @@ impl Object {
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&Json> {
         let member = match &self.0 {
-            Members::Few(members) => members.iter().find(|(name, _)| name == key),
+            Members::Few(members) => members.iter().find(|(name, _)| is_same(name, key)),
             Members::Many(indexed) => indexed.members.get(*indexed.positions.get(key)?),
         };
         member.map(|(_, value)| value)
@@ -68,7 +74,10 @@ impl Object {
     pub fn repeated_key(&self) -> Option<&Text> {
         for (position, (key, _)) in self.members().iter().enumerate() {
             let is_repeated = match &self.0 {
-                Members::Few(members) => members.iter().take(position).any(|(name, _)| name == key),
+                Members::Few(members) => members
+                    .iter()
+                    .take(position)
+                    .any(|(name, _)| is_same(name, key)),
                 Members::Many(indexed) => indexed.positions.get(key) != Some(&position),
             };
             if is_repeated {

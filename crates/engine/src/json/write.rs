@@ -94,6 +94,17 @@ fn container_size<'a>(children: impl Iterator<Item = (usize, &'a Json)>, limit: 
 
 /// Appends `text` to `out` as a JSON string, with quotes and escapes.
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
+    // Most keys and ids are short and plain, and skip the setting up of a serializer.
+    if text.len() <= 32
+        && text
+            .bytes()
+            .all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+    {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+        return;
+    }
     // Writing to memory cannot fail.
     let _ = serde_json::to_writer(out, text);
 }

@@ -154,6 +154,7 @@ impl Loader {
                 returned,
                 validity,
                 suggests,
+                wording: Default::default(),
             }),
         }
     }

@@ -1,5 +1,7 @@
 //! `before`: each `then` follows a `first` that succeeded.
 
+use std::sync::OnceLock;
+
 use assay_syntax::shell::Hiding;
 
 use super::{
@@ -31,6 +33,8 @@ pub(crate) struct Before {
     pub(crate) validity: Validity,
     /// False under `on_missing: block`.
     pub(crate) suggests: bool,
+    /// The words of its refusal. Writing them took a fifth of the time to refuse and plan.
+    pub(crate) wording: OnceLock<(String, String)>,
 }
 
 impl Before {
@@ -78,8 +82,14 @@ impl Before {
 
     /// What the rule asks of a call to `tool`, as the end of a sentence.
     pub(crate) fn demand(&self, tool: &str) -> String {
+        let (start, end) = self.wording.get_or_init(|| self.words_around_tool());
+        [start, tool, end].concat()
+    }
+
+    fn words_around_tool(&self) -> (String, String) {
         let same = self.same.later.phrase("with the same");
-        let mut text = format!("requires {}{same} before {tool}", self.first);
+        let start = format!("requires {}{same} before ", self.first);
+        let mut text = String::new();
         if let Some(returned) = &self.returned {
             text += &format!(", with a result where {}", returned.source);
         }
@@ -89,7 +99,7 @@ impl Before {
         if self.validity.has_resets() {
             text += &format!(", and after any {}", self.validity.reset_by);
         }
-        text
+        (start, text)
     }
 
     /// Why the prerequisite cannot be supplied while one of its resets is running.
@@ -107,13 +117,13 @@ impl Before {
         let args = self.same.earlier.arguments(key);
         let tools = self
             .first
-            .tools()
             .0
-            .into_iter()
+            .iter()
+            .flat_map(|choice| &choice.tools.0)
             .filter(|tool| !is_pattern(tool) || is_part_name(tool));
         tools
             .map(|tool| NextCall {
-                tool,
+                tool: tool.clone(),
                 args: args.clone(),
             })
             .collect()

@@ -250,7 +250,7 @@ impl Rule {
         {
             return Ok(Violation::new(&self.id.name, Stage::Sequence, message));
         }
-        let message = format!("Rule '{}' {demand}", self.id.name);
+        let message = ["Rule '", &self.id.name, "' ", demand].concat();
         Ok(Violation::new(&self.id.name, Stage::Sequence, message))
     }
 }
