@@ -133,6 +133,7 @@ fn calls_schema(description: &str) -> Value {
             },
             "time": { "type": "string", "format": "date-time" },
             "context": context_schema(),
+            "cwd": { "type": "string", "description": "The folder in which its shell line started." },
             "approved": { "type": "boolean", "description": "True if a person approved it." },
         },
         "required": ["tool"],
