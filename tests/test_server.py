@@ -1,6 +1,7 @@
 import asyncio
 import json
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -177,3 +178,9 @@ def test_clean_stops(lab):
         server.call("assay_check_args", DISCOUNT)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(10) == 0 and len(server.audit(1)) == 1
+
+
+def test_the_command_is_the_server_under_its_other_name(lab):
+    (lab.folder / "assay-mcp-server").symlink_to(ASSAY)
+    said = subprocess.check_output([lab.folder / "assay-mcp-server", "--help"], text=True)
+    assert said == subprocess.check_output([ASSAY, "mcp-server", "--help"], text=True)

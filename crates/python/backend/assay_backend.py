@@ -4,6 +4,7 @@ A coding agent starts `assay hook` for every event, and starting Python would ta
 Maturin builds either a module or a program, so the program is built here, and packed as one of the wheel's scripts.
 """
 
+import argparse
 import json
 import os
 import shutil
@@ -38,6 +39,14 @@ def _build_command(profile: str) -> str:
     return str(program)
 
 
+def _profile(config_settings: Mapping[str, Any] | None) -> str:
+    """The Cargo profile that maturin is told to use, so that the program gets the same."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile", default="release")
+    known, _ = parser.parse_known_args(maturin.get_maturin_pep517_args(config_settings))
+    return str(known.profile)
+
+
 def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
     with _scripts_folder():
         return str(maturin.build_sdist(sdist_directory, config_settings))
@@ -47,7 +56,7 @@ def build_wheel(
     wheel_directory: str, config_settings: Mapping[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
     with _scripts_folder() as scripts:
-        shutil.copy(_build_command("release"), scripts)
+        shutil.copy(_build_command(_profile(config_settings)), scripts)
         return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))
 
 
