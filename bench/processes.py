@@ -1,5 +1,6 @@
 """Starting the release binary and its neighbours on loopback."""
 
+import os
 import socket
 import subprocess
 import time
@@ -7,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ASSAY = ROOT / "target/release/assay"
+ASSAY = Path(os.environ.get("ASSAY", ROOT / "target/dist/assay"))
 PEERS = ROOT / "bench/target/release/assay-bench"
 SUPPORT = ROOT / "examples/support/policies"
 

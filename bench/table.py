@@ -1,7 +1,6 @@
 """Runs every benchmark and prints the table. Started by `bench/run`."""
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,8 +12,10 @@ from typing import Any
 import jsonschema  # type: ignore[import-untyped]
 
 from assay_guard import Guard, Policy
+from growth import growth
 from hook import hook_events
-from processes import ASSAY, PEERS, ROOT, SUPPORT, Command, listen, resident_mb, start
+from over_http import over_http
+from processes import ASSAY, PEERS, ROOT, SUPPORT, Command, resident_mb, start
 from timing import medians, race, row
 
 
@@ -152,49 +153,6 @@ def start_up(github: Path, scratch: Path) -> None:
     row("the binary", f"{ASSAY.stat().st_size / 1e6:.1f} MB")
 
 
-LOAD = """
-n, wrong = 0, 0
-wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
-function request()
-  n = n + 1
-  wrk.headers["X-Chat"] = n % 500
-  return wrk.format(nil, nil, nil, '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"assay_check_args",'
-    .. '"arguments":{"target_tool":"apply_discount","args":{"percent":' .. n % 30 .. '}}}}')
-end
-function response(status, headers, body)
-  if not body:find('"allowed":true', 1, true) then io.write("WRONG ", body) end
-end
-"""
-
-
-def over_http(scratch: Path) -> None:
-    (script := scratch / "load.lua").write_text(LOAD)
-    (limit := scratch / "limit.yaml").write_text("rules: [{type: max_calls, tool: assay_check_args, max: 1000000}]")
-    with ExitStack() as stack:
-        _, server = listen(stack, [ASSAY, "mcp-server", "--policy", SUPPORT])
-        _, redis = listen(stack, ["redis-server", "--bind", "127.0.0.1", "--save", ""])
-        upstream = f"http://127.0.0.1:{server}/mcp"
-        proxy: Command = [ASSAY, "proxy", "--policy", limit, "--conversation", "header:X-Chat", "--upstream", upstream]
-        pins = scratch / "pins.json"
-        subprocess.run([ASSAY, "tools", "--out", pins, "--upstream", upstream], check=True, capture_output=True)
-        variants: dict[str, Command] = {
-            "a limit in memory": [],
-            "a limit in memory, and pinned tools": ["--pin", pins],
-            "a limit in SQLite": ["--state", scratch / "state.db"],
-            "a limit in Redis": ["--state", f"redis://127.0.0.1:{redis}"],
-        }
-        ports = {"the server": server}
-        for name, flags in variants.items():
-            _, ports[f"the proxy before it, {name}"] = listen(stack, [*proxy, *flags])
-        for name, port in ports.items():
-            said = subprocess.check_output(
-                ["wrk", "-t1", "-c16", "-d5s", "--latency", "-s", script, f"http://127.0.0.1:{port}/mcp"], text=True
-            )
-            assert "WRONG" not in said and "errors" not in said, said[:2000]
-            ((p99, unit, rate),) = re.findall(r"99%\s+([\d.]+)(\w+).*Requests/sec:\s+([\d.]+)", said, re.DOTALL)
-            row(f"HTTP: {name}", f"{float(rate):,.0f} calls/s, p99 {p99} {unit}")
-
-
 if __name__ == "__main__":
     airline_corpus, github_tools, shell_lines = map(Path, sys.argv[1:])
     print("| work | Assay | peer | ratio |\n|---|---|---|---|")
@@ -202,6 +160,7 @@ if __name__ == "__main__":
         in_rust(shell_lines)
         batch(airline_corpus, Path(folder))
         spans(Path(folder))
+        growth(airline_corpus, Path(folder))
         in_python()
         start_up(github_tools, Path(folder))
         # The command that `pip` has installed.

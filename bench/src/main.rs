@@ -1,6 +1,7 @@
 //! The benchmarks that need no more than Rust. Prints `name<TAB>microseconds` lines for `bench/run`.
 
 mod commands;
+mod delay;
 mod history;
 mod origins;
 mod pipes;
@@ -65,6 +66,7 @@ fn main() {
     let arguments: Vec<_> = std::env::args().collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[1..] {
         ["echo-server"] => pipes::echo_server(),
+        ["delay", target, "--port", own] => delay::run(target, own),
         ["single-call"] => single_call::run(),
         ["history"] => history::run(),
         ["origins"] => origins::run(),
