@@ -52,8 +52,15 @@ def test_page(lab, page):
                 command, shell=True, cwd=lab.folder, env=env, input="", capture_output=True, text=True
             )
             assert (done.stdout + done.stderr).strip() == said.strip() if said else done.returncode == 0
-    for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_editor_schema():
