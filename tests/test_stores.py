@@ -1,6 +1,7 @@
 """SQLite and Redis behind the real proxy: how they are opened, and that nothing in them grows without end."""
 
 import os
+import socket
 import sqlite3
 import stat
 import subprocess
@@ -112,7 +113,17 @@ def test_what_a_proxy_remembers_of_redis_is_only_a_guess(lab):
     assert [proxy.runs("pay") for proxy in (one, other, one, other, one)] == [True, True, True, False, False]
     redis_command(url, "DEL", "assay:conversation:a")
     assert one.runs("pay"), "a refusal must not rest on what is remembered either"
-    # A connection that died while it was idle costs no call.
-    time.sleep(0.05)
-    redis_command(url, "CLIENT", "KILL", "TYPE", "normal")
-    assert [one.runs("pay") for _ in range(3)] == [True, True, False]
+
+
+@pytest.mark.parametrize("pause", [0, 0.05])
+def test_a_connection_that_dies_between_calls_costs_none(lab, pause):
+    url = lab.state("redis")
+    proxy = lab.proxy("rules: [{type: max_calls, tool: pay, max: 5}]", "--state", url)
+    ran = []
+    with socket.create_connection(("127.0.0.1", int(url.rsplit(":", 1)[1]))) as admin:
+        for _ in range(6):
+            ran.append(proxy.runs("pay"))
+            admin.sendall(b"CLIENT KILL TYPE normal\r\n")
+            assert admin.recv(64) != b":0\r\n"
+            time.sleep(pause)
+    assert ran == [True] * 5 + [False]

@@ -46,7 +46,7 @@ static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog {
 });
 static CHANGED: Condvar = Condvar::new();
 /// How many lines were lost because stderr was not read.
-pub static DROPPED: AtomicU64 = AtomicU64::new(0);
+pub(crate) static DROPPED: AtomicU64 = AtomicU64::new(0);
 
 /// Something went wrong that an operator should know of.
 pub fn error(message: &str) {

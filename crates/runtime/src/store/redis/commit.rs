@@ -159,6 +159,20 @@ impl Commit {
         });
     }
 
+    /// Whether it changes nothing.
+    pub(super) fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    /// Whether it takes effect at most once, however often it is sent.
+    pub(super) fn is_repeatable(&self) -> bool {
+        let mut fields = self.writes.iter().map(|write| &write.field);
+        self.is_empty()
+            || fields.any(|field| {
+                field.key_number == CONVERSATION_KEY_NUMBER && field.name == VERSION_FIELD
+            })
+    }
+
     /// Makes the same changes to what is known of the conversation.
     pub(super) fn apply_to(self, conversation: &mut Hash) {
         for Write { field, .. } in self.writes {

@@ -13,8 +13,8 @@ use super::reader::Hash;
 
 /// A lane that remembers more than this forgets all, and starts anew.
 const MAX_REMEMBERED_BYTES: usize = 512 << 10;
-/// A commit on a dead connection cannot be tried again, since nobody knows whether it arrived. So
-/// a connection that has been silent for this long must first show that it is alive, by a read.
+/// If a commit gets no answer, it is not always possible to learn whether it arrived. So a
+/// connection that has been silent for this long must first show that it is alive, by a read.
 const TRUSTED_SILENCE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
@@ -30,7 +30,8 @@ pub(super) struct Lane {
 impl Lane {
     /// Takes out what is remembered of a conversation. It comes back only with a commit.
     pub(super) fn recall(&mut self, name: &str) -> Option<Hash> {
-        let (hash, bytes) = self.remembered.remove(name)?;
+        let (mut hash, bytes) = self.remembered.remove(name)?;
+        hash.restart_count_of_fetches();
         self.remembered_bytes -= bytes;
         Some(hash)
     }
@@ -51,7 +52,7 @@ impl Lane {
     }
 
     /// Whether its connection has only just answered.
-    pub(super) fn is_busy(&self) -> bool {
+    pub(super) fn has_just_answered(&self) -> bool {
         self.last_commit
             .is_some_and(|time| time.elapsed() < TRUSTED_SILENCE)
     }

@@ -1,6 +1,6 @@
 //! Cells in Redis or Valkey: one hash for each conversation and one for global cells.
 //!
-//! A transaction takes no lock. It reads what it needs, and commits only if none of that has
+//! A transaction takes no lock in Redis. It reads what it needs, and commits only if none of that has
 //! changed meanwhile. Otherwise it runs again.
 
 mod commit;
@@ -37,6 +37,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// The global hash can be too large to migrate within a call's deadline, so upkeep does that.
 const GLOBAL_MIGRATION_TIME: Duration = Duration::from_secs(60);
 
+/// After a commit that relied on a global cell has lost, this process takes turns for so long.
+const CONTENTION_LASTS: Duration = Duration::from_secs(1);
 /// How many transactions may wait for Redis at once.
 const LANES: usize = 16;
 
@@ -47,6 +49,8 @@ pub(super) struct Redis {
     /// Sweeping has its own, so that it holds up no call.
     sweep_lane: Mutex<Lane>,
     global_turns: Mutex<()>,
+    /// Until when transactions that read global cells take turns.
+    contended_until: Mutex<Instant>,
     versions: UniqueIds,
     is_global_migrated: AtomicBool,
     paused_until: Mutex<Instant>,
@@ -86,6 +90,7 @@ impl Redis {
             lanes: Default::default(),
             sweep_lane: Mutex::default(),
             global_turns: Mutex::default(),
+            contended_until: Mutex::new(Instant::now()),
             versions: UniqueIds::new()?,
             is_global_migrated: AtomicBool::new(false),
             paused_until: Mutex::new(Instant::now()),
@@ -145,14 +150,15 @@ impl Redis {
         let name = transaction.hash.as_ref();
         let remembered = name.and_then(|name| lane.recall(name));
         let is_guess = remembered.is_some();
-        let must_read_first = !transaction.known_reads.is_empty() || (is_guess && !lane.is_busy());
+        let must_read_first =
+            !transaction.known_reads.is_empty() || (is_guess && !lane.has_just_answered());
         let mut snapshot = Snapshot {
             connection: self.connection(lane, access.deadline)?,
             deadline: access.deadline,
             global: Hash::new(self.names.global.clone(), true),
             conversation: remembered.or_else(|| Some(Hash::new(name?.clone(), false))),
             global_turn: None,
-            global_turns: &self.global_turns,
+            global_turns: self.global_turns_if_contended(),
             interruption: None,
         };
         let reads_global = transaction.known_reads.iter().any(|key| key.global);
@@ -180,9 +186,22 @@ impl Redis {
             return self.get_past(interruption, snapshot);
         }
         let commit = Commit::new(&snapshot, &effects, &self.versions.next())?;
-        let is_committed = commit
-            .send(&mut snapshot, &self.names, access.time_to_live)
-            .map_err(Trouble::Unconfirmed)?;
+        let is_committed = match commit.send(&mut snapshot, &self.names, access.time_to_live) {
+            Ok(is_committed) => is_committed,
+            // Nothing has shown that the connection was alive, so it most likely died before.
+            Err(error)
+                if is_guess
+                    && !must_read_first
+                    && !error.is_timeout()
+                    && commit.is_repeatable() =>
+            {
+                self.send_again(&commit, &mut snapshot, access, error)?
+            }
+            Err(error) => return Err(Trouble::Unconfirmed(error)),
+        };
+        if !is_committed && !snapshot.global.relied_on.is_empty() {
+            *self.contended_until.lock() = Instant::now() + CONTENTION_LASTS;
+        }
         let conversation = snapshot.conversation.take();
         drop(snapshot);
         if is_committed && let Some(mut conversation) = conversation {
@@ -190,6 +209,33 @@ impl Redis {
             lane.remember(conversation);
         }
         Ok(is_committed)
+    }
+
+    /// Sends a commit that got no answer, for the reason `lost`, on a new connection.
+    fn send_again(
+        &self,
+        commit: &Commit,
+        snapshot: &mut Snapshot,
+        access: &Access,
+        lost: RedisError,
+    ) -> Result<bool, Trouble> {
+        let Ok(connection) = self.connector.connect(&self.names, access.deadline) else {
+            return Err(Trouble::Unconfirmed(lost));
+        };
+        *snapshot.connection = connection;
+        match commit.send(snapshot, &self.names, access.time_to_live) {
+            Ok(true) => Ok(true),
+            Ok(false) if commit.is_empty() => Ok(false),
+            // It may have failed because the first one did arrive.
+            Ok(false) | Err(_) => Err(Trouble::Unconfirmed(lost)),
+        }
+    }
+
+    fn global_turns_if_contended(&self) -> Option<&Mutex<()>> {
+        if Instant::now() < *self.contended_until.lock() {
+            return Some(&self.global_turns);
+        }
+        None
     }
 
     /// Clears the way for another attempt, if it can be cleared.

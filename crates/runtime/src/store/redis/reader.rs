@@ -79,7 +79,6 @@ impl Hash {
 
     /// Takes in a write that has been committed. The empty text deletes the field.
     pub(super) fn note_write(&mut self, field: String, value: String) {
-        self.fetches = 0;
         if field == VERSION_FIELD {
             self.version = Some(value);
         } else if value.is_empty() {
@@ -88,6 +87,11 @@ impl Hash {
         } else {
             self.values.insert(field, Some(value));
         }
+    }
+
+    /// Readies it for another transaction.
+    pub(super) fn restart_count_of_fetches(&mut self) {
+        self.fetches = 0;
     }
 
     /// About how much memory it takes.
@@ -173,10 +177,11 @@ pub(super) struct Snapshot<'a> {
     pub(super) deadline: Instant,
     pub(super) global: Hash,
     pub(super) conversation: Option<Hash>,
-    /// Held from the first read of a global cell. Otherwise each lane of this process would be one
-    /// more rival for that cell, and most of their commits would fail.
+    /// Held from the first read of a global cell, while calls compete for one. Otherwise each lane
+    /// would be one more rival for that cell, and most commits would fail.
     pub(super) global_turn: Option<MutexGuard<'a, ()>>,
-    pub(super) global_turns: &'a Mutex<()>,
+    /// `None` while nobody competes.
+    pub(super) global_turns: Option<&'a Mutex<()>>,
     /// The engine hears only that the store failed. This is why.
     pub(super) interruption: Option<Interruption>,
 }
@@ -225,8 +230,10 @@ impl Cells for Reader<'_> {
     fn get_ahead(&self, key: &CellKey, ahead: u64) -> Result<Option<Cell>, Halt> {
         let snapshot = &mut *self.0.borrow_mut();
         let hash = if key.global {
-            if snapshot.global_turn.is_none() {
-                let turn = snapshot.global_turns.try_lock_until(snapshot.deadline);
+            if snapshot.global_turn.is_none()
+                && let Some(turns) = snapshot.global_turns
+            {
+                let turn = turns.try_lock_until(snapshot.deadline);
                 if turn.is_none() {
                     snapshot.interruption = Some(Interruption::NoTurn);
                     return Err(Halt::Store);
