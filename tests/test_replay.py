@@ -232,3 +232,16 @@ def test_a_windowed_budget_over_calls_in_any_order(lab, seed):
     found = report(*lab.policy(policy), lab.write("t.jsonl", lines))["tests"][0]["violations"]
     assert 0 < len(expected) < 200
     assert [(violation["call"], violation["retry_after"]) for violation in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("charges", "refused"),
+    [([(2019, 0.6), (2026, 9.4), (2020, 10**28)], True), ([(2020, 10**28), (2021, 0.01)], False)],
+)
+def test_a_huge_charge_that_has_passed_rounds_nothing(lab, charges, refused):
+    lines = [
+        {"tool": "pay", "args": {"amount": amount}, "time": f"{year}-01-01T00:00:00Z"}
+        for year, amount in [*charges, (2026, 1 if refused else 10)]
+    ]
+    policy = "rules: [{type: budget, tool: pay, sum: args.amount, max: 10, window: 1h}]"
+    assert (len(charges) in judge(lab, lines, policy)["violations"]) is refused

@@ -113,7 +113,9 @@ impl Policy {
         if needs.is_empty() {
             return Ok(decision);
         }
-        // A goal is judged like a real call, but that the facts of its approvals count too.
+        // The planner judges its goal as a real call is judged, with two exceptions. It reads the facts
+        // of approvals, which parts may have too, and it lacks the schema that was added above for
+        // arguments that are no object. The tool's own schema only advises, and refuses nothing.
         let is_judged_alike =
             tool_rules.approvals.is_empty() && self.lines.is_none() && !is_no_object;
         let mut known = None;

@@ -3,9 +3,7 @@
 //! A ledger is a [`Total`]. Under a window it also queues each [`Charge`] in a cell of its own, so
 //! that the charge can leave the total when its time has passed. Old charges leave a few at a time
 //! as new ones come, so no single call pays for a long silence. A replay has no clock by which
-//! charges could leave, and keeps them as [`DatedCharges`].
-
-use std::ops::RangeInclusive;
+//! charges could leave, and keeps them as `DatedCharges`.
 
 use jiff::SignedDuration;
 use rust_decimal::Decimal;
@@ -15,7 +13,7 @@ use crate::{
     meter::Halt,
     state::{
         CellKey, Cells, CellsMut, Charge, Slot, Stored, Total,
-        dated_charges::{DatedCharges, Sum, Taker},
+        dated_charges::Reply,
         load, load_ahead,
         time::{self, Micros},
     },
@@ -64,8 +62,12 @@ impl Ledger<'_> {
         let Some((window, now)) = self.timing() else {
             return Ok(total);
         };
-        let passed = Micros::MIN..=time::last_passed(window, now);
-        Releaser::release(&total.replayed.clone(), passed, &mut total, &suffices);
+        let replayed = std::mem::take(&mut total.replayed);
+        replayed.walk(time::counting_since(window, now), &mut |batch| {
+            self.view.meter.spend(4)?;
+            total.charge_all(batch.sum);
+            Ok(Reply::Taken)
+        })?;
         for index in total.first..total.next {
             self.view.meter.spend(16)?;
             if suffices(&total) {
@@ -94,9 +96,22 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let own = self.total(cells)?;
-        let counting = time::last_passed(window, now).saturating_add(1)..=Micros::MAX;
-        let latest = Releaser::release(&own.replayed, counting, total, &suffices);
-        let mut passed_at = latest.map(|latest| time::after(latest, window));
+        let mut passed_at = None;
+        own.replayed
+            .walk(time::counting_since(window, now), &mut |batch| {
+                self.view.meter.spend(4)?;
+                if suffices(total) {
+                    return Ok(Reply::Stop);
+                }
+                let mut left = total.clone();
+                left.release_all(batch.sum);
+                if suffices(&left) && !batch.is_single {
+                    return Ok(Reply::TooMany);
+                }
+                *total = left;
+                passed_at = Some(time::after(batch.latest, window));
+                Ok(Reply::Taken)
+            })?;
         for index in own.first..own.next {
             self.view.meter.spend(16)?;
             if suffices(total) {
@@ -138,21 +153,22 @@ impl Ledger<'_> {
         cells: &mut dyn CellsMut,
     ) -> Result<u64, Halt> {
         let mut total = self.total(cells)?;
-        let amount = total.charge(amount);
-        let stamp = match self.timing() {
-            Some((window, now)) => match self.view.clock {
-                Some(clock) => {
-                    self.drop_passed(&mut total, window, clock, cells)?;
-                    self.enqueue(&mut total, amount, window, now, cells)
-                }
-                None => {
-                    let number = total.replayed.len();
-                    total.replayed = total.replayed.with((now, number), amount);
-                    number
-                }
+        let stamp = match (self.timing(), self.view.clock) {
+            (Some((window, now)), Some(clock)) => {
+                let amount = total.charge(amount);
+                self.drop_passed(&mut total, window, clock, cells)?;
+                self.enqueue(&mut total, amount, window, now, cells)
+            }
+            // Only a replay and a plan have no clock.
+            (Some((_, now)), None) => {
+                let number = total.replayed.len();
+                total.replayed = total.replayed.with((now, number), amount);
+                number
+            }
+            (None, _) => match total.charge(amount) {
+                Some(_) => UNQUEUED,
+                None => UNQUEUED_UNKNOWN,
             },
-            None if amount.is_some() => UNQUEUED,
-            None => UNQUEUED_UNKNOWN,
         };
         cells.put(self.head.clone(), Some(total.into_cell()));
         Ok(stamp)
@@ -215,8 +231,7 @@ impl Ledger<'_> {
             UNQUEUED_UNKNOWN => total.release(None),
             number if self.view.clock.is_none() => {
                 let place = (time::of(self.view.call).unwrap_or_default(), number);
-                if let Some(charge) = total.replayed.get(place) {
-                    total.release_all(charge);
+                if total.replayed.contains(place) {
                     total.replayed = total.replayed.with(place, Some(Decimal::ZERO));
                 }
             }
@@ -235,47 +250,5 @@ impl Ledger<'_> {
         }
         cells.put(self.head.clone(), Some(total.into_cell()));
         Ok(())
-    }
-}
-
-/// Takes a replay's charges out of a total, until that suffices.
-struct Releaser<'a> {
-    total: &'a mut Total,
-    suffices: &'a dyn Fn(&Total) -> bool,
-    latest: Option<Micros>,
-}
-
-impl Releaser<'_> {
-    /// Gives the time of the last charge that it took out.
-    fn release(
-        charges: &DatedCharges,
-        times: RangeInclusive<Micros>,
-        total: &mut Total,
-        suffices: &dyn Fn(&Total) -> bool,
-    ) -> Option<Micros> {
-        let mut releaser = Releaser {
-            total,
-            suffices,
-            latest: None,
-        };
-        charges.offer(&times, &mut releaser);
-        releaser.latest
-    }
-}
-
-impl Taker for Releaser<'_> {
-    fn has_enough(&self) -> bool {
-        (self.suffices)(self.total)
-    }
-
-    fn would_have_enough(&self, sum: Sum) -> bool {
-        let mut left = self.total.clone();
-        left.release_all(sum);
-        (self.suffices)(&left)
-    }
-
-    fn take(&mut self, sum: Sum, latest: Micros) {
-        self.total.release_all(sum);
-        self.latest = Some(latest);
     }
 }

@@ -10,16 +10,17 @@ use foldhash::quality::FixedState;
 use rust_decimal::Decimal;
 
 use super::time::Micros;
+use crate::meter::Halt;
 
 /// A charge's time, and its number among the charges.
-type Place = (Micros, u64);
+type ChargeKey = (Micros, u64);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DatedCharges(Option<Arc<Node>>);
 
 #[derive(Debug)]
 struct Node {
-    place: Place,
+    key: ChargeKey,
     /// `None` if it is not known.
     amount: Option<Decimal>,
     earlier: DatedCharges,
@@ -60,19 +61,26 @@ impl Sum {
     }
 }
 
-/// Who takes charges off a total, oldest first.
-pub(crate) trait Taker {
-    /// Whether it wants no more.
-    fn has_enough(&self) -> bool;
-    /// Whether it would want no more after taking `sum`.
-    fn would_have_enough(&self, sum: Sum) -> bool;
-    /// `latest` is the time of the last charge in `sum`.
-    fn take(&mut self, sum: Sum, latest: Micros);
+/// Charges that follow each other in time.
+pub(crate) struct Batch {
+    pub(crate) sum: Sum,
+    /// The time of the last.
+    pub(crate) latest: Micros,
+    pub(crate) is_single: bool,
+}
+
+/// What a visitor says to a [`Batch`].
+#[derive(PartialEq, Eq)]
+pub(crate) enum Reply {
+    Taken,
+    /// It wants them in smaller batches.
+    TooMany,
+    Stop,
 }
 
 /// A node stands above those of lower rank. The ranks are as good as random, which keeps the tree flat.
-fn rank(place: Place) -> u64 {
-    FixedState::default().hash_one(place.1)
+fn rank(key: ChargeKey) -> u64 {
+    FixedState::default().hash_one(key.1)
 }
 
 impl DatedCharges {
@@ -81,22 +89,19 @@ impl DatedCharges {
         self.0.as_ref().map_or(0, |node| node.len)
     }
 
-    fn joined(earlier: Self, place: Place, amount: Option<Decimal>, later: Self) -> Self {
+    fn joined(earlier: Self, key: ChargeKey, amount: Option<Decimal>, later: Self) -> Self {
         let mut sum = Some(Sum::of(amount));
         for side in [&earlier.0, &later.0].into_iter().flatten() {
             sum = sum
                 .zip(side.sum)
                 .and_then(|(sum, other)| sum.plus_exactly(other));
         }
-        let first = earlier
-            .0
-            .as_ref()
-            .map_or(place.0, |node| *node.span.start());
-        let last = later.0.as_ref().map_or(place.0, |node| *node.span.end());
+        let first = earlier.0.as_ref().map_or(key.0, |node| *node.span.start());
+        let last = later.0.as_ref().map_or(key.0, |node| *node.span.end());
         let len = earlier.len() + 1 + later.len();
         DatedCharges(Some(Arc::new(Node {
             len,
-            place,
+            key,
             amount,
             earlier,
             later,
@@ -105,77 +110,91 @@ impl DatedCharges {
         })))
     }
 
-    /// The charges before `place`, and those after it.
-    fn split(&self, place: Place) -> (Self, Self) {
+    /// The charges before `key`, and those after it.
+    fn split(&self, key: ChargeKey) -> (Self, Self) {
         let Some(node) = &self.0 else {
             return Default::default();
         };
-        if node.place < place {
-            let (between, after) = node.later.split(place);
+        if node.key < key {
+            let (between, after) = node.later.split(key);
             (
-                Self::joined(node.earlier.clone(), node.place, node.amount, between),
+                Self::joined(node.earlier.clone(), node.key, node.amount, between),
                 after,
             )
         } else {
-            let (before, between) = node.earlier.split(place);
+            let (before, between) = node.earlier.split(key);
             (
                 before,
-                Self::joined(between, node.place, node.amount, node.later.clone()),
+                Self::joined(between, node.key, node.amount, node.later.clone()),
             )
         }
     }
 
-    /// These charges, with the one at `place` added or changed.
-    pub(crate) fn with(&self, place: Place, amount: Option<Decimal>) -> Self {
+    /// These charges, with the one at `key` added or changed.
+    pub(crate) fn with(&self, key: ChargeKey, amount: Option<Decimal>) -> Self {
         let node = match &self.0 {
-            Some(node) if rank(node.place) >= rank(place) => node,
+            Some(node) if rank(node.key) >= rank(key) => node,
             _ => {
-                let (earlier, later) = self.split(place);
-                return Self::joined(earlier, place, amount, later);
+                let (earlier, later) = self.split(key);
+                return Self::joined(earlier, key, amount, later);
             }
         };
         let (earlier, later) = (node.earlier.clone(), node.later.clone());
-        if place == node.place {
-            Self::joined(earlier, place, amount, later)
-        } else if place < node.place {
-            Self::joined(earlier.with(place, amount), node.place, node.amount, later)
+        if key == node.key {
+            Self::joined(earlier, key, amount, later)
+        } else if key < node.key {
+            Self::joined(earlier.with(key, amount), node.key, node.amount, later)
         } else {
-            Self::joined(earlier, node.place, node.amount, later.with(place, amount))
+            Self::joined(earlier, node.key, node.amount, later.with(key, amount))
         }
     }
 
-    /// The charge at `place`, if there is one.
-    pub(crate) fn get(&self, place: Place) -> Option<Sum> {
-        let node = self.0.as_ref()?;
-        if place == node.place {
-            Some(Sum::of(node.amount))
-        } else if place < node.place {
-            node.earlier.get(place)
-        } else {
-            node.later.get(place)
+    /// Whether there is a charge under `key`.
+    pub(crate) fn contains(&self, key: ChargeKey) -> bool {
+        match &self.0 {
+            None => false,
+            Some(node) if key < node.key => node.earlier.contains(key),
+            Some(node) => key == node.key || node.later.contains(key),
         }
     }
 
-    /// Hands `taker` the charges of these `times`, oldest first, until it has enough.
-    pub(crate) fn offer(&self, times: &RangeInclusive<Micros>, taker: &mut impl Taker) {
+    /// Shows `visit` the charges from `since` on, oldest first, as many at once as it will take.
+    pub(crate) fn walk(
+        &self,
+        since: Micros,
+        visit: &mut impl FnMut(Batch) -> Result<Reply, Halt>,
+    ) -> Result<Reply, Halt> {
         let Some(node) = &self.0 else {
-            return;
+            return Ok(Reply::Taken);
         };
         let (first, last) = (*node.span.start(), *node.span.end());
-        if last < *times.start() || first > *times.end() || taker.has_enough() {
-            return;
+        if last < since {
+            return Ok(Reply::Taken);
         }
         if let Some(sum) = node.sum
-            && times.contains(&first)
-            && times.contains(&last)
-            && !taker.would_have_enough(sum)
+            && first >= since
+            && node.len > 1
         {
-            return taker.take(sum, last);
+            let reply = visit(Batch {
+                sum,
+                latest: last,
+                is_single: false,
+            })?;
+            if reply != Reply::TooMany {
+                return Ok(reply);
+            }
         }
-        node.earlier.offer(times, taker);
-        if times.contains(&node.place.0) && !taker.has_enough() {
-            taker.take(Sum::of(node.amount), node.place.0);
+        if node.earlier.walk(since, visit)? == Reply::Stop {
+            return Ok(Reply::Stop);
         }
-        node.later.offer(times, taker);
+        let own = Batch {
+            sum: Sum::of(node.amount),
+            latest: node.key.0,
+            is_single: true,
+        };
+        if own.latest >= since && visit(own)? == Reply::Stop {
+            return Ok(Reply::Stop);
+        }
+        node.later.walk(since, visit)
     }
 }

@@ -87,7 +87,8 @@ pub(crate) struct Total {
     pub(crate) unordered_until: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) expires: Option<Micros>,
-    /// A replay keeps its charges here, in place of the queue.
+    /// A replay keeps its dated charges here, and not in the queue or in `spent`. A sum over all
+    /// time would keep the rounding of charges that have long passed.
     #[serde(skip)]
     pub(crate) replayed: DatedCharges,
 }
@@ -120,9 +121,18 @@ impl Total {
     /// Takes back an amount as [`Total::charge`] gave it.
     pub(crate) fn release(&mut self, amount: Option<Decimal>) {
         match amount {
-            Some(amount) => self.spent = self.spent.saturating_sub(amount).max(Decimal::ZERO),
+            Some(amount) => {
+                let left = Total::sum(self.spent, -amount).unwrap_or(self.spent);
+                self.spent = left.max(Decimal::ZERO);
+            }
             None => self.unknown = self.unknown.saturating_sub(1),
         }
+    }
+
+    /// Adds several charges at once.
+    pub(crate) fn charge_all(&mut self, sum: Sum) {
+        self.charge(Some(sum.amount));
+        self.unknown += sum.unknown;
     }
 
     /// Takes back several charges at once.

@@ -34,7 +34,7 @@ pub(crate) fn proves(window: SignedDuration, then: Micros, now: Micros) -> bool 
     counts(window, then, now) && then <= after(now, TOLERANCE)
 }
 
-/// The latest time at which a call that no longer [`counts`] can have been made.
-pub(crate) fn last_passed(window: SignedDuration, now: Micros) -> Micros {
-    now.saturating_sub(after(0, window))
+/// The earliest time at which a call that still [`counts`] can have been made.
+pub(crate) fn counting_since(window: SignedDuration, now: Micros) -> Micros {
+    now.saturating_sub(after(0, window)).saturating_add(1)
 }
