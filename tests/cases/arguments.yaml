@@ -34,6 +34,15 @@
 - {name: block outranks an inner mode, arguments: {o: {on_violation: block, properties: {n: {max: 1, on_violation: warn}}}}, sent: {o: {n: 2}}, then: deny}
 - {name: block keeps its list whole, arguments: {l: {maxItems: 1, on_violation: suggest_truncate, items: {on_violation: block}}}, sent: {l: [1, 2]}, then: deny}
 - {name: block forbids a computed fix, entry: {arguments: {n: {on_violation: block}}, checks: [{assert: args.n < 5, fix: {n: 4}}]}, sent: {n: 9}, then: deny}
+- name: a computed fix deep in a recursive schema is found in time
+  entry:
+    schema: {properties: {tree: {$ref: "#/$defs/node"}}, $defs: {node: {properties: {next: {$ref: "#/$defs/node"}}}}}
+    checks: [{assert: args.tree == args.wanted, fix: {tree: args.wanted}}]
+  sent:
+    tree: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: 1}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}
+    wanted: &deep {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: {next: 2}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}
+  then: {tree: *deep, wanted: *deep}
+- {name: block guards a field that a computed fix would add, entry: {arguments: {o: {properties: {k: {on_violation: block}}}}, checks: [{assert: has(args.o.k), fix: {o: '{"k": 1}'}}]}, sent: {o: {n: 1}}, then: deny}
 - {name: a path is never cut, arguments: {o: {on_violation: suggest_truncate, properties: {p: {under: /w, maxLength: 4}}}}, sent: {o: {p: /w/abc}}, then: deny}
 - {name: remove the innermost optional field, arguments: {o: {on_violation: suggest_remove, properties: {n: {max: 1, required: true}}}}, sent: {o: {n: 2}, k: 1}, then: {k: 1}}
 - {name: a relative path, arguments: {p: {under: /w}}, sent: {p: w/a}, then: deny}

@@ -37,11 +37,14 @@ pub(crate) fn changes_blocked(site: &Site, old: Option<&Json>, new: Option<&Json
     if site.is_blocked() {
         return true;
     }
-    let mut segments = [old, new].into_iter().flatten().flat_map(child_segments);
-    segments.any(|segment| {
-        let old_child = old.and_then(|value| value.child(&segment));
+    // A place that both have is visited once. Twice would double the work at every level.
+    let old_child = |segment: &Segment| old.and_then(|value| value.child(segment));
+    let in_old = old.into_iter().flat_map(child_segments);
+    let in_new = new.into_iter().flat_map(child_segments);
+    let added = in_new.filter(|segment| old_child(segment).is_none());
+    in_old.chain(added).any(|segment| {
         let new_child = new.and_then(|value| value.child(&segment));
-        changes_blocked(&site.child(&segment), old_child, new_child)
+        changes_blocked(&site.child(&segment), old_child(&segment), new_child)
     })
 }
 
