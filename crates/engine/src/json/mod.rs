@@ -21,6 +21,7 @@ pub use number::Number;
 pub use object::Object;
 pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
 pub(crate) use path::{Path, Segment, display_path, unescape};
+use smallvec::SmallVec;
 pub use write::write_string;
 
 /// An immutable string that is cheap to clone. A short one needs no allocation.
@@ -69,21 +70,25 @@ impl Json {
     }
 
     /// The member under `key`, if this is an object that has one.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.as_object()?.get(key)
     }
 
     /// The member under `key`, unless it is absent or null.
+    #[inline]
     pub fn given(&self, key: &str) -> Option<&Json> {
         self.get(key).filter(|value| !matches!(value, Json::Null))
     }
 
     /// The string under `key`, as a [`Text`] that is cheap to keep.
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&Text> {
         self.get(key)?.as_text()
     }
 
     /// The string under `key`.
+    #[inline]
     pub fn str(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -141,6 +146,7 @@ impl Json {
     }
 
     /// The object that this is, if it is one.
+    #[inline]
     pub fn as_object(&self) -> Option<&Object> {
         match self {
             Json::Object(object) => Some(object),
@@ -151,7 +157,7 @@ impl Json {
     /// This object with one member set, in its old place if it had one. Any other value counts as
     /// an empty object.
     pub fn with(&self, key: &str, value: Json) -> Json {
-        let mut members = self.members().to_vec();
+        let mut members = SmallVec::<[_; 8]>::from(self.members());
         match members.iter_mut().find(|(name, _)| name == key) {
             Some((_, old)) => *old = value,
             None => members.push((key.into(), value)),

@@ -4,6 +4,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::{Json, MAX_DEPTH};
 
 impl Json {
@@ -59,7 +61,7 @@ impl Json {
                 item.write_sorted(out, write_scalar)
             }),
             Json::Object(object) => {
-                let mut members: Vec<_> = object.members().iter().collect();
+                let mut members: SmallVec<[_; 16]> = object.members().iter().collect();
                 members.sort_unstable_by_key(|(key, _)| key);
                 write_container(*b"{}", &members, out, |(key, value), out| {
                     write_string(key, out);
