@@ -178,7 +178,7 @@ impl OpenMessage {
             };
             let call = Call::new(open.tool, Some(args));
             let recorded = Recorded::sent(call, open.line);
-            add(open.line, Fragment::Call(open.id, recorded));
+            add(open.line, Fragment::Call(open.id, Box::new(recorded)));
         }
         add(self.line, Fragment::TurnEnd);
     }

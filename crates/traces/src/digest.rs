@@ -142,7 +142,7 @@ fn names_conversation(piece: &Piece) -> bool {
 
 /// Only a plain list of messages has any, since the hashes cover nothing else.
 fn prefixes(start: &TraceStart, is_request: bool, pieces: &[Piece]) -> Prefixes {
-    let mut fragments = Vec::new();
+    let mut fragments = Vec::with_capacity(pieces.len());
     for piece in pieces {
         let Piece::Fragment {
             placed,

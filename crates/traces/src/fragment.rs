@@ -5,21 +5,23 @@ use assay_engine::json::Text;
 use crate::{Message, Recorded, answer::Answer};
 
 /// One thing that a transcript says. A `Text` here is the id of a call or a request.
+///
+/// Calls and answers are boxed, since most fragments are small and each is moved many times.
 #[derive(Clone)]
 pub(crate) enum Fragment {
     Message(Message),
     /// A call, whose result will come under the same id.
-    Call(Text, Recorded),
+    Call(Text, Box<Recorded>),
     /// A call starts to run. It is a new one, unless the very same waits under this id.
-    Start(Text, Recorded),
+    Start(Text, Box<Recorded>),
     /// The result of the call with this id.
-    Result(Text, Answer),
+    Result(Text, Box<Answer>),
     /// The format would show a result, so a call that has none has not succeeded.
     ShowsResults,
     /// The calls so far were made together, and any that follow were made later.
     TurnEnd,
     /// A call that the provider ran itself. It says nothing of whether the trace records results.
-    Hosted(Recorded, Answer),
+    Hosted(Box<Recorded>, Box<Answer>),
     /// A piece of the model's message, from a stream.
     Delta(Delta),
     Rpc(Rpc),
@@ -49,9 +51,9 @@ pub(crate) struct CallDelta {
 #[derive(Clone)]
 pub(crate) enum Rpc {
     /// The result of a tool, for which the log need not hold a request.
-    Result(Text, Answer),
+    Result(Text, Box<Answer>),
     /// An error, for a tool call unless another request waits under the id.
-    Error(Text, Answer),
+    Error(Text, Box<Answer>),
     /// A call goes on under another id.
     Rename {
         from: Text,
@@ -61,7 +63,7 @@ pub(crate) enum Rpc {
     Retry {
         from: Text,
         to: Text,
-        recorded: Recorded,
+        recorded: Box<Recorded>,
     },
     OtherRequest(Text),
     OtherResult(Text),

@@ -82,9 +82,9 @@ impl Pairing {
                 Fragment::Message(message) => self.events.push(Event::Said(message)),
                 Fragment::Call(_, recorded) | Fragment::Rpc(Rpc::Retry { recorded, .. }) => {
                     running.push(self.calls);
-                    self.begin_as_recorded(None, recorded);
+                    self.begin_as_recorded(None, *recorded);
                 }
-                Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
+                Fragment::Hosted(recorded, answer) => self.add_hosted(*recorded, &answer),
                 Fragment::TurnEnd => {
                     for position in running.drain(..) {
                         let succeeded = Event::Ended(position, Outcome::Returned(None).into());
@@ -184,14 +184,14 @@ impl Pairing {
     fn apply(&mut self, fragment: Fragment) -> Result<(), String> {
         match fragment {
             Fragment::Message(message) => self.events.push(Event::Said(message)),
-            Fragment::Call(id, recorded) => self.begin(id, recorded),
+            Fragment::Call(id, recorded) => self.begin(id, *recorded),
             Fragment::Start(id, recorded) => {
                 if self.position_of(&id, &recorded.call).is_none() {
-                    self.begin(id, recorded);
+                    self.begin(id, *recorded);
                 }
             }
-            Fragment::Result(id, answer) => return self.answer(id, answer),
-            Fragment::Hosted(recorded, answer) => self.add_hosted(recorded, answer),
+            Fragment::Result(id, answer) => return self.answer(id, &answer),
+            Fragment::Hosted(recorded, answer) => self.add_hosted(*recorded, &answer),
             Fragment::Rpc(rpc) => self.apply_rpc(rpc),
             Fragment::ShowsResults | Fragment::TurnEnd | Fragment::Delta(_) => {}
         }
@@ -202,7 +202,7 @@ impl Pairing {
         match rpc {
             Rpc::Result(id, answer) => {
                 if let Some(unanswered) = self.take_earliest(&id) {
-                    self.end(unanswered, answer);
+                    self.end(unanswered, &answer);
                 }
             }
             Rpc::Rename { from, to } => self.rename(&from, to),
@@ -213,7 +213,7 @@ impl Pairing {
                     queue.swap(0, index);
                     self.rename(&from, to);
                 } else {
-                    self.begin(to, recorded);
+                    self.begin(to, *recorded);
                 }
             }
             Rpc::OtherRequest(_) | Rpc::OtherResult(_) | Rpc::Error(..) => {}
@@ -241,12 +241,12 @@ impl Pairing {
         self.unanswered.entry(id).or_default().push_back(unanswered);
     }
 
-    fn add_hosted(&mut self, mut recorded: Recorded, answer: Answer) {
+    fn add_hosted(&mut self, mut recorded: Recorded, answer: &Answer) {
         answer.amend(&mut recorded);
         self.begin_and_end(recorded, answer.end());
     }
 
-    fn answer(&mut self, id: Text, answer: Answer) -> Result<(), String> {
+    fn answer(&mut self, id: Text, answer: &Answer) -> Result<(), String> {
         let found = match &answer.tool {
             Some(tool) if id.is_empty() => self.take_by_tool(tool, None),
             _ => None,
@@ -269,7 +269,7 @@ impl Pairing {
         Ok(())
     }
 
-    fn end(&mut self, unanswered: Unanswered, answer: Answer) {
+    fn end(&mut self, unanswered: Unanswered, answer: &Answer) {
         if let Some(ticket) = unanswered.ticket
             && let Some(recorded) = self.events.release(ticket)
         {

@@ -23,8 +23,8 @@ use crate::{
 /// The limit for one line of JSON Lines, and for a file that is one document.
 const MAX_VALUE_BYTES: usize = 256 << 20;
 const BATCH_BYTES_PER_THREAD: usize = 1 << 20;
-/// Lines differ widely in cost, so a thread takes only a few at a time.
-const MAX_LINES_PER_JOB: usize = 64;
+/// Lines differ widely in cost, and threads idle while the last job of a batch runs. So jobs are small.
+const JOBS_PER_THREAD: usize = 32;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Checks every trace in `input`. The reports come in the order in which the traces start.
@@ -110,9 +110,12 @@ impl<R: BufRead, C: Checker> TraceFile<'_, '_, R, C> {
         let numbered: Vec<_> = (self.line..).zip(trimmed_lines(&self.batch)).collect();
         // What follows the last line break is the start of the next batch's first line.
         self.line += numbered.len() - 1;
+        let lines_per_job = numbered
+            .len()
+            .div_ceil(JOBS_PER_THREAD * rayon::current_num_threads());
         let items: Vec<_> = numbered
             .into_par_iter()
-            .with_max_len(MAX_LINES_PER_JOB)
+            .with_max_len(lines_per_job)
             .filter(|(_, text)| !text.is_empty())
             .flat_map_iter(|(line, text)| digest_line(text, line, checker))
             .collect();

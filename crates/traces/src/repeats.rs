@@ -37,7 +37,7 @@ pub(crate) fn hash_json(value: Option<&Json>) -> u64 {
         None => 0,
         Some(Json::String(text)) => hash(text),
         Some(value) => {
-            let mut text = Vec::new();
+            let mut text = Vec::with_capacity(256);
             value.write_canonical(&mut text);
             hash(text)
         }

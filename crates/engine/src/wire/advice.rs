@@ -13,6 +13,10 @@ const REFUSAL_END: &str = " was refused by policy and did not run.";
 /// The tool that a refusal names, and the text that comes before it, if `line` holds the first
 /// sentence of one. A long name is cut, and ends in `…`.
 pub fn find_refusal(line: &str) -> Option<(&str, &str)> {
+    // Every result of a trace is asked this, and `contains` says no much sooner than a split does.
+    if !line.contains(REFUSAL_START) {
+        return None;
+    }
     let (before, rest) = line.split_once(REFUSAL_START)?;
     let (tool, _) = rest.split_once(REFUSAL_END)?;
     Some((tool, before))

@@ -159,7 +159,7 @@ impl<'c, C: Checker> Assembler<'c, C> {
             } => {
                 let index = self.traces.find_or_start(conversation, line);
                 if let Some(transcript) = self.traces.get_mut(index)
-                    && let Err(cause) = add_native_line(&mut transcript.pairing, content)
+                    && let Err(cause) = add_native_line(&mut transcript.pairing, *content)
                 {
                     self.problems.add(Problem { line, cause });
                 }

@@ -1,5 +1,7 @@
 //! Reading the fields that several formats write in the same way.
 
+use std::borrow::Cow;
+
 use assay_engine::{
     Call,
     json::{Json, Text},
@@ -95,9 +97,19 @@ pub(super) fn call_id(id: Option<&Json>) -> Text {
     id.map(Json::to_plain).unwrap_or_default()
 }
 
+/// The name of a role, trimmed and in lower case.
+pub(super) fn role_word(name: &str) -> Cow<'_, str> {
+    let name = name.trim();
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        Cow::Owned(name.to_ascii_lowercase())
+    } else {
+        Cow::Borrowed(name)
+    }
+}
+
 /// Who speaks under this name, in the words of any format.
 pub(super) fn role_named(name: &str) -> Option<Role> {
-    match name.trim().to_ascii_lowercase().as_str() {
+    match role_word(name).as_ref() {
         "user" | "human" => Some(Role::User),
         "system" | "developer" => Some(Role::System),
         "assistant" | "ai" | "model" => Some(Role::Assistant),

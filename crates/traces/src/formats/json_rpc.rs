@@ -44,7 +44,7 @@ pub(super) fn read(entry: &Json, sink: &mut Sink) -> Result<(), String> {
             (None, None) if message.get("params").is_some() => {
                 return Err("a request has no `method`".into());
             }
-            (None, None) => Rpc::Error(id, answer_of_error(message)),
+            (None, None) => Rpc::Error(id, Box::new(answer_of_error(message))),
         };
         sink.fragment(Fragment::Rpc(rpc));
     }
@@ -71,11 +71,11 @@ fn read_call(message: &Json, id: Text, sink: &mut Sink) -> Result<(), String> {
     {
         sink.problem(format!("`arguments` is missing, and `{key}` is not known"));
     }
-    let recorded = Recorded {
+    let recorded = Box::new(Recorded {
         // These are the very arguments that the server got.
         may_be_wrapped: false,
         ..sink.recorded(message, params.get("name"), args.or(Some(object! {})))?
-    };
+    });
     let is_retry = params.get("requestState").is_some() || params.get("inputResponses").is_some();
     if is_retry {
         sink.fragment(Fragment::Rpc(Rpc::Retry {
@@ -99,7 +99,8 @@ fn read_result(id: Text, result: &Json) -> Rpc {
         };
     }
     if is_tool_result(result) {
-        return Rpc::Result(id, Answer::new(Outcome::from_mcp(result), Some(result)));
+        let answer = Answer::new(Outcome::from_mcp(result), Some(result));
+        return Rpc::Result(id, Box::new(answer));
     }
     let task = result.get("task");
     if result_type == Some("task") || task.is_some() {
@@ -114,7 +115,7 @@ fn read_result(id: Text, result: &Json) -> Rpc {
         _ => Outcome::from_stopped_task(result),
     };
     match outcome {
-        Some(outcome) => Rpc::Result(awaiting_task(result), outcome.into()),
+        Some(outcome) => Rpc::Result(awaiting_task(result), Box::new(outcome.into())),
         None => Rpc::OtherResult(id),
     }
 }

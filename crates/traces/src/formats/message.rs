@@ -4,7 +4,7 @@ use assay_engine::json::Json;
 
 use super::{
     content,
-    fields::{first_given, list_under, plain, role_named},
+    fields::{first_given, list_under, plain, role_named, role_word},
     results,
     sink::Sink,
     unread::{self, Likeness},
@@ -37,8 +37,8 @@ pub(super) fn recognises(message: &Json) -> bool {
 
 /// Reads a tool's result, or the text, calls and results of any other message.
 pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
-    let role = message.str("role").unwrap_or("user");
-    let role = role.trim().to_ascii_lowercase();
+    let role = role_word(message.str("role").unwrap_or("user"));
+    let speaker = role_named(&role);
     // The Vercel AI SDK once wrote a message's text under both keys, and its calls under `parts`.
     let body = first_given(message, &["parts", "content"]);
     let first_part = body.and_then(Json::as_array).and_then(<[Json]>::first);
@@ -50,11 +50,11 @@ pub(super) fn read(message: &Json, sink: &mut Sink) -> Result<(), String> {
             sink.result(id, results::answer_in(message, &["content"], &[])?);
             return Ok(());
         }
-    } else if role.contains("tool") || role.contains("function") {
+    } else if speaker.is_none() && (role.contains("tool") || role.contains("function")) {
         return Err(format!("a message with the role `{role}` is not known"));
     }
 
-    sink.set_role(role_named(&role));
+    sink.set_role(speaker);
     let start = sink.pieces.len();
     let listed = list_under(message, "tool_calls")?.iter();
     let calls: Vec<_> = listed.chain(message.given("function_call")).collect();

@@ -86,7 +86,7 @@ pub(crate) fn read(value: &Json, lines: &LineNumbers) -> Vec<Piece> {
 /// The pieces of everything in a container, which starts at `line`.
 pub(crate) fn read_all(container: &Container, line: usize, lines: &LineNumbers) -> Vec<Piece> {
     let mut sink = Sink::new(lines, PART_READERS);
-    // Pieces are large, and a message gives about two.
+    // A message gives about two pieces.
     sink.pieces.reserve(2 * container.parts.len());
     if container.shows_results {
         sink.message.line = line;

@@ -48,7 +48,7 @@ pub(super) fn recognises(line: &Json) -> bool {
 /// Reads one line. A slip in its keys is an error, but the line still counts.
 pub(super) fn read(line: &Json, sink: &mut Sink) -> Result<(), String> {
     let line_number = sink.line_of(line);
-    let content = parse(line, line_number)?;
+    let content = Box::new(parse(line, line_number)?);
     sink.pieces.push(Piece::Native {
         line: line_number,
         conversation: line.given("conversation").map(Json::to_plain),

@@ -100,7 +100,8 @@ fn read_call(item: &Json, tool_kind: &str, sink: &mut Sink) -> Result<(), String
     let can_be_hosted = tool_kind == "mcp" || built_in_name.is_some();
     if (can_be_hosted && item.given("call_id").is_none()) || tool_kind == "tool_search" {
         let recorded = sink.recorded(item, name, args.as_ref().map(parse_arguments))?;
-        sink.fragment(Fragment::Hosted(recorded, hosted_answer(item)));
+        let answer = Box::new(hosted_answer(item));
+        sink.fragment(Fragment::Hosted(Box::new(recorded), answer));
         return Ok(());
     }
     if tool_kind == "custom_tool"

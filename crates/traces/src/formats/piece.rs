@@ -21,7 +21,7 @@ pub(crate) enum Piece {
     Native {
         conversation: Option<Text>,
         line: usize,
-        content: NativeLine,
+        content: Box<NativeLine>,
     },
     /// A span, whose conversation is known only once all spans have been read.
     Span(Box<Span>),
@@ -41,7 +41,7 @@ pub(crate) enum Piece {
 impl Piece {
     /// The call that begins with it, if one does.
     pub(crate) fn call_mut(&mut self) -> Option<&mut Call> {
-        let recorded = match self {
+        let recorded: &mut Recorded = match self {
             Piece::Fragment { placed, .. } => match &mut placed.fragment {
                 Fragment::Call(_, recorded)
                 | Fragment::Start(_, recorded)
@@ -49,13 +49,12 @@ impl Piece {
                 | Fragment::Rpc(Rpc::Retry { recorded, .. }) => recorded,
                 _ => return None,
             },
-            Piece::Native {
-                content:
-                    NativeLine::Finished(recorded, _)
-                    | NativeLine::Refused(recorded)
-                    | NativeLine::Began(_, recorded),
-                ..
-            } => recorded,
+            Piece::Native { content, .. } => match &mut **content {
+                NativeLine::Finished(recorded, _)
+                | NativeLine::Refused(recorded)
+                | NativeLine::Began(_, recorded) => recorded,
+                NativeLine::Ended(..) | NativeLine::Nothing => return None,
+            },
             _ => return None,
         };
         Some(&mut recorded.call)

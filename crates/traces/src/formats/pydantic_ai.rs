@@ -78,7 +78,7 @@ pub(super) fn read_event(event: &Json, sink: &mut Sink) -> Result<(), String> {
             let part = part()?;
             let recorded = sink.recorded(part, part.get("tool_name"), Some(arguments(part)?))?;
             let id = call_id(part.given("tool_call_id"));
-            sink.fragment(Fragment::Start(id, recorded));
+            sink.fragment(Fragment::Start(id, Box::new(recorded)));
             Ok(())
         }
         // These repeat what the events above give.

@@ -133,19 +133,19 @@ impl<'a> Sink<'a> {
         args: Option<&Json>,
     ) -> Result<(), String> {
         let recorded = self.recorded(origin, name, args.map(parse_arguments))?;
-        self.fragment(Fragment::Call(call_id(id), recorded));
+        self.fragment(Fragment::Call(call_id(id), Box::new(recorded)));
         Ok(())
     }
 
     /// Adds the result of the call with this id.
     pub(super) fn result(&mut self, id: Option<&Json>, answer: Answer) {
-        self.fragment(Fragment::Result(call_id(id), answer));
+        self.fragment(Fragment::Result(call_id(id), Box::new(answer)));
     }
 
     /// Like [`Sink::result`], but the result comes at the end of the turn.
     pub(super) fn late_result(&mut self, id: Option<&Json>, answer: Answer) {
         self.late_results
-            .push(Fragment::Result(call_id(id), answer));
+            .push(Fragment::Result(call_id(id), Box::new(answer)));
     }
 
     /// Adds a piece of a message that is being streamed.

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Role,
+    answer::Answer,
     deltas::Deltas,
     formats::{
         container::{Container, Part},
@@ -56,10 +57,10 @@ pub(super) fn read(data: &ModelData, framework: Framework, line: usize) -> Excha
         if data.raw_input.is_some() && answer.outcome != Outcome::Failed {
             answer.outcome = raw_outcomes.get(id).cloned().unwrap_or(Outcome::Unknown);
         } else if framework != Framework::Google {
-            *answer = otel_messages::open_provider_form(answer.clone());
+            **answer = otel_messages::open_provider_form(Answer::clone(answer));
         } else if let Outcome::Returned(Some(value)) = &answer.outcome {
             let tool = answer.tool.take();
-            *answer = google::open_response(Some(&parse_result(value)));
+            **answer = google::open_response(Some(&parse_result(value)));
             answer.tool = tool;
         }
     }
