@@ -5,6 +5,10 @@ use glob::Pattern;
 /// Whether `name` fits a pattern in which `*` stands for any run of characters, and no other
 /// character is special.
 pub fn matches_stars(pattern: &str, name: &str) -> bool {
+    // Most patterns that are tried do not fit, and the first byte tells.
+    if !pattern.starts_with('*') && pattern.bytes().next() != name.bytes().next() {
+        return false;
+    }
     let Some((prefix, after_prefix)) = pattern.split_once('*') else {
         return pattern == name;
     };

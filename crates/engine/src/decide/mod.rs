@@ -75,15 +75,20 @@ impl Policy {
         let mut judge = Judge::new(self, &tool_rules, scope, Role::Real, cells, meter);
         judge.tool_schema = tool_schema;
         let mut assessment = judge.assess(call)?;
+        if scope == Scope::Args {
+            let not_checked = &mut assessment.decision.not_checked;
+            not_checked.splice(0..0, judge.not_checked(call)?);
+        }
+        if assessment.faults.is_empty() && assessment.decision.violations.is_empty() {
+            return Ok(assessment.decision);
+        }
         let mut decision = std::mem::take(&mut assessment.decision);
         if let Some(args) = &call.args
             && !assessment.faults.is_empty()
         {
             assessment.report_faults(&judge.site(), args, &mut decision);
         }
-        if scope == Scope::Args {
-            decision.not_checked.splice(0..0, judge.not_checked(call)?);
-        }
+        // Its faults may all be warnings.
         if decision.violations.is_empty() {
             return Ok(decision);
         }

@@ -380,9 +380,11 @@ impl<'a> Evaluator<'a> {
         let Value::List(list) = list else {
             return Err(list.unexpected("list"));
         };
-        (0..list.len())
-            .map(|index| self.item(list, index))
-            .collect()
+        let mut items = Vec::with_capacity(list.len());
+        for index in 0..list.len() {
+            items.push(self.item(list, index)?);
+        }
+        Ok(items)
     }
 
     fn field(&mut self, parent: &Value, key: &Text) -> Result<Option<Value>, Stop> {

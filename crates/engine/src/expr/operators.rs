@@ -160,6 +160,10 @@ impl Evaluator<'_> {
         }
         match (left, right) {
             (Value::Null, other) | (other, Value::Null) => Ok(matches!(other, Value::Null)),
+            (Value::String(left), Value::String(right)) => {
+                self.spend(left.len().min(right.len()) / 64)?;
+                Ok(left == right)
+            }
             (Value::Type(left), Value::Type(right)) => Ok(left == right),
             (Value::List(left), Value::List(right)) => self.lists_equal(left, right, depth),
             (Value::Map(left), Value::Map(right)) => self.maps_equal(left, right, depth),

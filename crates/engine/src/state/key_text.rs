@@ -11,7 +11,10 @@ use crate::{
 };
 
 /// Stands for every key, where a call does not say which.
-pub(crate) const EVERY_KEY: Text = Text::new_static("");
+///
+/// It is inline since a static empty text points nowhere, which makes glibc's `memcmp` very slow on
+/// processors with AVX-512. That cost a twentieth of a replay.
+pub(crate) const EVERY_KEY: Text = Text::new_inline("");
 
 /// A longer text is replaced by its hash.
 const LONGEST: usize = 96;
