@@ -1,11 +1,12 @@
 //! `assay hook`: guarding a coding agent, which runs this command for each of its events.
 //!
-//! `payload` reads an event, `session` hands it to the enforcer, and `answer` says what came of it.
-//! What differs between the agents is in `agents`.
+//! `payload` reads an event, `session` finds its policy and state, `handler` hands it to the
+//! enforcer, and `answer` says what came of it. What differs between the agents is in `agents`.
 
 mod agents;
 mod answer;
 mod folders;
+mod handler;
 mod install;
 mod notes;
 mod payload;
