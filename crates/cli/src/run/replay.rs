@@ -54,7 +54,7 @@ impl ReadyAssertion<'_> {
 /// A trace whose end has not been read yet.
 pub(super) struct OpenTrace<'a> {
     report: Trace,
-    runs: Vec<Run<'a>>,
+    runs: Vec<AssertionRun<'a>>,
 }
 
 /// The cells of global limits, by the number of the assertion whose traces share them.
@@ -86,7 +86,7 @@ impl OpenTrace<'_> {
 }
 
 /// One assertion's way through one trace.
-struct Run<'a> {
+struct AssertionRun<'a> {
     assertion: ReadyAssertion<'a>,
     replay: Replay<'a>,
     /// The positions of the rules that have had a call to judge.
@@ -301,7 +301,7 @@ impl<'a> Checker for FileChecker<'a> {
             if let Some(server_tools) = &self.settings.server_tools {
                 replay.stand_in_for_proxy(server_tools);
             }
-            runs.push(Run {
+            runs.push(AssertionRun {
                 assertion,
                 replay,
                 applied: BTreeSet::new(),

@@ -3,7 +3,7 @@
 
 use super::{
     assessment::{Assessment, Need, Remedy},
-    judge::{Judge, Role},
+    judge::{Judge, Purpose},
 };
 use crate::{
     call::Call,
@@ -33,7 +33,7 @@ impl Judge<'_> {
             return Ok(());
         };
         let view = CallView {
-            is_planned: self.role == Role::PlanStep,
+            is_planned: self.purpose == Purpose::PlanStep,
             ..rule.view(call, self.meter)
         };
         let breach = match restricted.pick_hoping(view, Pick::No)? {
@@ -151,7 +151,8 @@ impl Judge<'_> {
                 clamp,
                 retry_after,
             } => {
-                found.is_barred |= outlook != Outlook::Correctable || self.role == Role::PlanStep;
+                found.is_barred |=
+                    outlook != Outlook::Correctable || self.purpose == Purpose::PlanStep;
                 if let Some((path, left)) = clamp {
                     let left = round_down(&Site::root(&self.roots).at(&path), left);
                     if !left.is_zero() {

@@ -19,7 +19,7 @@ use crate::{
 
 /// Why a call is being judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum Purpose {
     /// An agent wants to make it.
     Real,
     /// The call that a plan leads to.
@@ -43,7 +43,7 @@ pub(super) struct Judge<'a> {
     /// The tool's own schema, if the host knows it.
     pub(super) tool_schema: Option<&'a ToolSchema>,
     pub(super) scope: Scope,
-    pub(super) role: Role,
+    pub(super) purpose: Purpose,
     pub(super) cells: &'a dyn Cells,
     pub(super) meter: &'a Meter<'a>,
 }
@@ -54,7 +54,7 @@ impl<'a> Judge<'a> {
         policy: &'a Policy,
         tool_rules: &'a ToolRules,
         scope: Scope,
-        role: Role,
+        purpose: Purpose,
         cells: &'a dyn Cells,
         meter: &'a Meter<'a>,
     ) -> Self {
@@ -69,7 +69,7 @@ impl<'a> Judge<'a> {
             roots,
             tool_schema: None,
             scope,
-            role,
+            purpose,
             cells,
             meter,
         }
@@ -127,7 +127,7 @@ impl<'a> Judge<'a> {
             found.decision.approvals.clear();
         }
         // A plan must also supply the facts that an approval will read.
-        if self.scope.covers_approval() && (is_otherwise_allowed || self.role != Role::Real) {
+        if self.scope.covers_approval() && (is_otherwise_allowed || self.purpose != Purpose::Real) {
             self.judge_approvals(call, &mut evaluator, &mut found)?;
         }
         Ok(found)
@@ -220,7 +220,7 @@ impl<'a> Judge<'a> {
             .decision
             .applied
             .extend_from_slice(&self.tool_rules.schema_rules);
-        if self.role == Role::PlanStep {
+        if self.purpose == Purpose::PlanStep {
             // The agent supplies what is missing, but cannot change what the plan determines.
             let is_about_given = |fault: &Fault| {
                 !fault.path.is_empty()
@@ -259,7 +259,7 @@ impl<'a> Judge<'a> {
                 found.hold_back(violation, evaluator.held_facts.drain(..));
             }
             Ok(CheckResult::Fails(violation)) => {
-                if self.role == Role::PlanStep
+                if self.purpose == Purpose::PlanStep
                     && check.deciding().all(|expr| expr.uses.finds_all_in(call))
                 {
                     found.is_barred = true;

@@ -14,7 +14,7 @@ mod rehearsal;
 mod steps;
 
 use assessment::{Need, Prospects};
-use judge::{Judge, Role};
+use judge::{Judge, Purpose};
 use plan::Planner;
 use smallvec::SmallVec;
 
@@ -72,7 +72,7 @@ impl Policy {
                 .push(Document::bare(id.into()).into());
         }
 
-        let mut judge = Judge::new(self, &tool_rules, scope, Role::Real, cells, meter);
+        let mut judge = Judge::new(self, &tool_rules, scope, Purpose::Real, cells, meter);
         judge.tool_schema = tool_schema;
         let mut assessment = judge.assess(call)?;
         if scope == Scope::Args {

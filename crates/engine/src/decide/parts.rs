@@ -243,7 +243,14 @@ impl Judge<'_> {
             return Ok(());
         };
         found.is_barred |= self.scope.covers_name() && !rules.barred.is_empty();
-        let judge = Judge::new(self.policy, rules, self.scope, self.role, cells, self.meter);
+        let judge = Judge::new(
+            self.policy,
+            rules,
+            self.scope,
+            self.purpose,
+            cells,
+            self.meter,
+        );
         for Reading { call, places } in unfolded.readings(position, Naming::Yes) {
             let mut own = judge.assess(&call)?;
             // The fix of a check or a budget is for the part's arguments, which the tool never gets.

@@ -3,7 +3,7 @@
 use super::{
     assessment::{Need, Prospects},
     fix,
-    judge::{Judge, Role},
+    judge::{Judge, Purpose},
     steps,
 };
 use crate::{
@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
     pub(super) fn plan(&mut self, known: Option<Prospects>) -> Result<Vec<NextCall>, Halt> {
         let needs = match known {
             Some(known) => self.open_needs(known, &self.policy.rules_for(&self.goal.tool)),
-            None => self.needs(self.goal, Role::Goal, &self.present())?,
+            None => self.needs(self.goal, Purpose::Goal, &self.present())?,
         };
         let Some(needs) = needs else {
             return Ok(Vec::new());
@@ -98,9 +98,13 @@ impl<'a> Planner<'a> {
                 last_need_first,
                 waiting: Vec::new(),
             };
-            if let Some(future) =
-                self.supply(&needs, self.goal, Role::Goal, self.present(), &mut search)?
-            {
+            if let Some(future) = self.supply(
+                &needs,
+                self.goal,
+                Purpose::Goal,
+                self.present(),
+                &mut search,
+            )? {
                 return self.shorten(future.steps);
             }
         }
@@ -140,7 +144,7 @@ impl<'a> Planner<'a> {
     fn needs(
         &mut self,
         call: &Call,
-        role: Role,
+        purpose: Purpose,
         future: &Future,
     ) -> Result<Option<Vec<Need>>, Halt> {
         let tool_rules = self.policy.rules_for(&call.tool);
@@ -148,7 +152,7 @@ impl<'a> Planner<'a> {
             self.policy,
             &tool_rules,
             self.scope,
-            role,
+            purpose,
             &future.cells,
             self.meter,
         )
@@ -171,12 +175,12 @@ impl<'a> Planner<'a> {
     fn prepare(
         &mut self,
         call: &Call,
-        role: Role,
+        purpose: Purpose,
         future: Future<'a>,
         search: &mut Search,
     ) -> Result<Option<Future<'a>>, Halt> {
-        match self.needs(call, role, &future)? {
-            Some(needs) => self.supply(&needs, call, role, future, search),
+        match self.needs(call, purpose, &future)? {
+            Some(needs) => self.supply(&needs, call, purpose, future, search),
             None => Ok(None),
         }
     }
@@ -186,7 +190,7 @@ impl<'a> Planner<'a> {
         &mut self,
         needs: &[Need],
         call: &Call,
-        role: Role,
+        purpose: Purpose,
         future: Future<'a>,
         search: &mut Search,
     ) -> Result<Option<Future<'a>>, Halt> {
@@ -204,20 +208,24 @@ impl<'a> Planner<'a> {
             }
             search.tries_left -= 1;
             search.waiting.push(step.clone());
-            let prepared =
-                self.prepare(&self.as_call(&step), Role::PlanStep, future.clone(), search)?;
+            let prepared = self.prepare(
+                &self.as_call(&step),
+                Purpose::PlanStep,
+                future.clone(),
+                search,
+            )?;
             search.waiting.pop();
             let Some(mut next) = prepared else { continue };
             self.take(step, &mut next)?;
             // If the goal's own line undoes the step, no further step can help.
             if let Need::Prerequisite(_, Some(_)) = need
                 && self
-                    .needs(call, role, &next)?
+                    .needs(call, purpose, &next)?
                     .is_some_and(|left| left.iter().any(|other| other.is(need)))
             {
                 continue;
             }
-            if let Some(done) = self.prepare(call, role, next, search)? {
+            if let Some(done) = self.prepare(call, purpose, next, search)? {
                 return Ok(Some(done));
             }
         }
@@ -259,7 +267,7 @@ impl<'a> Planner<'a> {
             self.policy,
             &tool_rules,
             Scope::ArgsAlone,
-            Role::Real,
+            Purpose::Real,
             self.cells,
             self.meter,
         );
@@ -313,11 +321,15 @@ impl<'a> Planner<'a> {
         let lacks_nothing = |needs: Option<Vec<Need>>| needs.is_some_and(|needs| needs.is_empty());
         let mut future = self.present();
         for step in steps {
-            if !lacks_nothing(self.needs(&self.as_call(step), Role::PlanStep, &future)?) {
+            if !lacks_nothing(self.needs(&self.as_call(step), Purpose::PlanStep, &future)?) {
                 return Ok(false);
             }
             self.take(step.clone(), &mut future)?;
         }
-        Ok(lacks_nothing(self.needs(self.goal, Role::Goal, &future)?))
+        Ok(lacks_nothing(self.needs(
+            self.goal,
+            Purpose::Goal,
+            &future,
+        )?))
     }
 }

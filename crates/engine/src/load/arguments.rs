@@ -9,7 +9,7 @@ use super::Loader;
 use crate::{
     Scope,
     json::{Json, Segment},
-    schema::{self, Dialect, Origin},
+    schema::{self, Author, Dialect},
     tool_rules::Clause,
     tools::{ToolSet, is_pattern},
     yaml::{Node, Pair, Span},
@@ -65,16 +65,16 @@ impl Loader {
 
     fn add_schema(&mut self, name: &str, root: &Node, dialect: Dialect, tools: &ToolSet) {
         let id = self.rule_id(None, format!("{name}.arguments"), Scope::ArgsAlone);
-        let origin = if tools.0.iter().any(|tool| is_pattern(tool)) {
-            Origin::PatternEntry(self.entry_number)
+        let author = if tools.0.iter().any(|tool| is_pattern(tool)) {
+            Author::PatternEntry(self.entry_number)
         } else {
-            Origin::NamedEntry(self.entry_number)
+            Author::NamedEntry(self.entry_number)
         };
         let compiled = schema::compile(
             root,
             dialect,
             id.name,
-            origin,
+            author,
             self.home.as_deref(),
             &mut self.problems,
         );

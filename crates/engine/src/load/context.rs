@@ -4,7 +4,7 @@ use super::{Loader, arguments::open_schema};
 use crate::{
     Scope,
     rules::Context,
-    schema::{self, Dialect, Origin},
+    schema::{self, Author, Dialect},
     tool_rules::Clause,
     tools::ToolSet,
     yaml::{Node, Pair},
@@ -60,7 +60,7 @@ impl Loader {
             &root,
             Dialect::Shorthand,
             RULE.into(),
-            Origin::Rule,
+            Author::Rule,
             self.home.as_deref(),
             &mut self.problems,
         );

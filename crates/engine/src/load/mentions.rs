@@ -12,7 +12,7 @@ use crate::{
     json::{Json, Path, Segment, Text},
     policy::Mention,
     rules::Reaction,
-    schema::{self, Dialect, Origin},
+    schema::{self, Author, Dialect},
     tool_rules::Clause,
     tools::ToolSet,
     yaml::{Node, Span},
@@ -112,7 +112,7 @@ impl Loader {
             &root,
             Dialect::Names,
             rule.clone(),
-            Origin::Rule,
+            Author::Rule,
             None,
             &mut self.problems,
         );

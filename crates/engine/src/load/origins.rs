@@ -10,7 +10,7 @@ use crate::{
     object,
     rules::{
         Choice, Reaction, RuleId, RuleKind, Selector, TrustedText,
-        origins::{Matching, Origin, Source},
+        origins::{Matching, Origin, TrustedResults},
     },
     tools::ToolSet,
     yaml::{Node, Pair, Span},
@@ -249,7 +249,7 @@ impl Loader {
             let body = RuleBody {
                 definition,
                 watched: vec![part.tools],
-                kind: RuleKind::Source(Source { fields }),
+                kind: RuleKind::TrustedResults(TrustedResults { fields }),
             };
             self.add_rule(RuleId::default(), None, body);
         }

@@ -153,10 +153,10 @@ impl Ledger<'_> {
         cells: &mut dyn CellsMut,
     ) -> Result<u64, Halt> {
         let mut total = self.total(cells)?;
-        let stamp = match (self.timing(), self.view.clock) {
-            (Some((window, now)), Some(clock)) => {
+        let stamp = match (self.timing(), self.view.host_time) {
+            (Some((window, now)), Some(host_time)) => {
                 let amount = total.charge(amount);
-                self.drop_passed(&mut total, window, clock, cells)?;
+                self.drop_passed(&mut total, window, host_time, cells)?;
                 self.enqueue(&mut total, amount, window, now, cells)
             }
             // Only a replay and a plan have no clock.
@@ -229,7 +229,7 @@ impl Ledger<'_> {
         match stamp {
             UNQUEUED => total.release(amount),
             UNQUEUED_UNKNOWN => total.release(None),
-            number if self.view.clock.is_none() => {
+            number if self.view.host_time.is_none() => {
                 let place = (time::of(self.view.call).unwrap_or_default(), number);
                 if total.replayed.contains(place) {
                     total.replayed = total.replayed.with(place, Some(Decimal::ZERO));

@@ -26,12 +26,12 @@ pub(crate) fn note_message(message: &Message, cells: &mut dyn CellsMut) -> Resul
 }
 
 /// Keeps some fields of the results of some tools.
-pub(crate) struct Source {
+pub(crate) struct TrustedResults {
     /// Empty for the whole result.
     pub(crate) fields: Vec<FieldPath>,
 }
 
-impl Watcher for Source {
+impl Watcher for TrustedResults {
     fn end(
         &self,
         view: CallView,

@@ -110,7 +110,7 @@ impl Validity {
         cells: &dyn Cells,
     ) -> Result<Proof, Halt> {
         let time = time::of(view.call);
-        let expires = match (self.window, time, view.clock) {
+        let expires = match (self.window, time, view.host_time) {
             (Some(window), Some(time), Some(_)) => Some(time::after(time, window)),
             _ => None,
         };
@@ -156,7 +156,7 @@ impl Validity {
                 change(voiding);
                 voiding.expires = None;
                 // It voids only calls that have begun by now, and so can go when they are too old.
-                if let (Some(window), Some(now)) = (self.window, view.clock)
+                if let (Some(window), Some(now)) = (self.window, view.host_time)
                     && *key != EVERY_KEY
                     && !voiding.is_under_way()
                 {

@@ -9,7 +9,7 @@ use super::{
     limit::Limit,
     never_after::NeverAfter,
     obligation::{After, Require},
-    origins::{Origin, Source},
+    origins::{Origin, TrustedResults},
     selector::Selector,
     watch::{Breach, CallView, RuleId, Watcher, without_history},
 };
@@ -59,7 +59,7 @@ pub(crate) enum RuleKind {
     Fact(Fact),
     Calls(Calls),
     Origin(Origin),
-    Source(Source),
+    TrustedResults(TrustedResults),
 }
 
 impl Rule {
@@ -74,7 +74,7 @@ impl Rule {
             RuleKind::Fact(fact) => fact,
             RuleKind::Calls(calls) => calls,
             RuleKind::Origin(origin) => origin,
-            RuleKind::Source(source) => source,
+            RuleKind::TrustedResults(source) => source,
         }
     }
 
@@ -89,7 +89,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Fact(_)
             | RuleKind::Calls(_)
-            | RuleKind::Source(_) => None,
+            | RuleKind::TrustedResults(_) => None,
         }
     }
 
@@ -104,7 +104,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Fact(_)
             | RuleKind::Calls(_)
-            | RuleKind::Source(_) => Ok(None),
+            | RuleKind::TrustedResults(_) => Ok(None),
         }
     }
 
@@ -124,7 +124,7 @@ impl Rule {
             | RuleKind::Fact(_)
             | RuleKind::Calls(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => None,
+            | RuleKind::TrustedResults(_) => None,
         })
     }
 
@@ -139,7 +139,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Calls(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => None,
+            | RuleKind::TrustedResults(_) => None,
         }
     }
 
@@ -153,7 +153,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Fact(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => false,
+            | RuleKind::TrustedResults(_) => false,
         }
     }
 
@@ -182,7 +182,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Calls(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => false,
+            | RuleKind::TrustedResults(_) => false,
         }
     }
 
@@ -199,7 +199,7 @@ impl Rule {
             | RuleKind::After(_)
             | RuleKind::Calls(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => false,
+            | RuleKind::TrustedResults(_) => false,
         }
     }
 
@@ -215,7 +215,7 @@ impl Rule {
             | RuleKind::Fact(_)
             | RuleKind::Calls(_)
             | RuleKind::Origin(_)
-            | RuleKind::Source(_) => false,
+            | RuleKind::TrustedResults(_) => false,
         }
     }
 

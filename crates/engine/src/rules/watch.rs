@@ -28,8 +28,8 @@ pub(crate) struct CallView<'a> {
     pub(crate) meter: &'a Meter<'a>,
     /// The call is a step of a plan. Arguments that it lacks are the agent's to choose well.
     pub(crate) is_planned: bool,
-    /// The host's own clock, by which cells expire. A replay has none.
-    pub(crate) clock: Option<Micros>,
+    /// What the host's clock says, by which cells expire. A replay has none.
+    pub(crate) host_time: Option<Micros>,
     /// How many calls it stands for. More than one only for calls that are known by name alone.
     pub(crate) times: u64,
 }
@@ -45,7 +45,7 @@ impl<'a> CallView<'a> {
             fingerprint,
             meter,
             is_planned: false,
-            clock: None,
+            host_time: None,
             times: 1,
         }
     }

@@ -17,7 +17,7 @@ use crate::{
 
 /// Whether the validator's verdict could be turned into a full list of faults.
 #[derive(PartialEq, Eq)]
-enum Listing {
+enum FaultList {
     Complete,
     GivenUp,
 }
@@ -44,7 +44,7 @@ impl<'p> Site<'p> {
             return Ok(faults);
         }
         for root in roots.iter().filter(|root| root.document.validates()) {
-            if self.validate(root, value, &mut faults, meter)? == Listing::GivenUp {
+            if self.validate(root, value, &mut faults, meter)? == FaultList::GivenUp {
                 return Ok(vec![Fault::of_whole(Problem::TooMany, *root)]);
             }
         }
@@ -60,12 +60,12 @@ impl<'p> Site<'p> {
         value: &Json,
         faults: &mut Vec<Fault<'p>>,
         meter: &Meter,
-    ) -> Result<Listing, Halt> {
+    ) -> Result<FaultList, Halt> {
         if root.passes_unbuilt(value, meter)? {
-            return Ok(Listing::Complete);
+            return Ok(FaultList::Complete);
         }
         let Some(validator) = root.validator() else {
-            return Ok(Listing::GivenUp);
+            return Ok(FaultList::GivenUp);
         };
         let reader = ErrorReader {
             site: self,
@@ -75,7 +75,7 @@ impl<'p> Site<'p> {
         };
         let outcome = interruptible(meter, value, |instance| {
             if validator.is_valid(instance) {
-                return Ok(Listing::Complete);
+                return Ok(FaultList::Complete);
             }
             let faults_before = faults.len();
             for error in validator.iter_errors(instance) {
@@ -83,13 +83,13 @@ impl<'p> Site<'p> {
             }
             // An invalid value must not pass because none of its errors became a fault.
             if faults.len() == faults_before {
-                return Ok(Listing::GivenUp);
+                return Ok(FaultList::GivenUp);
             }
-            Ok(Listing::Complete)
+            Ok(FaultList::Complete)
         });
         match outcome {
-            Ok(listing) => listing,
-            Err(Interrupt::TooManyErrors) => Ok(Listing::GivenUp),
+            Ok(fault_list) => fault_list,
+            Err(Interrupt::TooManyErrors) => Ok(FaultList::GivenUp),
             Err(Interrupt::Deadline) => Err(Halt::Deadline),
         }
     }

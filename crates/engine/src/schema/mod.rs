@@ -65,10 +65,10 @@ impl Dialect {
     }
 }
 
-/// Who wrote a schema. The documents of one origin describe the same fields, so they share types
+/// Who wrote a schema. The documents of one author describe the same fields, so they share types
 /// and consent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum Author {
     /// The tool's own server.
     Tool,
     /// The `tools` entry with this number, which names each of its tools.
@@ -79,11 +79,11 @@ pub(crate) enum Origin {
     Rule,
 }
 
-impl Origin {
+impl Author {
     /// Whether its keys are known to be the tool's. Under a pattern or in a rule, a key may be
     /// that of another tool.
     pub(crate) fn knows_tool(self) -> bool {
-        matches!(self, Origin::Tool | Origin::NamedEntry(_))
+        matches!(self, Author::Tool | Author::NamedEntry(_))
     }
 }
 
@@ -109,7 +109,7 @@ pub(crate) enum Mode {
 pub(crate) struct Document {
     /// The name of the rule that its violations are reported under.
     pub(crate) rule: Text,
-    origin: Origin,
+    author: Author,
     /// The root comes first.
     shapes: Vec<Shape>,
     /// `None` for a document that only declares the arguments that some rule names.
@@ -121,7 +121,7 @@ impl Document {
     pub(crate) fn bare(rule: Text) -> Document {
         Document {
             rule,
-            origin: Origin::Rule,
+            author: Author::Rule,
             shapes: vec![Shape::default()],
             validators: None,
         }

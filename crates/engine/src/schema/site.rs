@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Document, Edge, Mode, Origin, Shape, ToolSchema, paths::PathRule};
+use super::{Author, Document, Edge, Mode, Shape, ToolSchema, paths::PathRule};
 use crate::json::{Segment, Text};
 
 /// One subschema that applies at a place, with the `on_violation` that governs it there.
@@ -117,7 +117,7 @@ impl<'p> Cursor<'p> {
 
     /// Whether both cursors come from the same `tools` entry.
     pub(super) fn shares_entry(&self, other: &Cursor) -> bool {
-        self.document.origin == other.document.origin
+        self.document.author == other.document.author
     }
 
     /// Its keywords for a path, if it has any.
@@ -136,7 +136,7 @@ impl<'p> Cursor<'p> {
 
     /// Whether it is in the tool's own schema.
     pub(crate) fn is_tools_own(&self) -> bool {
-        self.document.origin == Origin::Tool
+        self.document.author == Author::Tool
     }
 
     /// The branches of its `anyOf` or `oneOf`.

@@ -106,7 +106,7 @@ impl<'p> Site<'p> {
     /// Whether `name` is known to be a key of the tool, and not only one that some rule reads.
     pub(crate) fn is_real_key(&self, name: &str) -> bool {
         self.cursors.iter().any(|cursor| {
-            cursor.document.origin.knows_tool() && cursor.shape.declared.contains_key(name)
+            cursor.document.author.knows_tool() && cursor.shape.declared.contains_key(name)
         })
     }
 
@@ -115,7 +115,7 @@ impl<'p> Site<'p> {
         let Some(unwrapped) = self.unwrapped(inner) else {
             return false;
         };
-        let knows_tool = |cursor: &Cursor| cursor.document.origin.knows_tool();
+        let knows_tool = |cursor: &Cursor| cursor.document.author.knows_tool();
         if unwrapped.members().is_empty() {
             return self.cursors.iter().any(knows_tool);
         }

@@ -1,6 +1,6 @@
 //! A tool's own `inputSchema`, from a server's `tools/list`.
 
-use super::{Cursor, Dialect, Document, Origin, Site, compile, foreign};
+use super::{Author, Cursor, Dialect, Document, Site, compile, foreign};
 use crate::{
     json::{Json, Segment},
     yaml::{Diagnostics, Node, Source, Span},
@@ -20,7 +20,7 @@ impl ToolSchema {
             &root,
             Dialect::Foreign,
             rule,
-            Origin::Tool,
+            Author::Tool,
             None,
             &mut ignored,
         )

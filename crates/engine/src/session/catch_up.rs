@@ -312,7 +312,7 @@ impl Session<'_> {
 
     /// A call that is known by its tool's name alone.
     fn bare_call(&self, rule: &Rule, tool: &Text) -> Call {
-        let time = match self.clock {
+        let time = match self.host_time {
             Some(now) if rule.dates_undated_calls() => Timestamp::from_microsecond(now).ok(),
             _ => None,
         };

@@ -22,8 +22,8 @@ pub struct Session<'a> {
     pub(super) policy: &'a Policy,
     pub(super) cells: &'a mut dyn CellsMut,
     pub(super) meter: &'a Meter<'a>,
-    /// The host's own clock, by which cells expire. A replay has none.
-    pub(super) clock: Option<Micros>,
+    /// What the host's clock says, by which cells expire. A replay has none.
+    pub(super) host_time: Option<Micros>,
 }
 
 /// A call as the rules hear of it.
@@ -67,7 +67,7 @@ impl<'a> Session<'a> {
             policy,
             cells,
             meter,
-            clock: None,
+            host_time: None,
         }
     }
 
@@ -215,7 +215,7 @@ impl<'a> Session<'a> {
         'a: 'c,
     {
         CallView {
-            clock: self.clock,
+            host_time: self.host_time,
             times: heard.times,
             ..rule.view(heard.call, self.meter)
         }

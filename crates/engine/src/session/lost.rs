@@ -77,7 +77,7 @@ impl StoredSession<'_> {
             self.session.cells.put(key, Some(true.into_cell()));
             if expected.contains(mark) {
                 is_newly_lost |= roster.lost_at.is_none();
-                roster.lost_at = self.session.clock;
+                roster.lost_at = self.session.host_time;
                 self.is_roster_changed = true;
             }
         }
@@ -88,7 +88,7 @@ impl StoredSession<'_> {
     pub(super) fn spy_on_loss(&self) -> LossSpy<'_> {
         let mut blind_rules = Vec::new();
         if let Some(lost_at) = self.roster.as_ref().and_then(|roster| roster.lost_at) {
-            let elapsed = self.session.clock.unwrap_or(lost_at) - lost_at;
+            let elapsed = self.session.host_time.unwrap_or(lost_at) - lost_at;
             for rule in &self.session.policy.rules {
                 let has_passed = rule
                     .window()

@@ -109,7 +109,7 @@ impl<'a> StoredSession<'a> {
         now: Timestamp,
     ) -> Self {
         let mut session = Session::new(policy, cells, meter);
-        session.clock = Some(now.as_microsecond());
+        session.host_time = Some(now.as_microsecond());
         StoredSession {
             session,
             now,

@@ -7,7 +7,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{
     UNKNOWN,
-    options::{Arguments, Operand, Role},
+    options::{Arguments, Certainty, Operand},
     word::{Place, Word},
 };
 use crate::path::AbsolutePath;
@@ -74,7 +74,9 @@ impl Command {
 
     fn operands(&self, which: Operands) -> impl Iterator<Item = &Word> {
         let is_wanted = move |operand: &&Operand| {
-            which == Operands::All || operand.role != Role::Doubtful || !operand.synonyms.is_empty()
+            which == Operands::All
+                || operand.certainty != Certainty::Doubtful
+                || !operand.synonyms.is_empty()
         };
         let operands = self.arguments.operands.iter();
         operands.filter(is_wanted).map(|operand| &operand.word)

@@ -41,14 +41,14 @@ pub(super) struct Flag {
 #[derive(Clone, Debug)]
 pub(super) struct Operand {
     pub(super) word: Word,
-    pub(super) role: Role,
+    pub(super) certainty: Certainty,
     /// All names of the subcommand that it is.
     pub(super) synonyms: &'static [&'static str],
 }
 
 /// Whether a word is really an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum Certainty {
     Certain,
     /// It follows a long option that the table does not list. Few of those take a value.
     Likely,
@@ -152,7 +152,7 @@ struct Reader<'a> {
     next: usize,
     is_pattern: bool,
     /// What the next word is, if it is no option.
-    next_role: Role,
+    next_certainty: Certainty,
     are_options_over: bool,
     /// How many operands have come since the last subcommand, less doubtful ones and assignments.
     settled_operands: usize,
@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
             words,
             next: 0,
             is_pattern,
-            next_role: Role::Certain,
+            next_certainty: Certainty::Certain,
             are_options_over: false,
             settled_operands: 0,
             arguments,
@@ -177,11 +177,11 @@ impl<'a> Reader<'a> {
     fn read(mut self) -> Arguments {
         while let Some(word) = self.words.get(self.next) {
             self.next += 1;
-            let role = std::mem::replace(&mut self.next_role, Role::Certain);
+            let certainty = std::mem::replace(&mut self.next_certainty, Certainty::Certain);
             if self.next == 1 && self.is_dashless_bundle(&word.text) {
                 self.read_letters(&word.derive(format!("-{}", word.text)));
             } else if self.are_options_over || !self.is_option(&word.text) {
-                self.add_operand(word, role);
+                self.add_operand(word, certainty);
             } else if word.text == "--" {
                 self.add_flag(word, 0..2, "--".into(), None);
                 self.are_options_over = true;
@@ -279,7 +279,7 @@ impl<'a> Reader<'a> {
             self.spec_of(&name)
         };
         let mut value = attached.map(|text| word.derive(text));
-        self.next_role = Role::Certain;
+        self.next_certainty = Certainty::Certain;
         match spec.map(|spec| spec.takes) {
             _ if attached.is_some() || is_end_of_options => {}
             Some(Takes::Value) => value = self.take_value(),
@@ -288,7 +288,7 @@ impl<'a> Reader<'a> {
                 value = self.take_value();
             }
             Some(Takes::Nothing | Takes::AttachedValue) => {}
-            None => self.next_role = self.role_after_unlisted(&name),
+            None => self.next_certainty = self.certainty_after_unlisted(&name),
         }
         let flag = Flag {
             name,
@@ -315,18 +315,18 @@ impl<'a> Reader<'a> {
         Some(value.clone())
     }
 
-    fn role_after_unlisted(&self, option: &str) -> Role {
+    fn certainty_after_unlisted(&self, option: &str) -> Certainty {
         let Some(grammar) = self.arguments.grammars.last() else {
-            return Role::Doubtful;
+            return Certainty::Doubtful;
         };
         if self.is_pattern || option.starts_with('+') {
-            Role::Certain
+            Certainty::Certain
         } else if self.awaits_subcommand(grammar) || self.may_wrap_next() {
-            Role::Doubtful
+            Certainty::Doubtful
         } else if option.len() > 2 {
-            Role::Likely
+            Certainty::Likely
         } else {
-            Role::Certain
+            Certainty::Certain
         }
     }
 
@@ -343,7 +343,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn add_operand(&mut self, word: &Word, mut role: Role) {
+    fn add_operand(&mut self, word: &Word, mut certainty: Certainty) {
         let mut synonyms: &[&str] = &[];
         let grammar = self.arguments.grammars.last().copied();
         let is_assignment = self.arguments.has_trait("assignments") && word.text.contains('=');
@@ -356,17 +356,17 @@ impl<'a> Reader<'a> {
             self.arguments.leading_operands = self.arguments.operands.len() + 1;
         } else if !is_assignment && self.may_wrap_next() {
             self.arguments.wrapped_at.push(self.next - 1);
-            self.are_options_over |= role == Role::Certain;
-        } else if self.arguments.has_trait("ordered") && role != Role::Doubtful {
+            self.are_options_over |= certainty == Certainty::Certain;
+        } else if self.arguments.has_trait("ordered") && certainty != Certainty::Doubtful {
             self.are_options_over = true;
-            role = Role::Certain;
+            certainty = Certainty::Certain;
         }
-        if synonyms.is_empty() && role != Role::Doubtful && !is_assignment {
+        if synonyms.is_empty() && certainty != Certainty::Doubtful && !is_assignment {
             self.settled_operands += 1;
         }
         self.arguments.operands.push(Operand {
             word: word.clone(),
-            role,
+            certainty,
             synonyms,
         });
     }

@@ -26,20 +26,20 @@ const MAX_PLACES: usize = 32;
 
 /// A field of the results of a tool. The path is empty for the whole result.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct ResultField {
     tool: Text,
     path: String,
 }
 
 /// For the values of one kind: each set of places in which one had been seen, and how often.
-type Sightings = BTreeMap<BTreeSet<Place>, usize>;
+type Sightings = BTreeMap<BTreeSet<ResultField>, usize>;
 
 pub(super) fn learn(runs: &Runs) -> Vec<Rule> {
     let mut uses: BTreeMap<(&Text, String), Support> = BTreeMap::new();
     // Tools share a source for a kind of value, since one with few calls would miss a place.
     let mut sightings: BTreeMap<String, Sightings> = BTreeMap::new();
     for (conversation, calls) in runs.each() {
-        let mut places: HashMap<String, BTreeSet<Place>> = HashMap::new();
+        let mut places: HashMap<String, BTreeSet<ResultField>> = HashMap::new();
         for call in calls {
             each_scalar(&call.args, &mut Vec::new(), &mut |path, value| {
                 if needs_origin(path, value, call.is_write) {
@@ -63,7 +63,7 @@ pub(super) fn learn(runs: &Runs) -> Vec<Rule> {
                     places
                         .entry(value)
                         .or_default()
-                        .insert(Place { tool, path });
+                        .insert(ResultField { tool, path });
                 }
             });
         }
@@ -147,10 +147,10 @@ fn source_for(name: &str, mut sightings: Sightings) -> Option<TrustedFields> {
 }
 
 /// Takes the eligible place that accounts for the most values, and so on until none would for any.
-fn cover(mut sightings: Sightings, is_eligible: impl Fn(&Place) -> bool) -> Vec<Place> {
+fn cover(mut sightings: Sightings, is_eligible: impl Fn(&ResultField) -> bool) -> Vec<ResultField> {
     let mut chosen = Vec::new();
     while chosen.len() < MAX_PLACES {
-        let mut counts: BTreeMap<&Place, usize> = BTreeMap::new();
+        let mut counts: BTreeMap<&ResultField, usize> = BTreeMap::new();
         for (places, count) in &sightings {
             for place in places.iter().filter(|place| is_eligible(place)) {
                 *counts.entry(place).or_default() += count;

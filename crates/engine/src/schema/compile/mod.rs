@@ -15,7 +15,7 @@ use jsonschema::{Draft, error::ValidationErrorKind};
 use serde_json::Value;
 
 use super::{
-    Dialect, Document, Edge, Mode, Origin, Shape, plain,
+    Author, Dialect, Document, Edge, Mode, Shape, plain,
     validator::{self, BASE_URI, Validator, Validators},
 };
 use crate::{
@@ -46,7 +46,7 @@ pub(crate) fn compile(
     root: &Node,
     dialect: Dialect,
     rule: Text,
-    origin: Origin,
+    author: Author,
     home: Option<&str>,
     problems: &mut Diagnostics,
 ) -> Option<Document> {
@@ -81,7 +81,7 @@ pub(crate) fn compile(
     });
     Some(Document {
         rule,
-        origin,
+        author,
         shapes: compiler.shapes,
         validators,
     })
