@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import dataclasses
+import functools
 import json
 import sys
 import traceback
@@ -92,6 +93,15 @@ def structured(value):
     return {"content": [], "structuredContent": value}
 
 
+def texts_in_texts(depth):
+    """JSON text around a salary, `depth` texts deep. With these escapes it stays short."""
+    written = json.dumps({"salary": SALARY, "a": 1})
+    for _ in range(depth - 1):
+        escaped = written.replace("\\", r"\u005c").replace('"', r"\u0022")
+        written = f'["{escaped}"]'
+    return written
+
+
 WITHHELD = None
 FORMS = {
     "nested": (structured({"reports": [[RECORD]], "x": {"salary": 1}}), {"reports": [[HIDDEN]], "x": {"salary": 1}}),
@@ -99,6 +109,12 @@ FORMS = {
     "escaped": (text('{"a": "\\u003123-45-6789"}'), json.dumps({"a": MARK}, separators=(",", ":"))),
     "lines": (text('{"salary": 1}\n{"a": 2}'), '{}\n{"a":2}'),
     "text in text": (structured({"body": json.dumps({"salary": 1})}), {"body": "{}"}),
+    "as many texts as can be written again": (
+        text(texts_in_texts(8)),
+        functools.reduce(lambda inner, _: json.dumps([inner]), range(7), '{"a":1}'),
+    ),
+    "one text more": (text(texts_in_texts(9)), WITHHELD),
+    "texts that would grow to terabytes": (text(texts_in_texts(40)), WITHHELD),
     "untouched": (text('{ "a":  1.0 }'), '{ "a":  1.0 }'),
     "cut short": (text(f'{{"salary": {SALARY}, "no'), WITHHELD),
     "printed by Python": (text(str({"salary": SALARY})), WITHHELD),

@@ -18,6 +18,9 @@ use crate::{
 const UNREADABLE: &str = "[withheld: cannot be checked]";
 /// JSON text inside JSON text nests anew, so the parser's limit does not bound the whole.
 const MAX_LEVELS: usize = 2 * MAX_DEPTH;
+/// Each JSON text that is written again doubles the backslashes of those inside it. So a few
+/// kilobytes could become gigabytes.
+const MAX_REWRITTEN_TEXT_DEPTH: usize = 8;
 
 /// What is left to follow of the path of a field that a rule removes.
 #[derive(Clone, Copy)]
@@ -32,6 +35,8 @@ pub(crate) struct Hider<'a> {
     removals: Vec<Removal<'a>>,
     first_rule: Option<&'a RuleId>,
     meter: &'a Meter<'a>,
+    /// How many JSON texts enclose the part that is being looked at.
+    text_depth: usize,
     /// The rules that have changed something.
     pub(crate) changed_by: Vec<&'a RuleId>,
     /// A rule for which some part could not be read.
@@ -57,6 +62,7 @@ impl<'a> Hider<'a> {
             removals,
             first_rule: rules.first().map(|rule| &rule.id),
             meter,
+            text_depth: 0,
             changed_by: Vec::new(),
             thwarted: None,
         }
@@ -176,9 +182,11 @@ impl<'a> Hider<'a> {
         };
         let changed_before = std::mem::take(&mut self.changed_by);
         let mut hidden = Vec::new();
+        self.text_depth += 1;
         for document in &documents {
             hidden.push(self.document(document, removals, level + 1)?);
         }
+        self.text_depth -= 1;
         let changed_here = std::mem::replace(&mut self.changed_by, changed_before);
         changed_here.iter().for_each(|rule| self.note_change(rule));
 
@@ -201,8 +209,13 @@ impl<'a> Hider<'a> {
         if Json::all_in_text(&in_place).as_ref() == Some(&hidden) {
             return Ok(in_place.into());
         }
+        if self.text_depth >= MAX_REWRITTEN_TEXT_DEPTH {
+            return Ok(self.unreadable());
+        }
         let lines: Vec<_> = hidden.iter().map(Json::to_text).collect();
-        Ok(lines.join("\n").into())
+        let rewritten = lines.join("\n");
+        self.meter.spend(rewritten.len() / 16)?;
+        Ok(rewritten.into())
     }
 
     /// Text that is no JSON may still hold some that was cut short, or printed in another way.
