@@ -23,7 +23,7 @@ use crate::{
 /// The limit for one line of JSON Lines, and for a file that is one document.
 const MAX_VALUE_BYTES: usize = 256 << 20;
 const BATCH_BYTES_PER_THREAD: usize = 1 << 20;
-/// Lines differ widely in cost, and threads idle while the last job of a batch runs. So jobs are small.
+/// Jobs are small, since lines differ widely in cost and threads idle during a batch's last job.
 const JOBS_PER_THREAD: usize = 32;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 

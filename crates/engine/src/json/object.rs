@@ -3,8 +3,8 @@
 //! Most objects are small and are searched by a scan. Large ones get an index, so that a call with
 //! many keys does not take quadratic time.
 //!
-//! Readers of traces ask each object for dozens of keys that it lacks. So a small object has a filter,
-//! with one bit set for each of its keys, and a key whose bit is clear needs no scan.
+//! Readers of traces ask each object for dozens of keys that it lacks. So a small object has a
+//! filter, with one bit set for each of its keys, and a key whose bit is clear needs no scan.
 
 use std::sync::Arc;
 

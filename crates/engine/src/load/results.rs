@@ -7,7 +7,7 @@ use crate::{
     Scope,
     expr::{Template, compile_pattern},
     json::Step,
-    results::{Action, ResultRule},
+    results::{ResultAction, ResultRule},
     rules::RuleId,
     tool_rules::Clause,
     tools::ToolSet,
@@ -52,7 +52,7 @@ impl Loader {
         condition: &Node,
         id: &RuleId,
         tools: &ToolSet,
-    ) -> Option<Action> {
+    ) -> Option<ResultAction> {
         let message = rule
             .get("message")
             .and_then(|message| self.template(message, Sees::Result));
@@ -62,19 +62,19 @@ impl Loader {
             .flat_map(Template::expressions)
             .chain([&*condition]);
         self.declare_reads(tools, expressions, &id.name, &rule.span, Scope::Everything);
-        Some(Action::Assert { condition, message })
+        Some(ResultAction::Assert { condition, message })
     }
 
-    fn redaction(&mut self, node: &Node) -> Option<Action> {
+    fn redaction(&mut self, node: &Node) -> Option<ResultAction> {
         // A block of YAML ends in a line break, with which the pattern would match nothing.
         let written = self.problems.text(node)?;
         match compile_pattern(written.trim_end_matches(['\r', '\n'])) {
-            Ok(pattern) => Some(Action::Redact(pattern)),
+            Ok(pattern) => Some(ResultAction::Redact(pattern)),
             Err(cause) => self.problems.fail(&node.span, cause),
         }
     }
 
-    fn removal(&mut self, node: &Node) -> Option<Action> {
+    fn removal(&mut self, node: &Node) -> Option<ResultAction> {
         let paths: Vec<_> = self
             .field_paths(node)
             .into_iter()
@@ -86,6 +86,6 @@ impl Loader {
                 "`@keys` cannot be removed; `a.*` removes every member of `a`",
             );
         }
-        Some(Action::Remove(paths))
+        Some(ResultAction::Remove(paths))
     }
 }

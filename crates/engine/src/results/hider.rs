@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::{
-    Action, ResultRule,
+    ResultAction, ResultRule,
     redaction::{Found, Patterns, redacted, unescaped},
 };
 use crate::{
@@ -49,9 +49,9 @@ impl<'a> Hider<'a> {
         let mut removals = Vec::new();
         for ResultRule { id: rule, action } in rules.iter().map(|rule| &**rule) {
             match action {
-                Action::Assert { .. } => {}
-                Action::Redact(pattern) => patterns.0.push((rule, pattern)),
-                Action::Remove(paths) => removals.extend(paths.iter().map(|path| Removal {
+                ResultAction::Assert { .. } => {}
+                ResultAction::Redact(pattern) => patterns.0.push((rule, pattern)),
+                ResultAction::Remove(paths) => removals.extend(paths.iter().map(|path| Removal {
                     rule,
                     steps: &path.0,
                 })),

@@ -19,11 +19,11 @@ use crate::{
 /// One item of `results`.
 pub(crate) struct ResultRule {
     pub(crate) id: RuleId,
-    pub(crate) action: Action,
+    pub(crate) action: ResultAction,
 }
 
 /// What a [`ResultRule`] does.
-pub(crate) enum Action {
+pub(crate) enum ResultAction {
     Assert {
         condition: Box<Expr>,
         message: Option<Template>,

@@ -25,7 +25,7 @@ pub(crate) fn note_message(message: &Message, cells: &mut dyn CellsMut) -> Resul
     TrustedText::USER.add(&Passage::new([&Json::from(&message.text)], None), cells)
 }
 
-/// Keeps some fields of the results of some tools.
+/// The part of a policy's source that keeps some fields of the results of some tools.
 pub(crate) struct TrustedResults {
     /// Empty for the whole result.
     pub(crate) fields: Vec<FieldPath>,

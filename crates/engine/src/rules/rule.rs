@@ -74,7 +74,7 @@ impl Rule {
             RuleKind::Fact(fact) => fact,
             RuleKind::Calls(calls) => calls,
             RuleKind::Origin(origin) => origin,
-            RuleKind::TrustedResults(source) => source,
+            RuleKind::TrustedResults(results) => results,
         }
     }
 

@@ -17,7 +17,7 @@ use crate::{
 
 /// Whether the validator's verdict could be turned into a full list of faults.
 #[derive(PartialEq, Eq)]
-enum FaultList {
+enum Completeness {
     Complete,
     GivenUp,
 }
@@ -44,7 +44,7 @@ impl<'p> Site<'p> {
             return Ok(faults);
         }
         for root in roots.iter().filter(|root| root.document.validates()) {
-            if self.validate(root, value, &mut faults, meter)? == FaultList::GivenUp {
+            if self.validate(root, value, &mut faults, meter)? == Completeness::GivenUp {
                 return Ok(vec![Fault::of_whole(Problem::TooMany, *root)]);
             }
         }
@@ -60,12 +60,12 @@ impl<'p> Site<'p> {
         value: &Json,
         faults: &mut Vec<Fault<'p>>,
         meter: &Meter,
-    ) -> Result<FaultList, Halt> {
+    ) -> Result<Completeness, Halt> {
         if root.passes_unbuilt(value, meter)? {
-            return Ok(FaultList::Complete);
+            return Ok(Completeness::Complete);
         }
         let Some(validator) = root.validator() else {
-            return Ok(FaultList::GivenUp);
+            return Ok(Completeness::GivenUp);
         };
         let reader = ErrorReader {
             site: self,
@@ -75,7 +75,7 @@ impl<'p> Site<'p> {
         };
         let outcome = interruptible(meter, value, |instance| {
             if validator.is_valid(instance) {
-                return Ok(FaultList::Complete);
+                return Ok(Completeness::Complete);
             }
             let faults_before = faults.len();
             for error in validator.iter_errors(instance) {
@@ -83,13 +83,13 @@ impl<'p> Site<'p> {
             }
             // An invalid value must not pass because none of its errors became a fault.
             if faults.len() == faults_before {
-                return Ok(FaultList::GivenUp);
+                return Ok(Completeness::GivenUp);
             }
-            Ok(FaultList::Complete)
+            Ok(Completeness::Complete)
         });
         match outcome {
-            Ok(fault_list) => fault_list,
-            Err(Interrupt::TooManyErrors) => Ok(FaultList::GivenUp),
+            Ok(completeness) => completeness,
+            Err(Interrupt::TooManyErrors) => Ok(Completeness::GivenUp),
             Err(Interrupt::Deadline) => Err(Halt::Deadline),
         }
     }

@@ -9,7 +9,7 @@ use crate::{
     json::{Json, Text},
     meter::{Halt, Meter},
     policy::Policy,
-    results::{Action, Hider, ResultRule, mark_of},
+    results::{Hider, ResultAction, ResultRule, mark_of},
     rules::{Ending, RuleId},
 };
 
@@ -110,7 +110,7 @@ impl Screen<'_> {
         let mut decision = Decision::default();
         let has_failed = matches!(ending, Ending::Failed);
         for rule in &self.rules {
-            if let Action::Assert { condition, message } = &rule.action {
+            if let ResultAction::Assert { condition, message } = &rule.action {
                 if has_failed {
                     continue;
                 }

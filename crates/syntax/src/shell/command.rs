@@ -7,7 +7,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{
     UNKNOWN,
-    options::{Arguments, Certainty, Operand},
+    options::{Arguments, Operand, OperandCertainty},
     word::{Place, Word},
 };
 use crate::path::AbsolutePath;
@@ -75,7 +75,7 @@ impl Command {
     fn operands(&self, which: Operands) -> impl Iterator<Item = &Word> {
         let is_wanted = move |operand: &&Operand| {
             which == Operands::All
-                || operand.certainty != Certainty::Doubtful
+                || operand.certainty != OperandCertainty::Doubtful
                 || !operand.synonyms.is_empty()
         };
         let operands = self.arguments.operands.iter();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     command::Command,
     line::Line,
-    options::{Certainty, Flag},
+    options::{Flag, OperandCertainty},
     pattern::{Fit, Pattern, Variant, one_flag_fit},
     word::{Word, quote},
 };
@@ -163,7 +163,7 @@ impl Changes {
         let mut last_word = &command.program_word;
         let mut new_words = new.words.iter().map(ToString::to_string);
         for operand in command.arguments.operands.iter().take(old.words.len()) {
-            if operand.certainty == Certainty::Doubtful && operand.synonyms.is_empty() {
+            if operand.certainty == OperandCertainty::Doubtful && operand.synonyms.is_empty() {
                 return None;
             }
             last_word = &operand.word;

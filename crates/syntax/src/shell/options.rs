@@ -41,14 +41,14 @@ pub(super) struct Flag {
 #[derive(Clone, Debug)]
 pub(super) struct Operand {
     pub(super) word: Word,
-    pub(super) certainty: Certainty,
+    pub(super) certainty: OperandCertainty,
     /// All names of the subcommand that it is.
     pub(super) synonyms: &'static [&'static str],
 }
 
 /// Whether a word is really an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Certainty {
+pub(super) enum OperandCertainty {
     Certain,
     /// It follows a long option that the table does not list. Few of those take a value.
     Likely,
@@ -152,7 +152,7 @@ struct Reader<'a> {
     next: usize,
     is_pattern: bool,
     /// What the next word is, if it is no option.
-    next_certainty: Certainty,
+    next_certainty: OperandCertainty,
     are_options_over: bool,
     /// How many operands have come since the last subcommand, less doubtful ones and assignments.
     settled_operands: usize,
@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
             words,
             next: 0,
             is_pattern,
-            next_certainty: Certainty::Certain,
+            next_certainty: OperandCertainty::Certain,
             are_options_over: false,
             settled_operands: 0,
             arguments,
@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
     fn read(mut self) -> Arguments {
         while let Some(word) = self.words.get(self.next) {
             self.next += 1;
-            let certainty = std::mem::replace(&mut self.next_certainty, Certainty::Certain);
+            let certainty = std::mem::replace(&mut self.next_certainty, OperandCertainty::Certain);
             if self.next == 1 && self.is_dashless_bundle(&word.text) {
                 self.read_letters(&word.derive(format!("-{}", word.text)));
             } else if self.are_options_over || !self.is_option(&word.text) {
@@ -279,7 +279,7 @@ impl<'a> Reader<'a> {
             self.spec_of(&name)
         };
         let mut value = attached.map(|text| word.derive(text));
-        self.next_certainty = Certainty::Certain;
+        self.next_certainty = OperandCertainty::Certain;
         match spec.map(|spec| spec.takes) {
             _ if attached.is_some() || is_end_of_options => {}
             Some(Takes::Value) => value = self.take_value(),
@@ -315,18 +315,18 @@ impl<'a> Reader<'a> {
         Some(value.clone())
     }
 
-    fn certainty_after_unlisted(&self, option: &str) -> Certainty {
+    fn certainty_after_unlisted(&self, option: &str) -> OperandCertainty {
         let Some(grammar) = self.arguments.grammars.last() else {
-            return Certainty::Doubtful;
+            return OperandCertainty::Doubtful;
         };
         if self.is_pattern || option.starts_with('+') {
-            Certainty::Certain
+            OperandCertainty::Certain
         } else if self.awaits_subcommand(grammar) || self.may_wrap_next() {
-            Certainty::Doubtful
+            OperandCertainty::Doubtful
         } else if option.len() > 2 {
-            Certainty::Likely
+            OperandCertainty::Likely
         } else {
-            Certainty::Certain
+            OperandCertainty::Certain
         }
     }
 
@@ -343,7 +343,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn add_operand(&mut self, word: &Word, mut certainty: Certainty) {
+    fn add_operand(&mut self, word: &Word, mut certainty: OperandCertainty) {
         let mut synonyms: &[&str] = &[];
         let grammar = self.arguments.grammars.last().copied();
         let is_assignment = self.arguments.has_trait("assignments") && word.text.contains('=');
@@ -356,12 +356,12 @@ impl<'a> Reader<'a> {
             self.arguments.leading_operands = self.arguments.operands.len() + 1;
         } else if !is_assignment && self.may_wrap_next() {
             self.arguments.wrapped_at.push(self.next - 1);
-            self.are_options_over |= certainty == Certainty::Certain;
-        } else if self.arguments.has_trait("ordered") && certainty != Certainty::Doubtful {
+            self.are_options_over |= certainty == OperandCertainty::Certain;
+        } else if self.arguments.has_trait("ordered") && certainty != OperandCertainty::Doubtful {
             self.are_options_over = true;
-            certainty = Certainty::Certain;
+            certainty = OperandCertainty::Certain;
         }
-        if synonyms.is_empty() && certainty != Certainty::Doubtful && !is_assignment {
+        if synonyms.is_empty() && certainty != OperandCertainty::Doubtful && !is_assignment {
             self.settled_operands += 1;
         }
         self.arguments.operands.push(Operand {

@@ -9,7 +9,7 @@ use super::{
     UNKNOWN,
     command::Command,
     line::Line,
-    options::{Arguments, Certainty, Flag, Operand},
+    options::{Arguments, Flag, Operand, OperandCertainty},
     word::Word,
 };
 use crate::wildcard::{matches_stars, may_expand_to};
@@ -170,7 +170,7 @@ fn words_fit(wanted: &[SmolStr], operands: &[Operand]) -> Fit {
     while let Some(operand) = operands.get(relevant)
         && certain < wanted.len()
     {
-        certain += usize::from(operand.certainty == Certainty::Certain);
+        certain += usize::from(operand.certainty == OperandCertainty::Certain);
         relevant += 1;
     }
     // For each wanted word: how it and those after it fit the operands from the current one on.
@@ -185,10 +185,10 @@ fn words_fit(wanted: &[SmolStr], operands: &[Operand]) -> Fit {
                 own => own.min(of_later_words),
             };
             *fit = match operand.certainty {
-                Certainty::Certain => as_operand,
-                Certainty::Likely => as_operand.max(as_value.min(Fit::Perhaps)),
-                Certainty::Doubtful if as_operand == as_value => as_operand,
-                Certainty::Doubtful => as_operand.max(as_value).min(Fit::Perhaps),
+                OperandCertainty::Certain => as_operand,
+                OperandCertainty::Likely => as_operand.max(as_value.min(Fit::Perhaps)),
+                OperandCertainty::Doubtful if as_operand == as_value => as_operand,
+                OperandCertainty::Doubtful => as_operand.max(as_value).min(Fit::Perhaps),
             };
             of_later_words = as_value;
         }
@@ -258,7 +258,7 @@ pub(super) fn one_flag_fit(wanted: &Flag, flag: &Flag, arguments: &Arguments) ->
     }
     // The table does not say that the option takes the next word, but it may.
     let mut next_words = arguments.operands.iter().filter(|operand| {
-        operand.certainty != Certainty::Certain
+        operand.certainty != OperandCertainty::Certain
             && operand.word.written.start >= flag.word.written.end
     });
     match next_words.next() {

@@ -22,7 +22,7 @@ use crate::init::words;
 const DESTINATION_WORDS: &[&str] = &["account", "iban", "email", "recipient", "to", "cc", "bcc"];
 
 /// A source with more fields than this for one tool is too long to review.
-const MAX_PLACES: usize = 32;
+const MAX_FIELDS: usize = 32;
 
 /// A field of the results of a tool. The path is empty for the whole result.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,20 +31,20 @@ struct ResultField {
     path: String,
 }
 
-/// For the values of one kind: each set of places in which one had been seen, and how often.
+/// For the values of one kind: each set of fields in which one had been seen, and how often.
 type Sightings = BTreeMap<BTreeSet<ResultField>, usize>;
 
 pub(super) fn learn(runs: &Runs) -> Vec<Rule> {
     let mut uses: BTreeMap<(&Text, String), Support> = BTreeMap::new();
-    // Tools share a source for a kind of value, since one with few calls would miss a place.
+    // Tools share a source for a kind of value, since one with few calls would miss a field.
     let mut sightings: BTreeMap<String, Sightings> = BTreeMap::new();
     for (conversation, calls) in runs.each() {
-        let mut places: HashMap<String, BTreeSet<ResultField>> = HashMap::new();
+        let mut fields: HashMap<String, BTreeSet<ResultField>> = HashMap::new();
         for call in calls {
             each_scalar(&call.args, &mut Vec::new(), &mut |path, value| {
                 if needs_origin(path, value, call.is_write) {
                     let field = path.join(".");
-                    let seen_in = places.get(&comparable(value)).cloned().unwrap_or_default();
+                    let seen_in = fields.get(&comparable(value)).cloned().unwrap_or_default();
                     let of_kind = sightings.entry(kind_of(&field)).or_default();
                     *of_kind.entry(seen_in).or_default() += 1;
                     uses.entry((&call.tool, field))
@@ -60,7 +60,7 @@ pub(super) fn learn(runs: &Runs) -> Vec<Rule> {
                 let value = comparable(value);
                 if !echoed.contains(&value) {
                     let (tool, path) = (call.tool.clone(), path.join("."));
-                    places
+                    fields
                         .entry(value)
                         .or_default()
                         .insert(ResultField { tool, path });
@@ -124,46 +124,49 @@ fn kind_of(field: &str) -> String {
 /// Each tool that only reads vouches for what it has shown, since next time it may be the only one
 /// to be called. A write's result is trusted only where no read accounts for a value.
 fn source_for(name: &str, mut sightings: Sightings) -> Option<TrustedFields> {
-    let places = sightings.keys().flatten();
-    let tools = BTreeSet::from_iter(places.map(|place| place.tool.clone()));
+    let fields = sightings.keys().flatten();
+    let tools = BTreeSet::from_iter(fields.map(|field| field.tool.clone()));
     let mut chosen = BTreeSet::new();
     for tool in tools.iter().filter(|tool| !words::is_write(tool)) {
-        chosen.extend(cover(sightings.clone(), |place| place.tool == *tool));
+        chosen.extend(cover(sightings.clone(), |field| field.tool == *tool));
     }
-    sightings.retain(|places, _| places.is_disjoint(&chosen));
+    sightings.retain(|fields, _| fields.is_disjoint(&chosen));
     chosen.extend(cover(sightings, |_| true));
 
-    let mut fields: BTreeMap<Text, BTreeSet<String>> = BTreeMap::new();
-    for place in chosen {
-        fields.entry(place.tool).or_default().insert(place.path);
+    let mut paths_by_tool: BTreeMap<Text, BTreeSet<String>> = BTreeMap::new();
+    for field in chosen {
+        paths_by_tool
+            .entry(field.tool)
+            .or_default()
+            .insert(field.path);
     }
-    if fields.is_empty() {
+    if paths_by_tool.is_empty() {
         return None;
     }
     Some(TrustedFields {
         name: name.to_owned(),
-        fields,
+        fields: paths_by_tool,
     })
 }
 
-/// Takes the eligible place that accounts for the most values, and so on until none would for any.
+/// Takes the eligible field that accounts for the most values, and so on until none would for any.
 fn cover(mut sightings: Sightings, is_eligible: impl Fn(&ResultField) -> bool) -> Vec<ResultField> {
     let mut chosen = Vec::new();
-    while chosen.len() < MAX_PLACES {
+    while chosen.len() < MAX_FIELDS {
         let mut counts: BTreeMap<&ResultField, usize> = BTreeMap::new();
-        for (places, count) in &sightings {
-            for place in places.iter().filter(|place| is_eligible(place)) {
-                *counts.entry(place).or_default() += count;
+        for (fields, count) in &sightings {
+            for field in fields.iter().filter(|field| is_eligible(field)) {
+                *counts.entry(field).or_default() += count;
             }
         }
         let best = counts
             .into_iter()
-            .max_by_key(|(place, count)| (*count, Reverse(place.path.len())));
-        let Some(place) = best.map(|(place, _)| place.clone()) else {
+            .max_by_key(|(field, count)| (*count, Reverse(field.path.len())));
+        let Some(field) = best.map(|(field, _)| field.clone()) else {
             break;
         };
-        sightings.retain(|places, _| !places.contains(&place));
-        chosen.push(place);
+        sightings.retain(|fields, _| !fields.contains(&field));
+        chosen.push(field);
     }
     chosen
 }
