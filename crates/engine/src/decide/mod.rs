@@ -79,6 +79,7 @@ impl Policy {
             let not_checked = &mut assessment.decision.not_checked;
             not_checked.splice(0..0, judge.not_checked(call)?);
         }
+        // Most calls end here, and so spare the move of their decision below.
         if assessment.faults.is_empty() && assessment.decision.violations.is_empty() {
             return Ok(assessment.decision);
         }

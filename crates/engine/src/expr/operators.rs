@@ -31,6 +31,11 @@ pub(crate) enum Operator {
     Index,
 }
 
+/// What it costs to compare two texts.
+fn comparison_steps(left: &str, right: &str) -> usize {
+    left.len().min(right.len()) / 64
+}
+
 fn mismatch(action: &str, left: &Value, right: &Value) -> Stop {
     Stop::error(format!(
         "cannot {action} a {} and a {}",
@@ -137,7 +142,7 @@ impl Evaluator<'_> {
         Ok(match (left, right) {
             (Value::Number(left), Value::Number(right)) => left.cmp(right),
             (Value::String(left), Value::String(right)) => {
-                self.spend(left.len().min(right.len()) / 64)?;
+                self.spend(comparison_steps(left, right))?;
                 left.cmp(right)
             }
             (Value::Bool(left), Value::Bool(right)) => left.cmp(right),
@@ -160,8 +165,9 @@ impl Evaluator<'_> {
         }
         match (left, right) {
             (Value::Null, other) | (other, Value::Null) => Ok(matches!(other, Value::Null)),
+            // Unlike `order`, this need not read texts whose lengths differ.
             (Value::String(left), Value::String(right)) => {
-                self.spend(left.len().min(right.len()) / 64)?;
+                self.spend(comparison_steps(left, right))?;
                 Ok(left == right)
             }
             (Value::Type(left), Value::Type(right)) => Ok(left == right),

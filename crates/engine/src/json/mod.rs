@@ -15,13 +15,14 @@ mod write;
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 pub use convert::Member;
 pub(crate) use fields::{FieldPath, Step};
 pub use number::Number;
 pub use object::Object;
 pub use parse::{MAX_DEPTH, ParseError, ParseErrorKind};
 pub(crate) use path::{Path, Segment, display_path, unescape};
-use smallvec::SmallVec;
 pub use write::write_string;
 
 /// An immutable string that is cheap to clone. A short one needs no allocation.
